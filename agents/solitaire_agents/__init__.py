@@ -1,0 +1,1 @@
+"""Baseline agents, training and evaluation for solitaire_env."""

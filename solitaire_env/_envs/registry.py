@@ -1,0 +1,34 @@
+"""The env ids."""
+
+from gymnasium.envs.registration import register, registry
+
+from .._rules import Rules
+
+# id: (preset, max_episode_steps). Wins take about 130 moves in Fortress of Mercy, 450 in Marie Rose.
+ENV_IDS = {
+    "FortressOfMercy-v0": ("fortress-of-mercy", 1000),
+    "MarieRose-v0": ("marie-rose", 2000),
+    "Solitaire-v0": ("fortress-of-mercy", 2000),
+}
+
+
+def register_envs() -> None:
+    for env_id, (preset, step_limit) in ENV_IDS.items():
+        if env_id not in registry:
+            register(
+                env_id,
+                entry_point="solitaire_env:SolitaireEnv",
+                vector_entry_point="solitaire_env:SolitaireVectorEnv",
+                max_episode_steps=step_limit,
+                kwargs={"preset": preset},
+            )
+
+
+def env_id_for(rules: Rules) -> str:
+    """The id that plays these rules: a game's own, or the general one."""
+    own = (env_id for env_id, (preset, _) in ENV_IDS.items() if preset == rules.name)
+    return next(own, "Solitaire-v0")
+
+
+def step_limit_for(rules: Rules) -> int:
+    return ENV_IDS[env_id_for(rules)][1]

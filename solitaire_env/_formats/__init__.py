@@ -1,0 +1,1 @@
+"""Positions, text boards and records: plain data in, checked plain data out."""

@@ -1,0 +1,175 @@
+"""The object that people hold."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from ._checks import brief
+from ._deals import check_deal
+from ._engine import board, calls
+from ._engine.state import SLOTS, Array
+from ._errors import FormatError, IllegalMoveError, SolitaireError
+from ._formats.files import check_version
+from ._formats.positions import check_position
+from ._moves import Move
+from ._render.text import draw_text
+from ._rules import Rules, RulesLike, as_rules
+
+RECORD_FORMAT = 1
+
+
+class Game:
+    """A game in progress, with its history. Make one with a `from_` method."""
+
+    def __init__(
+        self, rules: Rules, start: Array, deal: int | None = None, codes: Sequence[int] = ()
+    ) -> None:
+        if not isinstance(start, np.ndarray):
+            raise TypeError("make a Game with from_deal, from_position, from_text or from_record")
+        self._rules = rules
+        self._deal = deal
+        self._start = start  # never written to, so copies share it
+        self._codes = list(codes)
+        self._state = self._after(self._codes)
+
+    @classmethod
+    def from_deal(cls, rules: RulesLike, deal: int) -> "Game":
+        """The numbered deal: the same cards on every machine."""
+        rules, deal = as_rules(rules), check_deal(deal)
+        return cls(rules, board.dealt(rules, deal), deal)
+
+    @classmethod
+    def from_position(cls, rules: RulesLike, position: Mapping[str, Any]) -> "Game":
+        rules = as_rules(rules)
+        return cls(rules, board.from_position(rules, check_position(rules, position)))
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> "Game":
+        """The game after all the moves of a record."""
+        if not isinstance(record, Mapping):
+            raise FormatError(f"a record is a JSON object, not {brief(record)}")
+        check_version("the record", record.get("format"), RECORD_FORMAT)
+        for key in ("rules", "moves"):
+            if key not in record:
+                raise FormatError(f"the record has no {key!r}")
+        if not isinstance(record["moves"], list | tuple):
+            raise FormatError(f"a record's 'moves' is a list, not {brief(record['moves'])}")
+        if record.get("start") is not None:
+            game = cls.from_position(record["rules"], record["start"])
+        elif "deal" in record:
+            game = cls.from_deal(record["rules"], record["deal"])
+        else:
+            raise FormatError("the record has neither a 'deal' nor a 'start'")
+        for number, token in enumerate(record["moves"], 1):
+            try:
+                game.play(token)
+            except IllegalMoveError as error:
+                raise IllegalMoveError(f"move {number}: {error}") from None
+        return game
+
+    @property
+    def rules(self) -> Rules:
+        return self._rules
+
+    @property
+    def deal(self) -> int | None:
+        """The deal number, or None for a game that began from a position."""
+        return self._deal
+
+    @property
+    def legal_moves(self) -> list[Move]:
+        piles = board.piles_of(self._state)
+        codes = board.legal_codes(self._state, every_empty_pile=True)
+        return [board.to_move(piles, code) for code in codes.tolist()]
+
+    @property
+    def history(self) -> list[Move]:
+        """The moves played, oldest first."""
+        return board.to_moves(self._start, self._codes)
+
+    @property
+    def cards_home(self) -> int:
+        """How many cards are on the foundations."""
+        return int(self._state["home"][0])
+
+    @property
+    def outcome(self) -> Literal["won", "lost"] | None:
+        if self.cards_home == self._rules.cards:
+            return "won"
+        return None if len(board.legal_codes(self._state, every_empty_pile=False)) else "lost"
+
+    def play(self, move: Move | str) -> None:
+        """Play a move or a token. An illegal one raises IllegalMoveError and changes nothing."""
+        # Going through the token also checks a Move that was put together by hand.
+        parsed = Move.parse(str(move) if isinstance(move, Move) else move)
+        self._codes.append(board.play(self._state, parsed))
+
+    def undo(self) -> Move:
+        """Take back the last move, and return it."""
+        if not self._codes:
+            raise SolitaireError("there is no move to undo")
+        code = self._codes.pop()
+        self._state = self._after(self._codes)
+        return board.to_move(board.piles_of(self._state), code)
+
+    def copy(self) -> "Game":
+        twin = object.__new__(type(self))
+        twin.__dict__.update(vars(self), _codes=self._codes.copy(), _state=board.clone(self._state))
+        return twin
+
+    def determinize(self, rng: np.random.Generator | int | None = None) -> "Game":
+        """A copy with the unseen cards reshuffled. Their true order has no effect on it."""
+        unseen = np.random.default_rng(rng).permutation(np.sort(board.stock_of(self._state)))
+        start = board.clone(self._start)
+        start["cards"][0, SLOTS - len(unseen) :] = unseen
+        return type(self)(self._rules, start, None if len(unseen) else self._deal, self._codes)
+
+    def key(self) -> Hashable:
+        """Equal for positions that look the same to a player, pile order aside."""
+        *tableau, waste = board.piles_of(self._state)
+        s = self._state[0]
+        return tuple(sorted(tableau)), waste, s["foundation"].tobytes(), int(s["merci"])
+
+    def position(self) -> dict[str, Any]:
+        """The position as JSON values, the stock's order included."""
+        return board.to_position(self._state)
+
+    def to_record(self) -> dict[str, Any]:
+        start = {"start": board.to_position(self._start)} if self._deal is None else {}
+        return {
+            "format": RECORD_FORMAT,
+            "rules": self._rules.name or self._rules.to_dict(),
+            **(start or {"deal": self._deal}),
+            "moves": [str(move) for move in self.history],
+        }
+
+    def _after(self, codes: Sequence[int]) -> Array:
+        state = board.clone(self._start)
+        if codes:
+            calls.replay(state, np.array(codes, np.int32))
+        return state
+
+    def _rewound(self, moves: int) -> "Game":
+        """A copy as it stood after its first `moves` moves."""
+        return type(self)(self._rules, self._start, self._deal, self._codes[:moves])
+
+    def _last_move(self) -> Move | None:
+        return board.played_move(self._state, self._codes[-1]) if self._codes else None
+
+    def __copy__(self) -> "Game":
+        return self.copy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A record outlives changes to the engine's layout; the state's bytes would not.
+        return type(self).from_record, (self.to_record(),)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Game":
+        return self.copy()
+
+    def __str__(self) -> str:
+        return draw_text(self._rules, self.position(), self._last_move())
+
+    def __repr__(self) -> str:
+        start = "from a position" if self._deal is None else f"deal {self._deal}"
+        return f"<Game {self._rules}, {start}, {len(self._codes)} moves, {self.cards_home} home>"
