@@ -170,6 +170,11 @@ class Game:
     def __str__(self) -> str:
         return draw_text(self._rules, self.position(), self._last_move())
 
+    def _repr_svg_(self) -> str:
+        from ._render.svg import draw_svg
+
+        return draw_svg(self._rules, self.position(), self._last_move())
+
     def __repr__(self) -> str:
         start = "from a position" if self._deal is None else f"deal {self._deal}"
         return f"<Game {self._rules}, {start}, {len(self._codes)} moves, {self.cards_home} home>"

@@ -9,7 +9,9 @@ import pytest
 from solitaire_env import Game, Rules
 
 REFEREE = Path(__file__).parents[2] / "shared" / "referee"
-pytestmark = pytest.mark.skipif(not REFEREE.is_dir(), reason="no reference data beside the checkout")
+pytestmark = pytest.mark.skipif(
+    not REFEREE.is_dir(), reason="no reference data beside the checkout"
+)
 
 
 def lines(name):

@@ -1,1 +1,31 @@
-"""Baseline agents, training and evaluation for solitaire_env."""
+"""Baseline agents, training and evaluation for solitaire_env. Only `train` and `sb3` need torch."""
+
+from typing import TYPE_CHECKING
+
+from solitaire_env._lazy import lazy_names as _lazy_names
+
+if TYPE_CHECKING:
+    from ._evaluation.compare import Comparison, compare
+    from ._evaluation.evaluate import evaluate
+    from ._evaluation.report import Report
+    from ._loading import load_agent
+    from ._training.run import Run, train
+else:
+    __getattr__ = _lazy_names(
+        __name__,
+        {
+            "Comparison": "._evaluation.compare",
+            "compare": "._evaluation.compare",
+            "evaluate": "._evaluation.evaluate",
+            "Report": "._evaluation.report",
+            "load_agent": "._loading",
+            "Run": "._training.run",
+            "train": "._training.run",
+        },
+    )
+
+__all__ = ["Comparison", "Report", "Run", "compare", "evaluate", "load_agent", "train"]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,11 +1,11 @@
 """The numbering of actions. With P piles, the blocks are, in order:
 
-    draw        1
-    home        P + 1            by source; the waste is the last source
-    waste       P                the waste's card to a pile
-    build       P * P * ways     by source, then target, then down or (if allowed) up
-    to empty    P * lengths      by source, then number of cards
-    merci       52 * P           by card, then target; only if the rules have a merci
+draw        1
+home        P + 1            by source; the waste is the last source
+waste       P                the waste's card to a pile
+build       P * P * ways     by source, then target, then down or (if allowed) up
+to empty    P * lengths      by source, then number of cards
+merci       52 * P           by card, then target; only if the rules have a merci
 """
 
 from typing import Any, TypeAlias

@@ -157,7 +157,9 @@ def _explain(s: Any, piles: list[bytes], code: int, reason: int) -> str:
     building = f"piles build {way} by one rank" + ("" if s["any_suit"] else ", in suit")
     return {
         m.NO_STOCK: "the stock is empty",
-        m.NO_CARD: f"{place} has {len(cards)} to move, not {count}" if cards else f"{place} is empty",
+        m.NO_CARD: f"{place} has {len(cards)} to move, not {count}"
+        if cards
+        else f"{place} is empty",
         m.NOT_READY: f"no foundation is ready for {card}",
         m.SAME_PILE: "cards must go to another pile",
         m.NO_RUNS: f"cards leave {place} one at a time",

@@ -112,7 +112,10 @@ class SolitaireVectorEnv(VectorEnv):
         shown = self._step(actions)
         terminated, truncated = shown.flags[episode.TERMINATED], shown.flags[episode.TRUNCATED]
         observations, info = shown.observations, _info(shown)
-        if self.autoreset_mode == AutoresetMode.SAME_STEP and (done := terminated | truncated).any():
+        if (
+            self.autoreset_mode == AutoresetMode.SAME_STEP
+            and (done := terminated | truncated).any()
+        ):
             last = np.full(self.num_envs, None, object)
             for row in np.flatnonzero(done):
                 last[row] = observations[row].copy()

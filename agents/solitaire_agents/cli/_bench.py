@@ -1,0 +1,5 @@
+"""`solitaire bench`."""
+
+
+def command() -> None:
+    raise NotImplementedError

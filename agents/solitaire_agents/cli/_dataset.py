@@ -1,0 +1,5 @@
+"""`solitaire dataset`."""
+
+
+def command() -> None:
+    raise NotImplementedError

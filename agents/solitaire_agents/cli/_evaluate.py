@@ -1,0 +1,5 @@
+"""`solitaire evaluate`."""
+
+
+def command() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`solitaire play`."""
+
+
+def command() -> None:
+    raise NotImplementedError

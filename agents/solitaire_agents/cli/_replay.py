@@ -1,0 +1,5 @@
+"""`solitaire replay`."""
+
+
+def command() -> None:
+    raise NotImplementedError

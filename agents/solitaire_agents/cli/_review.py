@@ -1,0 +1,5 @@
+"""`solitaire review`."""
+
+
+def command() -> None:
+    raise NotImplementedError

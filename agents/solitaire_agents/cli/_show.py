@@ -1,0 +1,5 @@
+"""`solitaire show`."""
+
+
+def command() -> None:
+    raise NotImplementedError

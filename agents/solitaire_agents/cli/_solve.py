@@ -1,0 +1,5 @@
+"""`solitaire solve`."""
+
+
+def command() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`solitaire train`."""
+
+
+def command() -> None:
+    raise NotImplementedError
