@@ -5,18 +5,17 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ._checks import brief
 from ._deals import check_deal
 from ._engine import board, calls
 from ._engine.state import SLOTS, Array
-from ._errors import FormatError, IllegalMoveError, SolitaireError
-from ._formats.files import check_version
+from ._errors import SolitaireError
+from ._formats.boards import parse_board
 from ._formats.positions import check_position
+from ._formats.records import RECORD_FORMAT, as_move, play_through
+from ._formats.text_board import write_text_board
 from ._moves import Move
 from ._render.text import draw_text
 from ._rules import Rules, RulesLike, as_rules
-
-RECORD_FORMAT = 1
 
 
 class Game:
@@ -41,32 +40,20 @@ class Game:
 
     @classmethod
     def from_position(cls, rules: RulesLike, position: Mapping[str, Any]) -> "Game":
+        """The game at a position, such as `position()` returns."""
         rules = as_rules(rules)
         return cls(rules, board.from_position(rules, check_position(rules, position)))
 
     @classmethod
+    def from_text(cls, rules: RulesLike, text: str | bytes) -> "Game":
+        """The game at a text board: one pile a line, buried card first. See docs/formats.md."""
+        rules = as_rules(rules)
+        return cls(rules, board.from_position(rules, parse_board(rules, text)))
+
+    @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Game":
         """The game after all the moves of a record."""
-        if not isinstance(record, Mapping):
-            raise FormatError(f"a record is a JSON object, not {brief(record)}")
-        check_version("the record", record.get("format"), RECORD_FORMAT)
-        for key in ("rules", "moves"):
-            if key not in record:
-                raise FormatError(f"the record has no {key!r}")
-        if not isinstance(record["moves"], list | tuple):
-            raise FormatError(f"a record's 'moves' is a list, not {brief(record['moves'])}")
-        if record.get("start") is not None:
-            game = cls.from_position(record["rules"], record["start"])
-        elif "deal" in record:
-            game = cls.from_deal(record["rules"], record["deal"])
-        else:
-            raise FormatError("the record has neither a 'deal' nor a 'start'")
-        for number, token in enumerate(record["moves"], 1):
-            try:
-                game.play(token)
-            except IllegalMoveError as error:
-                raise IllegalMoveError(f"move {number}: {error}") from None
-        return game
+        return cls(*play_through(record))
 
     @property
     def rules(self) -> Rules:
@@ -79,6 +66,7 @@ class Game:
 
     @property
     def legal_moves(self) -> list[Move]:
+        """Every move that the rules allow, those to each empty pile included."""
         piles = board.piles_of(self._state)
         codes = board.legal_codes(self._state, every_empty_pile=True)
         return [board.to_move(piles, code) for code in codes.tolist()]
@@ -95,15 +83,14 @@ class Game:
 
     @property
     def outcome(self) -> Literal["won", "lost"] | None:
+        """None while there is a legal move."""
         if self.cards_home == self._rules.cards:
             return "won"
         return None if len(board.legal_codes(self._state, every_empty_pile=False)) else "lost"
 
     def play(self, move: Move | str) -> None:
         """Play a move or a token. An illegal one raises IllegalMoveError and changes nothing."""
-        # Going through the token also checks a Move that was put together by hand.
-        parsed = Move.parse(str(move) if isinstance(move, Move) else move)
-        self._codes.append(board.play(self._state, parsed))
+        self._codes.append(board.play(self._state, as_move(move)))
 
     def undo(self) -> Move:
         """Take back the last move, and return it."""
@@ -114,6 +101,7 @@ class Game:
         return board.to_move(board.piles_of(self._state), code)
 
     def copy(self) -> "Game":
+        """An independent game with the same history."""
         twin = object.__new__(type(self))
         twin.__dict__.update(vars(self), _codes=self._codes.copy(), _state=board.clone(self._state))
         return twin
@@ -135,7 +123,12 @@ class Game:
         """The position as JSON values, the stock's order included."""
         return board.to_position(self._state)
 
+    def to_text(self) -> str:
+        """The text board that `from_text` reads. Unlike `str(game)`, it lists the stock."""
+        return write_text_board(self._rules, self.position())
+
     def to_record(self) -> dict[str, Any]:
+        """The rules, the start and the moves, as JSON values."""
         start = {"start": board.to_position(self._start)} if self._deal is None else {}
         return {
             "format": RECORD_FORMAT,

@@ -2,19 +2,22 @@
 
 from typing import Any
 
+from .._formats.text_board import spell_pile
 from .._moves import Move
 from .._rules import Rules
 
 
 def draw_text(rules: Rules, position: dict[str, Any], last_move: Move | None = None) -> str:
-    lines = [f"Foundations: {' '.join(position['foundations']) or '-'}"]
+    """A text board with its piles named as in moves, and the stock counted instead of listed."""
+    lines = [f"Foundations: {spell_pile(position['foundations'])}"]
     if rules.stock_size:
-        lines.append(f"Stock: {len(position['stock'])} cards")
-        lines.append(f"Waste: {' '.join(position['waste']) or '-'}")
+        unseen = len(position["stock"])
+        lines.append(f"Stock: {unseen} card{'' if unseen == 1 else 's'}")
+        lines.append(f"Waste: {spell_pile(position['waste'])}")
     if rules.merci:
         lines.append(f"Merci: {position['merci']}")
     for number, pile in enumerate(position["tableau"], 1):
-        lines.append(f"{f't{number}':>3}  {' '.join(pile) or '-'}")
+        lines.append(f"{f't{number}':>3}  {spell_pile(pile)}")
     if last_move is not None:
         lines.append(f"Last move: {last_move}")
     return "\n".join(lines)
