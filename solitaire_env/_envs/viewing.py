@@ -4,6 +4,7 @@ from typing import Any
 
 from .._checks import one_of
 from .._moves import Move
+from .._render.screens import Pacer, Screen, open_screen
 from .._render.text import draw_text
 from .._rules import Rules
 
@@ -17,9 +18,29 @@ class Viewer:
     def __init__(self, rules: Rules, mode: str | None) -> None:
         self._rules = rules
         self._mode = None if mode is None else one_of("render_mode", mode, RENDER_MODES)
+        self._screen: Screen | None = None
+        self._pacer = Pacer()
 
-    def show(self, position: dict[str, Any], last_move: Move | None) -> Any:
-        return draw_text(self._rules, position, last_move)
+    def show(
+        self, position: dict[str, Any], last_move: Move | None, fps: float = RENDER_FPS
+    ) -> Any:
+        if self._mode == "ansi":
+            return draw_text(self._rules, position, last_move)
+        if self._mode == "rgb_array":
+            from .._render.raster import draw_array
+
+            return draw_array(self._rules, position, last_move)
+        self._screen = self._screen or open_screen()
+        if self._screen.animated:
+            self._pacer.wait(fps)
+        self._screen.show(self._rules, position, last_move)
+        return None
 
     def close(self) -> None:
-        pass
+        if self._screen:
+            self._screen.close()
+            self._screen = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A window cannot be copied: the copy opens its own.
+        return Viewer, (self._rules, self._mode)
