@@ -1,10 +1,12 @@
 """The object that people hold."""
 
+import dataclasses
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
+from ._cards import NAMES
 from ._deals import check_deal
 from ._engine import board, calls
 from ._engine.state import SLOTS, Array
@@ -148,7 +150,13 @@ class Game:
         return type(self)(self._rules, self._start, self._deal, self._codes[:moves])
 
     def _last_move(self) -> Move | None:
-        return board.played_move(self._state, self._codes[-1]) if self._codes else None
+        """The last move for a picture to mark, so a move home names its card too."""
+        move = board.played_move(self._state, self._codes[-1]) if self._codes else None
+        if move is None or move.kind != "home":
+            return move
+        piles = board.piles_of(self._after(self._codes[:-1]))
+        pile = piles[-1 if move.source is None else move.source - 1]
+        return dataclasses.replace(move, card=NAMES[pile[-1]])
 
     def __copy__(self) -> "Game":
         return self.copy()
@@ -167,6 +175,12 @@ class Game:
         from ._render.svg import draw_svg
 
         return draw_svg(self._rules, self.position(), self._last_move())
+
+    def _repr_png_(self) -> bytes:
+        # JupyterLab hides SVG in a notebook that is not yet trusted.
+        from ._render.raster import draw_png
+
+        return draw_png(self._rules, self.position(), self._last_move())
 
     def __repr__(self) -> str:
         start = "from a position" if self._deal is None else f"deal {self._deal}"
