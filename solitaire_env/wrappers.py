@@ -1,0 +1,139 @@
+"""The action mask inside a Dict observation, for libraries that do not read it from `info`."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import VectorEnv, VectorWrapper
+from gymnasium.vector.utils import batch_space
+from numpy.typing import DTypeLike, NDArray
+
+from ._checks import brief, one_of
+from ._errors import SolitaireError
+
+__all__ = ["MaskInObservation", "VectorMaskInObservation"]
+
+# library: (observation key, mask key, mask dtype)
+_LIBRARIES = {
+    "rllib": ("observations", "action_mask", "float32"),
+    "tianshou": ("obs", "mask", "bool"),
+    "torchrl": ("observation", "action_mask", "bool"),
+}
+
+
+class _Layout:
+    """The keys and the mask's dtype: a library's, with any that the caller chose instead."""
+
+    def __init__(
+        self,
+        library: str,
+        observation_key: str | None,
+        mask_key: str | None,
+        dtype: DTypeLike | None,
+    ) -> None:
+        usual = _LIBRARIES[one_of("library", library, tuple(_LIBRARIES))]
+        self.observation_key = usual[0] if observation_key is None else observation_key
+        self.mask_key = usual[1] if mask_key is None else mask_key
+        if self.observation_key == self.mask_key:
+            raise SolitaireError(f"the observation and the mask share the key {self.mask_key!r}")
+        try:
+            self.dtype = np.dtype(usual[2] if dtype is None else dtype)
+        except TypeError:
+            self.dtype = np.dtype(object)
+        if self.dtype.kind not in "biuf":
+            raise SolitaireError(f"a mask's dtype is bool or a number type, not {brief(dtype)}")
+
+    def space(self, observations: spaces.Space[Any], actions: spaces.Space[Any]) -> spaces.Dict:
+        if not isinstance(actions, spaces.Discrete):
+            raise SolitaireError(f"a mask needs a Discrete action space, not {actions}")
+        masks = spaces.Box(0, 1, (int(actions.n),), self.dtype.type)
+        return spaces.Dict({self.observation_key: observations, self.mask_key: masks})
+
+    def join(self, observation: Any, mask: NDArray[Any]) -> dict[str, Any]:
+        return {self.observation_key: observation, self.mask_key: mask.astype(self.dtype)}
+
+
+class MaskInObservation(
+    gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.RecordConstructorArgs
+):
+    """Observations become `{observation_key: observation, mask_key: mask}`.
+
+    `library` is "rllib", "tianshou" or "torchrl", and sets the two keys and the mask's dtype.
+    The keywords override it one by one.
+    """
+
+    def __init__(
+        self,
+        env: gym.Env[Any, Any],
+        library: str = "rllib",
+        *,
+        observation_key: str | None = None,
+        mask_key: str | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        if isinstance(env, VectorEnv):
+            raise SolitaireError("this is a vector env: wrap it in VectorMaskInObservation")
+        self._layout = _Layout(library, observation_key, mask_key, dtype)
+        gym.utils.RecordConstructorArgs.__init__(
+            self,
+            library=library,
+            observation_key=observation_key,
+            mask_key=mask_key,
+            dtype=self._layout.dtype.name,  # a name, so that the env's spec can be saved as JSON
+        )
+        gym.Wrapper.__init__(self, env)
+        self.observation_space = self._layout.space(env.observation_space, env.action_space)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        return self._layout.join(observation, info["action_mask"]), info
+
+    def step(self, action: Any) -> tuple[dict[str, Any], Any, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        observation = self._layout.join(observation, info["action_mask"])
+        return observation, reward, terminated, truncated, info
+
+
+class VectorMaskInObservation(VectorWrapper):
+    """`MaskInObservation` for a vector env, native or not, in any autoreset mode."""
+
+    def __init__(
+        self,
+        env: VectorEnv,
+        library: str = "rllib",
+        *,
+        observation_key: str | None = None,
+        mask_key: str | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        if isinstance(env, gym.Env):
+            raise SolitaireError("this is a single env: wrap it in MaskInObservation")
+        super().__init__(env)
+        self._layout = _Layout(library, observation_key, mask_key, dtype)
+        single = self._layout.space(env.single_observation_space, env.single_action_space)
+        self.single_observation_space = single
+        self.observation_space = batch_space(single, env.num_envs)
+        self._masks = np.ones((env.num_envs, spaces.flatdim(env.single_action_space)), np.int8)
+
+    def reset(
+        self, *, seed: Any = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        observations, info = self.env.reset(seed=seed, options=options)
+        return self._join(observations, info), info
+
+    def step(self, actions: Any) -> tuple[dict[str, Any], Any, Any, Any, dict[str, Any]]:
+        observations, rewards, terminated, truncated, info = self.env.step(actions)
+        if "final_obs" in info:
+            last, masks = info["final_obs"].copy(), info["final_info"]["action_mask"]
+            for row in np.flatnonzero(info["_final_obs"]):
+                last[row] = self._layout.join(last[row], masks[row])
+            info = info | {"final_obs": last}
+        return self._join(observations, info), rewards, terminated, truncated, info
+
+    def _join(self, observations: Any, info: dict[str, Any]) -> dict[str, Any]:
+        # After a partial reset, Gymnasium's own vector envs give masks for the reset rows alone.
+        np.copyto(self._masks, info["action_mask"], where=info["_action_mask"][:, None])
+        return self._layout.join(observations, self._masks)
