@@ -1,0 +1,48 @@
+# Every target sets up what it needs in .venv, at the versions in constraints.txt.
+
+PYTHON ?= python3
+MINUTES ?= 3
+BIN := .venv/bin
+EXTRAS := train,notebooks,datasets,ray,bench,dev
+DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
+
+.PHONY: help demo notebooks test lint test-heavy samples pins
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
+
+demo: .venv/has-train ## Train on Marie Rose for three minutes, and compare with the baselines
+	$(BIN)/solitaire train marie-rose --minutes $(MINUTES) --out $(DEMO)
+	$(BIN)/solitaire evaluate marie-rose --agent $(DEMO) --agent random --agent greedy --agent ppo
+
+notebooks: .venv/has-train,notebooks ## Open the notebooks in JupyterLab
+	$(BIN)/jupyter lab notebooks $(LAB_FLAGS)
+
+test: lint ## ruff, mypy and the quick tests
+	$(BIN)/pytest -m "not heavy" -n 2
+
+lint: .venv/has-$(EXTRAS) ## ruff and mypy alone
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test-heavy: .venv/has-$(EXTRAS) ## Fresh installs, other versions, Ray, a browser, notebooks, docs
+	$(BIN)/pytest -m heavy -n 2 --dist loadgroup --durations 10
+
+samples: .venv/has-$(EXTRAS) ## Write any missing file of tests/samples
+	$(BIN)/python tests/write_samples.py
+
+# A local label such as torch's "+cpu" is dropped, so that any build of that version will do.
+pins: ## Write the versions now in .venv to constraints.txt
+	{ echo "# The versions that make installs. Written by 'make pins'."; \
+		$(BIN)/python -m pip freeze --exclude-editable | sed 's/+.*//'; } > constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "This needs Python 3.11 or newer. Name one: make PYTHON=python3.11 ..." >&2; exit 1; }
+	$(PYTHON) -m venv .venv || { rm -f $@; exit 1; }
+
+# The name of each stamp lists the extras that it stands for.
+.venv/has-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --no-compile -c constraints.txt -e ".[$*]"
+	@touch $@
