@@ -159,8 +159,8 @@ def test_every_legal_move_has_an_arrow_that_ends_on_its_destination():
             assert stamp.art[1].path.startswith(f"M{x:.4g} {y:.4g}")
 
 
-@pytest.mark.parametrize("env_id", ["FortressOfMercy-v0", "MarieRose-v0"])
-def test_both_envs_draw_what_the_game_does(env_id):
+@pytest.mark.parametrize(("env_id", "deal"), [("FortressOfMercy-v0", 1), ("MarieRose-v0", 0)])
+def test_both_envs_draw_what_the_game_does(env_id, deal):
     env = gym.make(f"solitaire_env:{env_id}", render_mode="rgb_array", deals=[deal])
     envs = gym.make_vec(f"solitaire_env:{env_id}", 1, render_mode="rgb_array", deals=[deal])
     _, info = env.reset()
