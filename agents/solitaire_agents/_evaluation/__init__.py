@@ -1,0 +1,1 @@
+"""Playing fixed deals, and what can be said of the results."""
