@@ -1,0 +1,1 @@
+"""An agent's games as a Minari dataset."""

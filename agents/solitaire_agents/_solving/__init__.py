@@ -1,0 +1,1 @@
+"""Solving ranges of deals, and the file that keeps the verdicts."""
