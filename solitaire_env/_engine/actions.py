@@ -12,10 +12,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._cards import FIRST_CARD
+from .._cards import CARD_LIMIT, FIRST_CARD
 from .._rules import Rules
 from .jit import helper, inline
-from .machine import index, lowest_bit, word
+from .machine import clear_items, lowest_bit, spread_bits, word
 from .moves import (
     ALLOWED,
     BUILD,
@@ -24,14 +24,13 @@ from .moves import (
     HOME,
     MERCI,
     NO_MOVE,
-    empty_piles,
     merci_targets,
     movable,
     pack,
     refusal,
     unpack,
 )
-from .state import LONGEST_RUN, Array, State, from_top, has, height, top
+from .state import LONGEST_RUN, Array, State, empty_piles, from_top, top
 
 Numbering: TypeAlias = Any
 
@@ -84,29 +83,30 @@ def _candidate(n: Numbering, s: State, action: int) -> int:
     if action < FIRST_HOME:
         return DRAW_MOVE
     if action < n.waste:
-        return pack(HOME, action - FIRST_HOME, 0, 1)
+        return pack(word(HOME), action - FIRST_HOME, word(0), word(1))
     if action < n.build:
         target = action - n.waste
         if top(s, target) or target == lowest_bit(empty_piles(s)):
-            return pack(BUILD, piles, target, 1)
+            return pack(word(BUILD), piles, target, word(1))
     elif action < n.to_empty:
         pair, up = _divide(action - n.build, n.ways)
         source, target = _divide(pair, piles)
         rank = (top(s, target) >> 2) + (1 if up else -1)
         for count in range(1, movable(s, source) + 1 if top(s, target) else 0):
             if from_top(s, source, count - 1) >> 2 == rank:
-                return pack(BUILD, source, target, count)
+                return pack(word(BUILD), source, target, count)
     elif action < n.merci:
         source, more = _divide(action - n.to_empty, n.lengths)
         if empty_piles(s):
-            return pack(BUILD, source, lowest_bit(empty_piles(s)), more + 1)
+            return pack(word(BUILD), source, lowest_bit(empty_piles(s)), more + 1)
     else:
         card, target = _divide(action - n.merci, piles)
-        source = -1
         for slot in range(s.edge[piles]):
-            source += s.cards[slot] == 0
             if s.cards[slot] == card + FIRST_CARD:
-                return pack(MERCI, source, target, s.edge[source + 1] - slot)
+                source = word(0)
+                for pile in range(1, piles):
+                    source += s.edge[pile] < slot
+                return pack(word(MERCI), source, target, s.edge[source + 1] - slot)
     return NO_MOVE
 
 
@@ -125,14 +125,26 @@ def move_of(n: Numbering, s: State, action: int) -> int:
 
 
 @helper
-def mark_mercis(n: Numbering, s: State, mask: Array) -> bool:
+def mark_mercis(n: Numbering, s: State, scratch: Array, mask: Array) -> bool:
     """Set the legal mercis in a mask, and say whether there are any."""
     found = 0
-    for source in range(s.piles):
-        for count in range(1, height(s, source) + 1):
-            targets = merci_targets(s, source, count)
-            block = _merci_block(n, s, from_top(s, source, count - 1))
-            for target in range(s.piles):
-                mask[index(block + target)] = has(targets, target)
-            found |= targets
+    clear_items(scratch, 0, CARD_LIMIT)
+    for source in range(word(s.piles)):
+        if top(s, source):
+            buried, uncovered = merci_targets(s, source, word(2)), merci_targets(s, source, word(1))
+            for slot in range(s.edge[source] + 1, s.edge[source + 1] - 1):
+                scratch[s.cards[slot]] = buried
+                found |= buried
+            scratch[top(s, source)] = uncovered
+            found |= uncovered
+    # In this order, each card's block overwrites what the one before spilled into it.
+    block, piles = _merci_block(n, s, word(FIRST_CARD)), word(s.piles)
+    for card in range(FIRST_CARD, CARD_LIMIT):
+        targets = scratch[card]
+        if block + 32 <= len(mask):
+            spread_bits(mask, block, targets)
+        else:
+            for target in range(piles):
+                mask[block + target] = targets >> target & 1
+        block += piles
     return found != 0

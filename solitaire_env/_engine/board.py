@@ -1,5 +1,6 @@
 """Converts between the engine's records and the values that Python code holds."""
 
+import dataclasses
 import functools
 from typing import Any
 
@@ -85,13 +86,17 @@ def to_move(piles: list[bytes], code: int) -> Move:
     return _move(code, len(piles) - 1, piles[source][-count] if kind == m.MERCI else 0)
 
 
-def played_move(states: Array, code: int) -> Move | None:
-    """The value of the move that has just led to a state, or None for NO_MOVE."""
+def played_move(states: Array, code: int, lifted: int = 0) -> Move | None:
+    """The value of the move that has just led to a state, or None for NO_MOVE.
+
+    A move home names the card `lifted`, if given, so that a picture can mark it.
+    """
     if code == m.NO_MOVE:
         return None
     kind, _, target, _ = m.unpack_in_python(code)
     piles = piles_of(states)
-    return _move(code, len(piles) - 1, piles[target][-1] if kind == m.MERCI else 0)
+    move = _move(code, len(piles) - 1, piles[target][-1] if kind == m.MERCI else 0)
+    return dataclasses.replace(move, card=NAMES.get(lifted)) if kind == m.HOME else move
 
 
 @functools.lru_cache(maxsize=1 << 15)

@@ -10,12 +10,12 @@ import numpy as np
 
 from .actions import NUMBERING, action_of, mark_mercis, move_of
 from .dealing import DEALER, shuffle
-from .jit import helper, inline, kernel
-from .machine import clear_items, index, multiply_high, word, wrapping_add
-from .moves import HOME, NO_MOVE, is_reversible, layout_after, list_moves, play, unpack
+from .jit import inline, kernel
+from .machine import clear_items, fill_bytes, multiply_high, word, wrapping_add
+from .moves import HOME, NO_MOVE, is_reversible, layout_after, list_moves, may_keep_layout, play, unpack
 from .observation import write_flat
 from .splitmix import GAMMA, mix
-from .state import STATE, Array, is_won, refresh
+from .state import STATE, Array, is_won, refresh, top
 
 Episode: TypeAlias = Any
 Settings: TypeAlias = Any
@@ -34,6 +34,7 @@ EPISODE = np.dtype(
         ("seen_count", "i8"),
         ("seen_bits", "i8"),
         ("last_move", "i4"),
+        ("last_card", "i1"),  # the source's top card before that move
         ("end", "i1"),
         ("illegal", "?"),
         ("finished", "?"),  # the last step reported termination or truncation
@@ -68,19 +69,21 @@ DEAL, END = range(2)
 
 @inline
 def _remember(e: Episode, seen: Array) -> None:
-    seen[index(e.seen_count)] = e.state.layout
+    seen[e.seen_count] = e.state.layout
     e.seen_count += 1
     e.seen_bits |= 1 << (e.state.layout & 63)
 
 
-@helper
+@inline
 def _repeats(e: Episode, seen: Array, move: int) -> bool:
     if not is_reversible(e.state, move):
+        return False
+    if e.seen_count == 1 and not may_keep_layout(e.state, move):
         return False
     layout = layout_after(e.state, move)
     if e.seen_bits >> (layout & 63) & 1:
         for i in range(e.seen_count - 1, -1, -1):
-            if seen[index(i)] == layout:
+            if seen[i] == layout:
                 return True
     return False
 
@@ -126,8 +129,8 @@ def _advance(c: Settings, e: Episode, seen: Array, action: int) -> float:
         return 0.0 - c.move_cost
     if not (c.mask_repeats and is_reversible(e.state, move)):
         e.seen_count = e.seen_bits = 0
+    e.last_move, e.last_card = move, top(e.state, unpack(move)[1])
     play(e.state, move)
-    e.last_move = move
     _remember(e, seen)
     if c.pay_cards:
         return (e.card_reward if unpack(move)[0] == HOME else 0.0) - c.move_cost
@@ -140,21 +143,20 @@ def _write_mask(c: Settings, e: Episode, seen: Array, moves: Array, mask: Array)
     s = e.state
     if e.end == PLAYING:
         clear_items(mask, 0, len(mask))
+        any_open = s.merci > 0 and mark_mercis(c.numbering, s, moves, mask)
         legal = list_moves(s, moves, False)
-        any_open = s.merci > 0 and mark_mercis(c.numbering, s, mask)
         for i in range(legal):
             move = word(moves[i])
             if not (c.mask_repeats and _repeats(e, seen, move)):
-                mask[index(action_of(c.numbering, s, move))] = 1
+                mask[action_of(c.numbering, s, move)] = 1
                 any_open = True
         if any_open:
             return
         e.end = WON if is_won(s) else WALLED_IN if legal else LOST
-    for i in range(len(mask)):
-        mask[i] = 1
+    fill_bytes(mask, 1)
 
 
-@helper
+@inline
 def _run(
     c: Settings,
     e: Episode,

@@ -15,13 +15,16 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core.caching import FunctionCache
 
+from .pipeline import CompactCompiler
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 _ENGINE = Path(__file__).parent
 # The engine takes constants from these.
 _VALUES = (_ENGINE.parent / "_cards.py", _ENGINE.parent / "_rules.py")
 # Without the runtime (`_nrt`) there is no reference counting, and allocating fails to compile.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_PLAIN = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS = {**_PLAIN, "pipeline_class": CompactCompiler, "no_rewrites": True}
 
 
 @functools.cache
@@ -84,9 +87,9 @@ def helper(function: F) -> F:
     return cast(F, numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function))
 
 
-def fast_math(function: F) -> F:
-    """A helper whose floating-point sums may be reordered, so that they vectorise."""
-    options = {**_OPTIONS, "fastmath": {"reassoc", "contract", "nsz"}}
+def arithmetic(function: F) -> F:
+    """A helper with long loops over floats, which LLVM may reorder and vectorise."""
+    options = {**_PLAIN, "fastmath": {"reassoc", "contract", "nsz"}}
     return cast(F, numba.njit(**options, no_cpython_wrapper=True)(function))
 
 

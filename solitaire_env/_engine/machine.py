@@ -8,7 +8,7 @@ from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-_I8, _I64, _I128 = ir.IntType(8), ir.IntType(64), ir.IntType(128)
+_I8, _I32, _I64, _I128 = (ir.IntType(bits) for bits in (8, 32, 64, 128))
 
 
 def _on_words(arity: int, emit: Callable[..., Any]) -> tuple[Any, Any]:
@@ -29,12 +29,6 @@ def _span(context: Any, builder: Any, kind: Any, array: Any, start: Any, count: 
 def word(_: Any, number: Any) -> Any:
     """Widen to int64. A helper is compiled once for each type, or literal, that it is passed."""
     return _on_words(1, lambda builder, x: x)
-
-
-@intrinsic
-def index(_: Any, number: Any) -> Any:
-    """An index known not to be negative, which spares Numba's test for counting from the end."""
-    return types.uint64(types.int64), lambda _, builder, __, args: args[0]
 
 
 @intrinsic
@@ -109,13 +103,104 @@ def clear_items(_: Any, target: Any, start: Any, count: Any) -> Any:
 
 
 @intrinsic
+def fill_bytes(_: Any, target: Any, value: Any) -> Any:
+    """`target[:] = value`, for an array of bytes."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        view = context.make_array(target)(context, builder, args[0])
+        cgutils.memset(builder, view.data, view.nitems, args[1])
+
+    return types.void(target, types.int8), emit
+
+
+def _lanes(context: Any, builder: Any, kind: Any, array: Any, start: Any, lanes: int) -> Any:
+    """The address of `lanes` items from `array[start]`, as one vector."""
+    address = _span(context, builder, kind, array, start, _I64(lanes))
+    vector = ir.VectorType(context.get_data_type(kind.dtype), lanes)
+    return builder.bitcast(address, vector.as_pointer())
+
+
+def _repeated(builder: Any, value: Any, lanes: int) -> Any:
+    vector, zeros = ir.VectorType(value.type, lanes)(None), ir.VectorType(_I32, lanes)(None)
+    return builder.shuffle_vector(builder.insert_element(vector, value, _I32(0)), vector, zeros)
+
+
+@intrinsic
 def nonzero_bits(_: Any, flags: Any, start: Any) -> Any:
     """A word whose bit `i` says whether byte `flags[start + i]` is set, for 64 bytes."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        block = ir.VectorType(_I8, 64)
-        address = _span(context, builder, flags, args[0], args[1], _I64(64))
-        loaded = builder.load(builder.bitcast(address, block.as_pointer()), align=1)
-        return builder.bitcast(builder.icmp_unsigned("!=", loaded, block(None)), _I64)
+        loaded = builder.load(_lanes(context, builder, flags, *args, 64), align=1)
+        return builder.bitcast(builder.icmp_unsigned("!=", loaded, loaded.type(None)), _I64)
 
     return types.int64(flags, types.int64), emit
+
+
+@intrinsic
+def matching_bits(_: Any, items: Any, keep: Any, wanted: Any) -> Any:
+    """A word whose bit `i` says whether `items[i] & keep == wanted & keep`, for 32 bytes."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        loaded = builder.load(_lanes(context, builder, items, args[0], _I64(0), 32), align=1)
+        keep, wanted = (_repeated(builder, builder.trunc(arg, _I8), 32) for arg in args[1:])
+        differs = builder.and_(builder.xor(loaded, wanted), keep)
+        same = builder.icmp_unsigned("==", differs, loaded.type(None))
+        return builder.zext(builder.bitcast(same, _I32), _I64)
+
+    return types.int64(items, types.int64, types.int64), emit
+
+
+@intrinsic
+def spread_bits(_: Any, flags: Any, start: Any, bits: Any) -> Any:
+    """Set byte `flags[start + i]` to bit `i` of `bits`, for 32 bytes."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        lanes = builder.bitcast(builder.trunc(args[2], _I32), ir.VectorType(ir.IntType(1), 32))
+        address = _lanes(context, builder, flags, args[0], args[1], 32)
+        builder.store(builder.zext(lanes, ir.VectorType(_I8, 32)), address, align=1)
+
+    return types.void(flags, types.int64, types.int64), emit
+
+
+@intrinsic
+def scale_bytes(_: Any, out: Any, to: Any, items: Any, start: Any, keep: Any, unit: Any) -> Any:
+    """Set float `out[to + i]` to `(items[start + i] & keep) * unit`, for 16 bytes."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        loaded = builder.load(_lanes(context, builder, items, args[2], args[3], 16), align=1)
+        kept = builder.and_(loaded, _repeated(builder, builder.trunc(args[4], _I8), 16))
+        floats = builder.uitofp(kept, ir.VectorType(ir.FloatType(), 16))
+        address = _lanes(context, builder, out, args[0], args[1], 16)
+        builder.store(builder.fmul(floats, _repeated(builder, args[5], 16)), address, align=4)
+
+    return types.void(out, types.int64, items, types.int64, types.int64, types.float32), emit
+
+
+@intrinsic
+def test_bits(_: Any, out: Any, to: Any, items: Any, start: Any, bits: Any) -> Any:
+    """Set float `out[to + i]` to bit `items[start + i]` of `bits`, for 8 bytes."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        loaded = builder.load(_lanes(context, builder, items, args[2], args[3], 8), align=1)
+        places = builder.zext(loaded, ir.VectorType(_I64, 8))
+        shifted = builder.lshr(_repeated(builder, args[4], 8), places)
+        flags = builder.trunc(shifted, ir.VectorType(ir.IntType(1), 8))
+        address = _lanes(context, builder, out, args[0], args[1], 8)
+        builder.store(builder.uitofp(flags, ir.VectorType(ir.FloatType(), 8)), address, align=4)
+
+    return types.void(out, types.int64, items, types.int64, types.int64), emit
+
+
+@intrinsic
+def add_after(_: Any, items: Any, place: Any, amount: Any) -> Any:
+    """`items[place + 1:] += amount`, for an array of 32 small integers."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        address = _lanes(context, builder, items, args[0], _I64(0), 32)
+        loaded = builder.load(address, align=1)
+        vector = loaded.type
+        place, amount = (_repeated(builder, builder.trunc(x, vector.element), 32) for x in args[1:])
+        after = builder.icmp_signed(">", vector(list(range(32))), place)
+        builder.store(builder.select(after, builder.add(loaded, amount), loaded), address, align=1)
+
+    return types.void(items, types.int64, types.int64), emit

@@ -6,8 +6,7 @@ A move is one integer: its kind, its source and target piles, and a count. The w
 
 from .._rules import MAX_PILES
 from .jit import helper, inline
-from .machine import lowest_bit, move_items, word, wrapping_add, wrapping_subtract
-from .splitmix import mix
+from .machine import add_after, lowest_bit, matching_bits, move_items, word, wrapping_add, wrapping_subtract
 from .state import (
     LONGEST_RUN,
     SLOTS,
@@ -15,11 +14,15 @@ from .state import (
     State,
     accepts,
     card_key,
+    empty_piles,
     find_ready,
+    fits,
     from_top,
     has,
     height,
     measure_run,
+    pile_key,
+    piles_accepting,
     top,
 )
 
@@ -74,14 +77,6 @@ def merci_targets(s: State, pile: int, count: int) -> int:
 
 
 @inline
-def empty_piles(s: State) -> int:
-    empty = 0
-    for pile in range(s.piles):
-        empty |= (s.run[pile] == 0) << pile
-    return empty
-
-
-@inline
 def is_reversible(s: State, move: int) -> bool:
     """False where the move uses something up, so that no earlier position can come again."""
     kind, source, _, _ = unpack(move)
@@ -91,28 +86,46 @@ def is_reversible(s: State, move: int) -> bool:
 @helper
 def list_moves(s: State, moves: Array, every_empty_pile: bool) -> int:
     """Write the legal moves other than mercis, and return how many there are."""
-    found = wanted = empty = 0
-    for pile in range(s.piles):
-        card = top(s, pile)
-        wanted |= accepts(s, card)
-        empty |= (card == 0) << pile
-    if not every_empty_pile:
-        empty &= -empty
+    # Most piles have nothing to move. Sets of cards find the others with few branches.
+    tops = found = sources = word(0)
+    for pile in range(word(s.piles)):
+        tops |= 1 << top(s, pile)
+    wanted = accepts(s, tops)
+    for pile in range(s.piles + 1):
+        sources |= (s.reach[pile] & wanted != 0) << pile
 
-    for source in range(s.piles + 1):
-        moves[found] = pack(HOME, source, 0, 1)
-        found += has(s.ready, top(s, source))
-        for count in range(1, movable(s, source) + 1):
-            card = from_top(s, source, count - 1)
-            targets = empty if count == 1 or s.runs_to_empty else 0
-            if has(wanted, card):
-                for pile in range(s.piles):
-                    targets |= has(accepts(s, top(s, pile)), card) << pile
-                targets &= ~(1 << source)
+    ready = s.ready & (tops | 1 << top(s, word(s.piles)))
+    while ready:
+        holders = matching_bits(s.top, ~0, lowest_bit(ready))
+        ready &= ready - 1
+        while holders:
+            moves[found] = pack(word(HOME), lowest_bit(holders), word(0), word(1))
+            found += 1
+            holders &= holders - 1
+
+    while sources:
+        source = lowest_bit(sources)
+        sources &= sources - 1
+        cards = s.reach[source] & wanted
+        while cards:
+            card = lowest_bit(cards)
+            cards &= cards - 1
+            count = abs((card >> 2) - (top(s, source) >> 2)) + 1
+            targets = piles_accepting(s, card) & ~(1 << source)
             while targets:
-                moves[found] = pack(BUILD, source, lowest_bit(targets), count)
+                moves[found] = pack(word(BUILD), source, lowest_bit(targets), count)
                 found += 1
                 targets &= targets - 1
+
+    empty = empty_piles(s)
+    while empty:
+        for source in range(s.piles + 1):
+            most = movable(s, source)
+            for count in range(1, (most if s.runs_to_empty else min(most, 1)) + 1):
+                moves[found] = pack(word(BUILD), source, lowest_bit(empty), count)
+                found += 1
+        empty &= empty - 1 if every_empty_pile else 0
+
     if s.stock:
         moves[found] = DRAW_MOVE
         found += 1
@@ -122,11 +135,11 @@ def list_moves(s: State, moves: Array, every_empty_pile: bool) -> int:
 @helper
 def add_mercis(s: State, moves: Array, found: int) -> int:
     """Write the legal mercis after the first `found` moves, and return the new total."""
-    for source in range(s.piles if s.merci else 0):
+    for source in range(word(s.piles) if s.merci else 0):
         for count in range(1, height(s, source) + 1):
             targets = merci_targets(s, source, count)
             while targets:
-                moves[found] = pack(MERCI, source, lowest_bit(targets), count)
+                moves[found] = pack(word(MERCI), source, lowest_bit(targets), count)
                 found += 1
                 targets &= targets - 1
     return found
@@ -154,8 +167,7 @@ def refusal(s: State, move: int) -> int:
         return NOT_A_RUN if s.runs and source < s.piles else NO_RUNS
     if not top(s, target):
         return ALLOWED if count == 1 or s.runs_to_empty else NO_RUN_TO_EMPTY
-    fits = has(accepts(s, top(s, target)), from_top(s, source, count - 1))
-    return ALLOWED if fits else DOES_NOT_FIT
+    return ALLOWED if fits(s, from_top(s, source, count - 1), top(s, target)) else DOES_NOT_FIT
 
 
 @inline
@@ -171,10 +183,17 @@ def _hashes_after_build(s: State, source: int, target: int, count: int) -> tuple
 
 @inline
 def _layout_with(s: State, layout: int, pile: int, new_hash: int) -> int:
-    return wrapping_add(wrapping_subtract(layout, mix(s.pile_hash[pile])), mix(new_hash))
+    return wrapping_add(wrapping_subtract(layout, pile_key(s.pile_hash[pile])), pile_key(new_hash))
 
 
-@helper
+@inline
+def may_keep_layout(s: State, move: int) -> bool:
+    """False if a reversible move cannot merely make its two piles change places."""
+    _, source, target, count = unpack(move)
+    return height(s, source) - count == height(s, target)
+
+
+@inline
 def layout_after(s: State, move: int) -> int:
     """What `s.layout` would be after a reversible move, which changes nothing else."""
     _, source, target, count = unpack(move)
@@ -203,15 +222,15 @@ def _carry(s: State, first: int, count: int, source: int, target: int) -> None:
         move_items(s.cards, end + count, s.cards, end, first - end)
     for i in range(count):
         s.cards[end + i] = s.hand[i]
-    for pile in range(MAX_PILES + 2):  # a fixed length makes this a few vector instructions
-        s.edge[pile] += count * ((pile > target) - (pile > source))
+    add_after(s.edge, source, -count)
+    add_after(s.edge, target, count)
 
 
 @inline
 def _hash_of(s: State, pile: int) -> int:
     total, first = 0, s.edge[pile] + 1
     for depth in range(height(s, pile)):
-        total = wrapping_add(total, card_key(s.cards[first + depth], depth))
+        total = wrapping_add(total, card_key(word(s.cards[first + depth]), depth))
     return total
 
 
@@ -222,7 +241,7 @@ def play(s: State, move: int) -> None:
     waste = word(s.piles)
     first = s.edge[source + 1] - count
     if kind == DRAW:
-        card = s.cards[SLOTS - s.stock]
+        card = word(s.cards[SLOTS - s.stock])
         s.stock -= 1
         s.unseen[card] -= 1
         turned = wrapping_add(s.pile_hash[waste], card_key(card, height(s, waste)))
@@ -230,11 +249,10 @@ def play(s: State, move: int) -> None:
         s.edge[waste + 1] += 1
         _settle(s, waste, turned)
     elif kind == HOME:
-        card = s.cards[first]
+        card = top(s, source)
         left = wrapping_subtract(s.pile_hash[source], card_key(card, height(s, source) - 1))
         move_items(s.cards, first, s.cards, first + 1, s.edge[waste + 1] - first - 1)
-        for pile in range(MAX_PILES + 2):
-            s.edge[pile] -= pile > source
+        add_after(s.edge, source, -1)
         _settle(s, source, left)
         deck = 0  # the first foundation that fits, which keeps them sorted
         while s.foundation[card & 3, deck] != (card >> 2) - 1:

@@ -3,22 +3,26 @@
 Nothing here reads the order of the stock.
 """
 
+from typing import Any
+
 import numpy as np
 
 from .._cards import CARD_LIMIT, FIRST_CARD
 from .._rules import Rules
 from .jit import helper, inline
-from .machine import clear_items, index, word
-from .state import SLOTS, Array, State, from_top, has, height, refresh, top
+from .machine import clear_items, count_bits, scale_bytes, test_bits, word
+from .state import SLOTS, Array, State, empty_piles, from_top, height, refresh
 
 # Every scale is a power of two, so that values survive float16 and text exactly.
 CARD_UNIT = np.float32(1 / 64)
 RANK_UNIT = np.float32(1 / 16)
 QUARTER = np.float32(1 / 4)
-STOCK_UNIT = np.float32(1 / 256)
+COUNT_UNIT = np.float32(1 / 256)
 MERCI_UNIT = np.float32(1 / 64)
-PILE_FEATURES = 7
-TALL = 16
+_SIXTEENTHS = np.arange(17, dtype=np.float32) / 16
+
+PILE_SECTIONS = ("top rank", "top suit", "run", "under rank", "height", "top ready", "under ready")
+_PER_PILE = len(PILE_SECTIONS)
 
 TABLEAU, WASTE, FOUNDATION, UNSEEN, MERCI_TOKEN = range(5)
 TOKEN_FIELDS = 4
@@ -26,53 +30,63 @@ TOKEN_FIELDS = 4
 
 def flat_sections(rules: Rules) -> dict[str, int]:
     """The length of each part of the flat observation, in order."""
-    piles = len(rules.piles)
-    sections = {
-        "table": rules.cards + piles + 1,
-        "piles": PILE_FEATURES * (piles + 1),
+    piles = len(rules.piles) + 1  # with the waste
+    # The head start is left out of this test, since it must not change the spaces.
+    has_stock = rules.cards > sum(rules.piles)
+    return {
+        "table": rules.cards + piles,
+        **({"unseen": 52} if has_stock else {}),
+        **dict.fromkeys(PILE_SECTIONS, piles),
         "foundations": 4 * rules.decks,
+        "counts": 4,
         "merci": 2,
     }
-    # The head start is left out of this test, since it must not change the spaces.
-    if rules.cards > sum(rules.piles):
-        sections |= {"stock": 1, "unseen": 52}
-    return sections
 
 
 @inline
-def _foundations_at(s: State) -> int:
-    return 52 * s.decks + (1 + PILE_FEATURES) * (s.piles + 1)
+def _foundations_at(s: State, flat: Array) -> int:
+    return len(flat) - 4 * s.decks - 6
 
 
-@helper
+@inline
+def _section(out: Array, at: int, items: Array, first: int, count: int, keep: int, unit: Any) -> None:
+    """Spills up to 15 values past its end, which the sections after it overwrite."""
+    for i in range(count + 15 >> 4):
+        scale_bytes(out, at + 16 * i, items, first + 16 * i, keep, unit)
+
+
+@inline
 def write_flat(s: State, out: Array) -> None:
-    used, at = word(s.edge[s.piles + 1]), 52 * s.decks + s.piles + 1
-    for slot in range(used):
-        out[slot] = np.float32(s.cards[slot]) * CARD_UNIT
+    zero, piles = word(0), s.piles + 1
+    whole, rank, suit = word(~0), word(~3), word(3)
+    used, at = word(s.edge[piles]), 52 * s.decks + piles
+    _section(out, zero, s.cards, zero, used, whole, CARD_UNIT)
     clear_items(out, used, at - used)
+    if at + _PER_PILE * piles < _foundations_at(s, out):
+        _section(out, at, s.unseen, word(FIRST_CARD), word(52), whole, QUARTER)
+        at += 52
 
-    for pile in range(s.piles + 1):
-        run = word(s.run[pile])
-        card, under = top(s, pile), from_top(s, pile, run)
-        out[index(at)] = np.float32(min(height(s, pile), TALL)) * RANK_UNIT
-        out[index(at + 1)] = np.float32(run) * RANK_UNIT
-        out[index(at + 2)] = np.float32(card >> 2) * RANK_UNIT
-        out[index(at + 3)] = np.float32(card & 3) * QUARTER
-        out[index(at + 4)] = has(s.ready, card)
-        out[index(at + 5)] = np.float32(under >> 2) * RANK_UNIT
-        out[index(at + 6)] = has(s.ready, under)
-        at += PILE_FEATURES
+    _section(out, at, s.top, zero, piles, rank, CARD_UNIT)
+    _section(out, at + piles, s.top, zero, piles, suit, QUARTER)
+    _section(out, at + 2 * piles, s.run, zero, piles, whole, RANK_UNIT)
+    _section(out, at + 3 * piles, s.under, zero, piles, rank, CARD_UNIT)
+    _section(out, at + 4 * piles, s.tall, zero, piles, whole, RANK_UNIT)
+    for i in range(piles + 7 >> 3):
+        test_bits(out, at + 5 * piles + 8 * i, s.top, 8 * i, s.ready)
+    for i in range(piles + 7 >> 3):
+        test_bits(out, at + 6 * piles + 8 * i, s.under, 8 * i, s.ready)
 
+    at = _foundations_at(s, out)
     for deck in range(s.decks):
-        for suit in range(4):
-            out[index(at + suit)] = np.float32(s.foundation[suit, deck]) * RANK_UNIT
+        for home in range(4):
+            out[at + home] = _SIXTEENTHS[s.foundation[home, deck]]
         at += 4
-    out[at] = s.merci > 0
-    out[at + 1] = np.float32(s.merci) * MERCI_UNIT
-    if at + 2 < len(out):
-        out[at + 2] = np.float32(s.stock) * STOCK_UNIT
-        for i in range(52):
-            out[index(at + 3 + i)] = np.float32(s.unseen[FIRST_CARD + i]) * QUARTER
+    out[at] = np.float32(s.stock) * COUNT_UNIT
+    out[at + 1] = np.float32(height(s, piles - 1)) * COUNT_UNIT
+    out[at + 2] = np.float32(s.home) * COUNT_UNIT
+    out[at + 3] = _SIXTEENTHS[min(4 * count_bits(empty_piles(s)), 16)]
+    out[at + 4] = s.merci > 0
+    out[at + 5] = np.float32(s.merci) * MERCI_UNIT
 
 
 @helper
@@ -82,7 +96,7 @@ def read_flat(s: State, flat: Array) -> bool:
     Returns False, leaving `s` unusable, if the observation is of no position of these rules.
     """
     # Until the last step, `unseen` counts the cards not yet accounted for.
-    at = _foundations_at(s)
+    at = _foundations_at(s, flat)
     for card in range(FIRST_CARD, CARD_LIMIT):
         s.unseen[card] = s.decks
     used = 52 * s.decks + s.piles + 1
@@ -98,12 +112,11 @@ def read_flat(s: State, flat: Array) -> bool:
                 s.unseen[4 * rank + suit] -= 1
                 used -= 1
     at += 4 * s.decks
-    merci = flat[at + 1]
-    stock = flat[at + 2] if at + 2 < len(flat) else 0.0
+    stock, merci = flat[at], flat[at + 5]
     if not (0 <= merci <= 1 and 0 <= stock <= 1):
         return False
     s.merci = int(merci / MERCI_UNIT + 0.5)
-    s.stock = int(stock / STOCK_UNIT + 0.5)
+    s.stock = int(stock / COUNT_UNIT + 0.5)
 
     edges = 0
     for slot in range(used - s.stock):

@@ -1,36 +1,42 @@
 """Picks one set entry of each mask."""
 
 from .jit import inline, kernel
-from .machine import count_bits, lowest_bit, nonzero_bits, shift_right
+from .machine import count_bits, nonzero_bits
 from .state import Array
 
 
 @inline
-def _block(mask: Array, start: int) -> int:
-    """Up to 64 entries from `start`, as bits."""
-    if len(mask) >= 64:
-        loaded = min(start, len(mask) - 64)
-        return shift_right(nonzero_bits(mask, loaded), start - loaded)
-    bits = 0
-    for i in range(len(mask)):
-        bits |= (mask[i] != 0) << i
-    return bits
+def _nth_bit(bits: int, skip: int) -> int:
+    """The place of the set bit that has `skip` set bits below it, found by halving."""
+    place, width = 0, 32
+    while width:
+        below = count_bits(bits >> place & (1 << width) - 1)
+        beyond = -(below <= skip)
+        place += width & beyond
+        skip -= below & beyond
+        width >>= 1
+    return place
 
 
 @inline
 def _pick(mask: Array, uniform: float) -> int:
-    total = 0
-    for start in range(0, len(mask), 64):
-        total += count_bits(_block(mask, start))
-    skip = int(uniform * total)
-    for start in range(0, len(mask), 64):
-        bits = _block(mask, start)
-        if skip < count_bits(bits):
-            for _ in range(skip):
-                bits &= bits - 1
-            return start + lowest_bit(bits)
+    # Blocks of 64 entries end where the mask does; what comes before them is read bit by bit or,
+    # if the mask is long enough, as a block with its end cut off.
+    odd, blocks = len(mask) & 63, len(mask) >> 6
+    first = nonzero_bits(mask, 0) & (1 << odd) - 1 if blocks else 0
+    for i in range(0 if blocks else odd):
+        first |= (mask[i] != 0) << i
+    total = count_bits(first)
+    for block in range(blocks):
+        total += count_bits(nonzero_bits(mask, odd + 64 * block))
+    if not total:
+        return -1
+
+    skip, bits, start, following = int(uniform * total), first, 0, odd
+    while skip >= count_bits(bits):
         skip -= count_bits(bits)
-    return -1
+        bits, start, following = nonzero_bits(mask, following), following, following + 64
+    return start + _nth_bit(bits, skip)
 
 
 @kernel

@@ -16,7 +16,7 @@ import numpy as np
 from .._cards import CARD_LIMIT, FIRST_CARD
 from .._rules import MAX_DECKS, MAX_PILES
 from .jit import helper, inline
-from .machine import clear_items, index, word, wrapping_add, wrapping_multiply
+from .machine import clear_items, matching_bits, multiply_high, word, wrapping_add, wrapping_multiply
 from .splitmix import fixed_keys, mix
 
 # In kernels these are Numba's views of NumPy records and arrays, which mypy cannot see into.
@@ -25,6 +25,9 @@ Array: TypeAlias = Any
 
 SLOTS = 192
 LONGEST_RUN = 13
+TALL = 16
+# Arrays with an item for each pile are one vector long.
+_LANES = 32
 
 STATE = np.dtype(
     [
@@ -44,11 +47,15 @@ STATE = np.dtype(
         # What `refresh` derives from it, and moves keep up to date.
         ("home", "i2"),
         ("ready", "i8"),  # the set of cards that a foundation would take
-        ("edge", "i2", (MAX_PILES + 2,)),  # where the 0 before each pile is
-        ("run", "i1", (MAX_PILES + 1,)),  # how many top cards of each pile form a run
-        ("unseen", "i1", (CARD_LIMIT,)),
+        ("edge", "i2", (_LANES,)),  # where the 0 before each pile is
+        ("top", "i1", (_LANES,)),
+        ("run", "i1", (_LANES,)),  # how many top cards of each pile form a run
+        ("under", "i1", (_LANES,)),  # the card below that run
+        ("tall", "i1", (_LANES,)),  # heights, up to TALL
+        ("unseen", "i1", (72,)),  # copies of each card in the stock
         ("hand", "i1", (LONGEST_RUN,)),  # scratch, for cards in flight
         ("layout", "i8"),  # hash of the tableau, pile order aside
+        ("reach", "i8", (MAX_PILES + 1,)),  # the set of cards that can be picked up from each pile
         ("pile_hash", "i8", (MAX_PILES + 1,)),
     ],
     align=True,
@@ -56,8 +63,9 @@ STATE = np.dtype(
 
 _CARD_KEYS = fixed_keys(b"card", CARD_LIMIT)
 _DEPTH_KEYS = fixed_keys(b"depth", 52 * MAX_DECKS)
-_WASTE_KEY, _STOCK_KEY, _MERCI_KEY = fixed_keys(b"rest", 3).tolist()
+_PILE_KEY, _WASTE_KEY, _STOCK_KEY, _MERCI_KEY = fixed_keys(b"rest", 4).tolist()
 _ALL_CARDS = (1 << CARD_LIMIT) - (1 << FIRST_CARD)
+_CLUBS = _ALL_CARDS // 15
 
 
 @inline
@@ -68,13 +76,13 @@ def height(s: State, pile: int) -> int:
 @inline
 def from_top(s: State, pile: int, covered_by: int) -> int:
     """The card with `covered_by` cards on it; 0 just below the pile's deepest card."""
-    return word(s.cards[index(s.edge[pile + 1] - 1 - covered_by)])
+    return word(s.cards[s.edge[pile + 1] - 1 - covered_by])
 
 
 @inline
 def top(s: State, pile: int) -> int:
     """The top card, or 0."""
-    return word(s.cards[index(s.edge[pile + 1] - 1)])
+    return word(s.top[pile])
 
 
 @inline
@@ -84,10 +92,55 @@ def has(cards: int, card: int) -> int:
 
 
 @inline
-def accepts(s: State, card: int) -> int:
-    """The building rule: the set of cards that may be put on `card`. Empty for card 0."""
-    same_rank = (15 << (card & ~3) if s.any_suit else 1 << card) & _ALL_CARDS
-    return (same_rank >> 4 | (same_rank << 4 if s.both_ways else 0)) & _ALL_CARDS
+def _matching(s: State, cards: int) -> int:
+    """A set of cards, widened to their whole ranks if suits do not matter."""
+    cards &= _ALL_CARDS
+    if s.any_suit:
+        cards |= cards >> 2
+        return ((cards | cards >> 1) & _CLUBS) * 15
+    return cards
+
+
+@inline
+def accepts(s: State, cards: int) -> int:
+    """The building rule: the set of cards that may be put on one of a set of cards."""
+    cards = _matching(s, cards)
+    return (cards >> 4 | (cards << 4 if s.both_ways else 0)) & _ALL_CARDS
+
+
+@inline
+def hosts(s: State, cards: int) -> int:
+    """The inverse of `accepts`: the set of cards that take one of a set of cards."""
+    cards = _matching(s, cards)
+    return (cards << 4 | (cards >> 4 if s.both_ways else 0)) & _ALL_CARDS
+
+
+@inline
+def fits(s: State, card: int, onto: int) -> int:
+    return has(accepts(s, 1 << onto), card)
+
+
+@inline
+def piles_accepting(s: State, card: int) -> int:
+    """The set of piles whose top card is one of the `hosts` of `card`."""
+    keep = ~3 if s.any_suit else ~0
+    piles = matching_bits(s.top, keep, card + 4)
+    if s.both_ways and card >= FIRST_CARD + 4:
+        piles |= matching_bits(s.top, keep, card - 4)
+    return piles & (1 << s.piles) - 1
+
+
+@inline
+def empty_piles(s: State) -> int:
+    return matching_bits(s.top, ~0, 0) & (1 << s.piles) - 1
+
+
+@inline
+def copies_home(s: State, card: int) -> int:
+    copies = 0
+    for deck in range(word(s.decks)):
+        copies += s.foundation[card & 3, deck] >= card >> 2
+    return copies
 
 
 @inline
@@ -98,7 +151,14 @@ def is_won(s: State) -> bool:
 @inline
 def card_key(card: int, depth: int) -> int:
     """A pile's hash is the sum of these. Hashing whole piles tells equal cards apart."""
-    return wrapping_multiply(_CARD_KEYS[index(card)], _DEPTH_KEYS[index(depth)])
+    return wrapping_multiply(_CARD_KEYS[card], _DEPTH_KEYS[depth])
+
+
+@inline
+def pile_key(pile_hash: int) -> int:
+    """The layout's hash is the sum of these. They must not be linear, or piles could trade cards."""
+    other = pile_hash ^ _PILE_KEY
+    return wrapping_multiply(pile_hash, other) ^ multiply_high(pile_hash, other)
 
 
 @inline
@@ -115,16 +175,20 @@ def position_hash(s: State) -> int:
 
 @helper
 def measure_run(s: State, pile: int) -> None:
-    card = top(s, pile)
-    length = 1 if card else 0
-    way = 0
+    card = below = s.top[pile] = from_top(s, pile, word(0))
+    length = way = reach = word(0)
     while card:
+        length += 1
+        reach |= 1 << card
         below = from_top(s, pile, length)
         step = (below >> 2) - (card >> 2)
-        if not has(accepts(s, below), card) or step == -way:
+        if not fits(s, card, below) or step == -way:
             break
-        card, way, length = below, step, length + 1
+        card, way = below, step
     s.run[pile] = length
+    s.under[pile] = below
+    s.reach[pile] = reach if s.runs and pile < s.piles else 1 << top(s, pile) & _ALL_CARDS
+    s.tall[pile] = min(height(s, pile), TALL)
 
 
 @inline
@@ -153,16 +217,16 @@ def refresh(s: State) -> None:
         first = at = at + 1
         total = 0
         while at < end and s.cards[at]:
-            total = wrapping_add(total, card_key(s.cards[at], at - first))
+            total = wrapping_add(total, card_key(word(s.cards[at]), at - first))
             at += 1
         s.pile_hash[pile] = total
         if pile < s.piles:
-            layout = wrapping_add(layout, mix(total))
+            layout = wrapping_add(layout, pile_key(total))
     s.edge[s.piles + 1] = at
     s.layout = layout
     for pile in range(s.piles + 1):
         measure_run(s, pile)
 
-    clear_items(s.unseen, 0, CARD_LIMIT)
+    clear_items(s.unseen, 0, len(s.unseen))
     for slot in range(SLOTS - s.stock, SLOTS):
         s.unseen[s.cards[slot]] += 1

@@ -38,6 +38,8 @@ class Encoding:
             last_pile = max(len(rules.piles), 4 * rules.decks) - 1
             high = np.tile([52, layout.MERCI_TOKEN, last_pile, rules.cards], (rules.cards + 1, 1))
             self.observation_space = spaces.Box(0, high, dtype=np.int32)
+        # Trainers hand a policy the spaces alone, and ours must know which game they are of.
+        vars(self.observation_space)["_solitaire_rules"] = rules.to_dict()
 
     def observe(self, game: Game) -> NDArray[Any]:
         out = np.empty(self.observation_space.shape, self.observation_space.dtype)

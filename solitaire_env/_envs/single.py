@@ -161,7 +161,7 @@ class SolitaireEnv(gym.Env[NDArray[Any], Any]):
             gym.logger.warn("render() draws nothing: make the env with a render_mode")
             return None
         game = self.game
-        return self._viewer.show(game.position(), game._last_move())
+        return self._viewer.show(game.position(), game._last_move(), self.metadata["render_fps"])
 
     def close(self) -> None:
         self._viewer.close()

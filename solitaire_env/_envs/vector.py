@@ -171,8 +171,9 @@ class SolitaireVectorEnv(VectorEnv):
 
     def _draw(self, row: int) -> Any:
         state = self._rows.state(row)
-        last_move = board.played_move(state, int(self._rows.episodes["last_move"][row]))
-        return self._viewer.show(board.to_position(state), last_move)
+        e = self._rows.episodes[row]
+        last_move = board.played_move(state, int(e["last_move"]), int(e["last_card"]))
+        return self._viewer.show(board.to_position(state), last_move, self.metadata["render_fps"])
 
     def _require_reset(self) -> None:
         if not self._started:
