@@ -3,7 +3,7 @@
 import functools
 from typing import Literal, TypeAlias
 
-from .shapes import Art, Box, Shape, Stamp, circle, line, rounded
+from .shapes import Art, Box, Point, Shape, Stamp, circle, line, rounded
 
 CARD = Box(0, 0, 64, 88)
 #: What stands for a buried card in a pile too tall to fan.
@@ -38,7 +38,7 @@ _RANKS = {
 
 # Each suit fills about 100 by 100 around the origin.
 _STEM = "M-3 10C-4 32 -9 42 -19 50L19 50C9 42 4 32 3 10Z"
-_SUITS = {
+_SUITS: dict[str, list[str]] = {
     "C": [circle(0, -26, 24), circle(-26, 11, 24), circle(26, 11, 24), circle(0, 2, 13), _STEM],
     "D": ["M0 -52C12 -33 26 -16 42 0C26 16 12 33 0 52C-12 33 -26 16 -42 0C-26 -16 -12 -33 0 -52Z"],
     "H": [
@@ -51,7 +51,7 @@ _SUITS = {
 }
 
 # What a court card wears above its suit: an outline, and the tips that carry a jewel.
-_HEADWEAR = {
+_HEADWEAR: dict[str, tuple[str, list[Point]]] = {
     "K": ("M-14 8L-17 -8L-7.5 0L0 -12L7.5 0L17 -8L14 8Z", [(-17, -9), (0, -13), (17, -9)]),
     "Q": (
         "M-13 8L-17 -3L-10 2L-9 -7L-3.5 1L0 -9L3.5 1L9 -7L10 2L17 -3L13 8Z",
@@ -102,7 +102,7 @@ def face(card: str, way: Way, marked: bool = False, plain: bool = False) -> Art:
 
     A `plain` one has nothing else, so that no sliver of its middle shows in a tight fan.
     """
-    rank, suit = card
+    rank, suit = card[0], card[1]
     if way == "down":
         index = Stamp(_rank(card), 7, 4.5, 0.92), Stamp(_pip(suit), 52, 11, 0.145)
         x, y, size = 32, 54, 0.42

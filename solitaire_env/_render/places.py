@@ -41,9 +41,9 @@ class Places:
         return move.source, len(self.cards[move.source]) - move.count
 
     def origin(self, move: Move) -> Box:
-        """The part in sight of what a move picks up."""
-        if move.kind == "draw" and self.table.stock:
-            return self.table.stock
+        """Where a move's arrow starts: the part in sight of what it picks up."""
+        if move.kind == "draw" and (stock := self.table.stock):
+            return stock._replace(y=stock.y + stock.height - 30, height=30)  # below its count
         pile, index = self.lifted(move)
         return self.slots[pile][index].visible
 
