@@ -1,21 +1,18 @@
 """A board in either form: a text board or a JSON position."""
 
 import itertools
-import re
 from typing import Any
 
 from .._checks import brief
 from .._errors import FormatError
 from .._rules import Rules, RulesLike, as_rules
 from .files import PathLike, blaming, check_size, decode, read_text
-from .json_text import json_values, mend
+from .json_text import json_values, opens_as_json
 from .positions import check_position
 from .spelling import plain
 from .text_board import read_text_board
 
 MAX_BOARD_BYTES = 1_000_000
-
-_OPENS_AS_JSON = re.compile(r"(?:\s+|(?:#|//).*)*+\[?\s*+\{")
 
 
 def read_board(rules: RulesLike, path: PathLike) -> dict[str, Any]:
@@ -34,9 +31,9 @@ def parse_board(rules: Rules, text: str | bytes) -> dict[str, Any]:
         data = text.encode(errors="replace") if isinstance(text, str) else text
         check_size(len(data), MAX_BOARD_BYTES)
         text = plain(decode(data))
-    if not _OPENS_AS_JSON.match(text):
+    if not opens_as_json(text):
         return read_text_board(rules, text)
-    values = list(itertools.islice(json_values(mend(text)), 2))
+    values = list(itertools.islice(json_values(text), 2))
     if len(values) > 1:
         raise FormatError(f"line {values[1][0]}: a board is one position, and more follows it")
     position = values[0][1]

@@ -50,7 +50,7 @@ def check_size(size: int, limit: int) -> None:
 def decode(data: bytes | bytearray) -> str:
     """Text from UTF-8, UTF-16, UTF-32 or Windows-1252, with every line ending a newline."""
     encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    if encoding is None and 0 in (head := data[:1024]):
+    if encoding is None and 4 * (head := data[:1024]).count(0) > len(head):
         encoding = "utf-16-be" if head[::2].count(0) > head[1::2].count(0) else "utf-16-le"
     try:
         text = data.decode(encoding or "utf-8")

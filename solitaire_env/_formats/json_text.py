@@ -9,18 +9,23 @@ from typing import Any
 from .._checks import brief
 from .._errors import FormatError
 
-# What may stand between values: space, the commas of an array, and lines of comment.
-_GAP = re.compile(r"(?:[\s,]+|#.*)*+")
+# What may stand between values: space, the commas of an array, comments and Markdown's fences.
+_GAP = re.compile(r"(?:[\s,]+|(?:#|//|```).*)*+")
+_OPENING = re.compile(_GAP.pattern + r"\[?\s*+\{")
 _SLIP = re.compile(
-    r"""(?P<string>"[^"\n]*")|'(?P<quoted>[^'"\n]*)'|(?:\#|//).*|,(?=\s*+[\]}])""",
+    r"""(?P<string>"(?:[^"\\\n]|\\.)*+"?)|'(?P<quoted>[^'"\n]*)'|(?:\#|//).*|,(?=\s*+[\]}])""",
 )
+
+
+def opens_as_json(text: str) -> bool:
+    return _OPENING.match(text) is not None
 
 
 def json_values(text: str) -> Iterator[tuple[int, Any]]:
     """Each value and the line it starts on. They may follow one another, or be in one array."""
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
     at = counted = 0
-    line, in_array = 1, False
+    line, in_array, mended = 1, False, False
     while (gap := _GAP.match(text, at)) and (at := gap.end()) < len(text):
         line += text.count("\n", counted, at)
         counted = at
@@ -30,6 +35,9 @@ def json_values(text: str) -> Iterator[tuple[int, Any]]:
         try:
             value, at = decoder.raw_decode(text, at)
         except json.JSONDecodeError as error:
+            if not mended:
+                text, mended = text[:at] + _mend(text[at:]), True
+                continue
             begun = f", in what begins on line {line}" if error.lineno != line else ""
             raise FormatError(
                 f"line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}{begun})"
@@ -43,7 +51,7 @@ def json_values(text: str) -> Iterator[tuple[int, Any]]:
         raise FormatError(f"line {line}: the text ends before its array is closed with ']'")
 
 
-def mend(text: str) -> str:
+def _mend(text: str) -> str:
     """JSON from what people write for it: single quotes, comments and trailing commas."""
 
     def mended(found: re.Match[str]) -> str:

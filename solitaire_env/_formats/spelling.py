@@ -1,5 +1,6 @@
-"""Undoes what keyboards, phones and word processors do to cards and moves."""
+"""Undoes what terminals, phones and word processors do to cards and moves."""
 
+import re
 import unicodedata
 
 from .._cards import RANKS
@@ -11,7 +12,8 @@ _CARD_SIGNS = {
     for row, suit in enumerate("SHDC")
     for column, rank in zip((*range(1, 12), 13, 14), RANKS, strict=True)
 }
-_SPELLINGS = {
+_COLOUR_CODE = re.compile("\x1b\\[[0-9;]{0,40}[mK]")
+_SPELLINGS: dict[int, str | None] = {
     **{ord(sign): suit for suit, signs in _SUIT_SIGNS.items() for sign in signs},
     **_CARD_SIGNS,
     **dict.fromkeys([*range(0x2010, 0x2016), ord("\N{MINUS SIGN}")], "-"),
@@ -24,7 +26,15 @@ _SPELLINGS = {
 
 def plain(text: str) -> str:
     """The text with letters for suit signs, ASCII spaces and punctuation, and nothing invisible."""
+    text = _COLOUR_CODE.sub("", text)
     if text.isascii():
         return text
-    text = unicodedata.normalize("NFKC", text).translate(_SPELLINGS)
-    return "".join(letter for letter in text if unicodedata.category(letter) != "Cf")
+    return text.translate({ord(letter): _plain_letter(letter) for letter in set(text)})
+
+
+def _plain_letter(letter: str) -> str | None:
+    if ord(letter) in _SPELLINGS or unicodedata.category(letter) == "Cf":
+        return _SPELLINGS.get(ord(letter))
+    # Letter by letter, since normalising a long row of accents takes quadratic time.
+    usual = unicodedata.normalize("NFKC", letter)
+    return usual if usual.isascii() else letter

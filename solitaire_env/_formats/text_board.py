@@ -43,6 +43,10 @@ _LABEL = re.compile(
     r"(?:- )?(?P<name>[a-z]+)(?: moves?)?(?: left| remaining)?(?: ?(?P<colon>[:=])| |$)",
     re.IGNORECASE | re.ASCII,
 )
+_ABOUT_THE_MERCI = re.compile(
+    r"(?:no|without|used|spent|\d{1,2}) mercis?(?: moves?)?(?: left| remaining)?\.?",
+    re.IGNORECASE,
+)
 _PILE_NUMBER = re.compile(
     r"(?:- )?(?:(?:t|pile ?|column ?|col ?)(\d{1,3})\b ?[:.)=]?|(\d{1,3}) ?(?::|[.)](?!\d)))",
     re.IGNORECASE | re.ASCII,
@@ -98,6 +102,8 @@ class _Reader:
                 return None
             if label["colon"] and (close := difflib.get_close_matches(name[:20], _LABELS, 1, 0.75)):
                 raise FormatError(f"{brief(label['name'])} is no label: is it {close[0].title()}?")
+        if self._rules.merci and _ABOUT_THE_MERCI.fullmatch(line):
+            raise FormatError("write 'Merci: 0' or 'Merci: 1', or put '#' before a remark")
         return self._take_pile(number, line)
 
     def _take_labelled(self, number: int, key: str, words: list[str]) -> None:
@@ -179,7 +185,9 @@ def _holds_no_card(words: list[str]) -> bool:
 def _is_prose(name: str, words: list[str]) -> bool:
     """Whether a line that opens with a label's word, but has no colon, is only a title."""
     if _LABELS[name] == "merci":
-        return not any(word.isdigit() or word.lower() in _MERCI_WORDS for word in words)
+        return not any(
+            re.search(r"\d", word) or word.lower().strip(":.!") in _MERCI_WORDS for word in words
+        )
     return _holds_no_card(words) and not any(map(_PYSOL_FOUNDATION.fullmatch, words))
 
 
