@@ -112,6 +112,8 @@ class VectorMaskInObservation(VectorWrapper):
         if isinstance(env, gym.Env):
             raise SolitaireError("this is a single env: wrap it in MaskInObservation")
         super().__init__(env)
+        # TorchRL reads the attribute, which wrappers do not forward.
+        self.autoreset_mode = getattr(env.unwrapped, "autoreset_mode", None)
         self._layout = _Layout(library, observation_key, mask_key, dtype)
         single = self._layout.space(env.single_observation_space, env.single_action_space)
         self.single_observation_space = single

@@ -74,6 +74,7 @@ def test_a_wrapped_vector_env_equals_a_vector_of_wrapped_envs(mode, inner):
     else:
         envs = gym.make_vec(ID, 4, "sync", {"autoreset_mode": mode}, **settings)
     envs = VectorMaskInObservation(envs)
+    assert envs.autoreset_mode == mode
     assert envs.observation_space == expected.observation_space
     assert envs.single_observation_space == expected.single_observation_space
 
