@@ -131,11 +131,11 @@ class Game:
 
     def to_record(self) -> dict[str, Any]:
         """The rules, the start and the moves, as JSON values."""
-        start = {"start": board.to_position(self._start)} if self._deal is None else {}
+        dealt = self._deal is not None
         return {
             "format": RECORD_FORMAT,
             "rules": self._rules.name or self._rules.to_dict(),
-            **(start or {"deal": self._deal}),
+            **({"deal": self._deal} if dealt else {"start": board.to_position(self._start)}),
             "moves": [str(move) for move in self.history],
         }
 

@@ -1,5 +1,6 @@
 """The rules of docs/rules.md, slowly and plainly. It shares no code with the engine."""
 
+import functools
 from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
@@ -47,6 +48,7 @@ class Table(NamedTuple):
         return not (any(self.tableau) or self.stock or self.waste)
 
 
+@functools.cache
 def rank(card):
     return RANKS.index(card[0]) + 1
 

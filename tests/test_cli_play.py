@@ -64,11 +64,15 @@ def test_show_draws_pictures(run):
     assert Path("a.svg").read_text("utf-8") == Game.from_deal("marie-rose", 1)._repr_svg_()
 
 
-def test_a_terminal_gets_colour_that_still_reads_back(run, monkeypatch):
+def become_a_terminal(monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.delenv("NO_COLOR", raising=False)
+
+
+def test_a_terminal_gets_colour_that_still_reads_back(run, monkeypatch):
+    become_a_terminal(monkeypatch)
     printed = run("show marie-rose --deal 17")
     assert re.search("\x1b\\[[0-9;]+m2♥", printed)
     assert Game.from_text("marie-rose", printed).key() == Game.from_deal("marie-rose", 17).key()
@@ -86,6 +90,12 @@ def test_replay_prints_each_step(run):
     assert len(run("replay games --record 2 --json").splitlines()) == 4
     last = {"moves": 3, "move": str(game.history[-1]), "position": game.position()}
     assert json.loads(run("replay games --record 2 --json --at -1")) == last
+
+
+def test_replay_in_a_terminal_clears_it_for_each_frame(run, monkeypatch):
+    write_records("game", played("marie-rose", moves=2))
+    become_a_terminal(monkeypatch)
+    assert run("replay game --fps 50").count("\x1b[2J") == 3
 
 
 def test_replay_saves_a_gif(run):

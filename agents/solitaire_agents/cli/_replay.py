@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.console import Console
 
 import solitaire_env
 from solitaire_env import Game, SolitaireError
@@ -77,7 +78,7 @@ def _print_steps(game: Game, steps: range, fps: float | None) -> None:
     for step in steps:
         if fps and sys.stdout.isatty():
             time.sleep(0 if step == steps[0] else 1 / fps)
-            typer.clear()
+            Console().clear()
         print(f"{title}: {f'move {step} of {total}' if step else 'the start'}")
         print_board(str(game._rewound(step)))
         print(flush=True)
