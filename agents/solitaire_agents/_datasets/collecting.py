@@ -79,10 +79,11 @@ class Collection:
                 show(self.games, f"won {self.wins / self.games:.1%}")
 
     def _finish(self, draft: Draft, waiting: list[Played]) -> None:
-        _write(draft, waiting)
-        if draft.episodes:
-            draft.publish(self._metadata())
-            self.written = draft
+        with _uninterrupted():
+            _write(draft, waiting)
+            if draft.episodes:
+                draft.publish(self._metadata())
+                self.written = draft
 
     def _env(self) -> gym.Env[Any, Any]:
         rules = self.plan.rules

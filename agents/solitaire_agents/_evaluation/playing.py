@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
-from solitaire_env import End, Game, Rules, SolitaireEnv, SolitaireVectorEnv
+from solitaire_env import End, Game, Rules, SolitaireEnv, SolitaireVectorEnv, sample_actions
 
 from .._players import Act, BuiltIn, BuiltInPolicy, Policy
 from .entrant import Entrant
@@ -53,7 +53,7 @@ class Table:
         _load_kernels(self.rules, self.entrant.observation)
         if self.entrant.is_policy:
             return _Batch(self, deals).play()
-        games = []
+        games: list[Played] = []
         for game in self._play_in_turn(deals):
             if isinstance(game, Failure):
                 return games, game
@@ -67,12 +67,12 @@ class Table:
         for deal in deals:
             began = time.process_time()
             observation, info = env.reset(options={"deal": deal})
-            act, actions, illegal = None, list[int](), 0
+            actions, illegal = list[int](), 0
             while info["end"] == End.PLAYING and len(actions) < self.step_limit:
                 try:
                     if not actions:
                         act = self._start(env.game, observation)
-                    action = act(observation, info["action_mask"])  # type: ignore[misc]
+                    action = act(observation, info["action_mask"])
                     if type(action) is not int or not 0 <= action < width:
                         action = int(checked_actions(action, (), width))
                 except _PLAYER_ERRORS as error:
@@ -185,9 +185,9 @@ class _Batch:
     ) -> Failure:
         """Find the game that a policy fails on. It has no memory, so it can be asked again."""
         move = len(self._actions) + 1
-        for row in rows:
+        for row in rows.tolist():
             try:
-                _ask(policy, observations, masks, row[None])
+                _ask(policy, observations, masks, np.array([row]))
             except _PLAYER_ERRORS as alone:
                 return Failure.of(alone, self._deals[self._games[row]], move)
         failure = Failure.of(error, self._deals[self._games[rows[0]]], move)
@@ -207,12 +207,10 @@ def _ask(
 def _load_kernels(rules: Rules, observation: str) -> None:
     """Loading or compiling them is no part of a game's time."""
     env = SolitaireEnv(rules, observation=observation)
-    env.reset()
-    env.step(0)
+    env.step(sample_actions(env.reset()[1]["action_mask"]))
     assert env.game
     envs = SolitaireVectorEnv(1, rules, observation=observation)
-    envs.reset()
-    envs.step([0])
+    envs.step(sample_actions(envs.reset()[1]["action_mask"]))
 
 
 def replayed(env: SolitaireEnv, played: Played) -> Game:

@@ -48,6 +48,7 @@ def draw(reports: Sequence[Report]) -> "Figure":
         colour, rate, (low, high) = f"C{place % 10}", report.win_rate, report.interval
         rates.barh(place, rate, 0.6, color=colour, hatch="//" * report.sees_stock, edgecolor="w")
         rates.errorbar(rate, place, xerr=[[rate - low], [high - rate]], color="0.15", capsize=4)
+        rates.plot(rate, place, "o", color=colour, markeredgecolor="0.15", clip_on=False, zorder=3)
         rates.annotate(
             f"{rate:.1%}", (high, place), (6, 0), textcoords="offset points", va="center"
         )

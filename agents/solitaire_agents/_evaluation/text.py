@@ -110,7 +110,7 @@ def _review(report: "Report") -> str:
 
 def _table(columns: Mapping[str, Sequence[str]]) -> str:
     """Names to the left and figures to the right. Nothing is wrapped or cut, as Rich would."""
-    padded = []
+    padded: list[list[str]] = []
     for title, cells in columns.items():
         width = max(map(cell_len, (title, *cells)))
         gaps = [(cell, " " * (width - cell_len(cell))) for cell in (title, *cells)]

@@ -41,7 +41,9 @@ def spread(
         out: dict[int, tuple[int, float]] = {}
         given = done = 0
         seconds = 0.0
-        while done < len(deals):
+
+        def hand_out() -> None:
+            nonlocal given
             slots = pool.slots()
             while given < len(deals) and len(out) < slots:
                 if chunk_size is None:
@@ -52,10 +54,14 @@ def spread(
                 out[given] = len(chunk), time.monotonic()
                 pool.submit(given, chunk)
                 given += len(chunk)
+
+        hand_out()
+        while out:
             offset, result = pool.collect()
             size, began = out.pop(offset)
             done += size
             seconds += time.monotonic() - began
+            hand_out()  # first, so that no worker waits while the caller writes
             yield offset, result
 
 

@@ -62,12 +62,12 @@ def command(
 
     shown = _running.on_terminal()
     plan = Plan.checked(rules, numbers, seed=seed, workers=workers, ray=ray, progress=shown)
-    with _running.players_aside():
+    with _running.others_aside():
         entrant = enter(agent, observation)
     name = dataset_id or _default_id(rules, entrant.name)
     collection = Collection(plan, entrant, observation, wins_only)
     try:
-        with _running.players_aside():
+        with _running.others_aside():
             collection.run(out or default_root(), name)
     finally:
         if (written := collection.written) is not None:

@@ -84,7 +84,7 @@ def command(
 
     evaluations, failures = [], []
     try:
-        with _running.players_aside():
+        with _running.others_aside():
             for entrant in named_apart([enter(agent, observation) for agent in agents]):
                 evaluations.append(Evaluation(plan, entrant))
                 try:

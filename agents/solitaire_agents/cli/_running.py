@@ -34,8 +34,8 @@ def note(message: object) -> None:
 
 
 @contextlib.contextmanager
-def players_aside() -> Iterator[None]:
-    """Keep what players print off standard output, and give warnings a line each."""
+def others_aside() -> Iterator[None]:
+    """Keep what players and Ray print off standard output, and give warnings a line each."""
     with contextlib.redirect_stdout(sys.stderr), warnings.catch_warnings():
         warnings.showwarning = lambda message, *details, **more: note(message)
         yield

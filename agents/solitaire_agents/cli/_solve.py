@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import sys
 import textwrap
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from solitaire_env import Game, SolitaireError
+from solitaire_env._deals import check_deal
 from solitaire_env._formats.boards import read_board
 from solitaire_env._formats.records import write_records
 
@@ -62,20 +64,26 @@ def command(
             write_records(out, line)
         return
 
-    numbers = distinct_deals([deal] if deals is None else deals)
+    numbers = distinct_deals([check_deal(deal)] if deals is None else deals)
     tally = Tally()
     lines = solve_range(rules, numbers, limits, out, workers, ray)
     title = f"{rules}, deals {numbers[0]}:{numbers[-1] + 1}"
     shown = _running.on_terminal() and deals is not None
+    # Ray prints its notices on standard output. On a terminal, the bar keeps lines above itself.
+    stdout = None if sys.stdout.isatty() else sys.stdout
     try:
-        with progress_bar(title, len(numbers), shown=shown) as show, contextlib.closing(lines):
+        with (
+            _running.others_aside() if stdout else contextlib.nullcontext(),
+            progress_bar(title, len(numbers), shown=shown) as show,
+            contextlib.closing(lines),
+        ):
             for line in lines:
                 tally.add(line)
                 show(len(tally), tally.counts())
                 if as_json:
-                    print(json.dumps(line), flush=True)
+                    print(json.dumps(line), file=stdout, flush=True)
                 elif deals is None:
-                    print(_describe(f"{rules}, deal {deal}", line))
+                    print(_describe(f"{rules}, deal {deal}", line), file=stdout)
     except KeyboardInterrupt:
         resume = "; the same command resumes" if out else "; --out FILE would let it resume"
         _running.note(f"stopped after {len(tally):,} of {len(numbers):,} deals{resume}")
