@@ -7,6 +7,7 @@ from solitaire_env._lazy import lazy_names as _lazy_names
 if TYPE_CHECKING:
     from ._evaluation.compare import Comparison, compare
     from ._evaluation.evaluate import evaluate
+    from ._evaluation.failures import PlayerError
     from ._evaluation.report import Report
     from ._loading import load_agent
     from ._training.run import Run, train
@@ -17,6 +18,7 @@ else:
             "Comparison": "._evaluation.compare",
             "compare": "._evaluation.compare",
             "evaluate": "._evaluation.evaluate",
+            "PlayerError": "._evaluation.failures",
             "Report": "._evaluation.report",
             "load_agent": "._loading",
             "Run": "._training.run",
@@ -24,7 +26,7 @@ else:
         },
     )
 
-__all__ = ["Comparison", "Report", "Run", "compare", "evaluate", "load_agent", "train"]
+__all__ = ["Comparison", "PlayerError", "Report", "Run", "compare", "evaluate", "load_agent", "train"]
 
 
 def __dir__() -> list[str]:

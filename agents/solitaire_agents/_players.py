@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_env import Encoding, Game, Move, Rules, SolitaireError
+from solitaire_env._repeats import repeating_moves
 from solitaire_env._rules import RulesLike, as_rules
 
 Policy: TypeAlias = Callable[[NDArray[Any], NDArray[Any]], Any]
@@ -80,15 +81,8 @@ def _fresh(encoding: Encoding, game: Game) -> NDArray[np.int8]:
     """The mask that an env would give after the game's moves; the bare one if that is empty."""
     if game.outcome:
         raise SolitaireError(f"the game is over: it was {game.outcome}")
-    visited, earlier = {game.key()}, game.copy()
-    while earlier._codes and (move := earlier.undo()).kind == "build" and move.source:
-        visited.add(earlier.key())
-    bare = encoding.mask(game)
+    repeating, bare = repeating_moves(game), encoding.mask(game)
     mask = bare.copy()
     for action in np.flatnonzero(bare):
-        move = encoding.action_to_move(game, action)
-        if move.kind == "build":
-            after = game.copy()
-            after.play(move)
-            mask[action] = after.key() not in visited
+        mask[action] = encoding.action_to_move(game, action) not in repeating
     return mask if mask.any() else bare

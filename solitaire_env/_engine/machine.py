@@ -43,6 +43,12 @@ def lowest_bit(_: Any, bits: Any) -> Any:
 
 
 @intrinsic
+def highest_bit(_: Any, bits: Any) -> Any:
+    """The index of the highest set bit, or -1."""
+    return _on_words(1, lambda builder, x: builder.sub(_I64(63), builder.ctlz(x, ir.IntType(1)(0))))
+
+
+@intrinsic
 def shift_right(_: Any, bits: Any, places: Any) -> Any:
     """An unsigned shift. Words are int64 throughout, since Numba makes floats of mixed signs."""
     return _on_words(2, lambda builder, x, n: builder.lshr(x, n))

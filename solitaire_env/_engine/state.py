@@ -136,6 +136,12 @@ def empty_piles(s: State) -> int:
 
 
 @inline
+def lower_of_suit(card: int) -> int:
+    """The set of cards that must go home before this one."""
+    return _CLUBS << (card & 3) & (1 << card) - 1
+
+
+@inline
 def copies_home(s: State, card: int) -> int:
     copies = 0
     for deck in range(word(s.decks)):

@@ -159,7 +159,10 @@ class SolitaireVectorEnv(VectorEnv):
     def _step(self, actions: Any) -> Shown:
         """Step without the same-step reset."""
         self._require_reset()
-        given = np.asarray(actions)
+        try:
+            given = np.asarray(actions)
+        except ValueError:  # a ragged list
+            given = np.asarray(actions, object)
         if given.shape != (self.num_envs,) or given.dtype.kind not in "iu":
             raise SolitaireError(
                 f"actions must be whole numbers of shape ({self.num_envs},), one for each row, "

@@ -1,0 +1,1 @@
+"""Ground truth: search, reviews of played games, and the labelled deals."""

@@ -1,0 +1,40 @@
+"""The one pruning rule: a card that provably cannot be missed goes home, and nothing else is tried.
+
+Take any win and strike the card from it. The rules below make sure that what remains is still a
+win: each move onto the card can be replaced by a move home, and no other copy needed its place.
+"""
+
+from .._engine.jit import helper, inline
+from .._engine.machine import word
+from .._engine.moves import HOME, NO_MOVE, unpack
+from .._engine.state import Array, State, copies_home, top
+
+
+@inline
+def _all_home(s: State, card: int) -> bool:
+    return card < 4 or copies_home(s, card) == s.decks
+
+
+@inline
+def _cannot_be_missed(s: State, card: int) -> bool:
+    if s.both_ways:
+        # The next card up can go home instead of onto this one, and so on by induction, but not
+        # with a rising run on its back, and not if it is of another suit or a second copy.
+        return not s.runs and not s.any_suit and s.decks == 1
+    if not _all_home(s, card - 4):
+        return False
+    # Other suits' cards of the rank below must be able to go home instead.
+    for suit in range(4 if s.any_suit else 0):
+        if not _all_home(s, (card & ~3) - 8 + suit):
+            return False
+    return True
+
+
+@helper
+def safe_move(s: State, moves: Array, count: int) -> int:
+    """A move home, among the first `count` moves, that loses no win; or NO_MOVE."""
+    for i in range(count):
+        kind, source, _, _ = unpack(word(moves[i]))
+        if kind == HOME and _cannot_be_missed(s, top(s, source)):
+            return word(moves[i])
+    return word(NO_MOVE)
