@@ -23,7 +23,7 @@ def clone(records: Array) -> Array:
 
 def blank(rules: Rules) -> Array:
     """A state with the rules filled in, and no valid position yet."""
-    return dealer_for(rules)["blank"].copy()
+    return clone(dealer_for(rules)["blank"])
 
 
 def dealt(rules: Rules, deal: int) -> Array:

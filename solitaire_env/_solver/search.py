@@ -10,12 +10,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._engine.jit import helper, inline, kernel
-from .._engine.machine import highest_bit, move_items, shift_right, word
+from .._engine.machine import highest_bit, move_items, word
 from .._engine.moves import NO_MOVE, add_mercis, is_reversible, layout_after, list_moves, play
+from .._engine.safe_moves import safe_move
 from .._engine.splitmix import mix
 from .._engine.state import SLOTS, STATE, Array, State, is_won, position_hash, refresh
+from .._engine.table import is_new
 from .heuristic import WEIGHTS, distance
-from .pruning import safe_move
 
 Search: TypeAlias = Any
 
@@ -79,31 +80,6 @@ def _load(z: Search, row: Array) -> None:
 
 
 @inline
-def _slot(table: Array, key: int) -> int:
-    """Where a key other than 0 is in an open-addressed table, or the free slot for it."""
-    slot = shift_right(key, 20) & len(table) - 1
-    while table[slot] and table[slot] != key:
-        slot = slot + 1 & len(table) - 1
-    return slot
-
-
-@inline
-def _is_new(table: Array, position: int) -> bool:
-    key = position or 1
-    slot = _slot(table, key)
-    new = table[slot] == 0
-    table[slot] = key
-    return new
-
-
-@kernel
-def rehash(old: Array, new: Array) -> None:
-    for i in range(len(old)):
-        if old[i]:
-            new[_slot(new, old[i])] = old[i]
-
-
-@inline
 def _enqueue(z: Search, nodes: Array, queues: Array, node: int, level: int, priority: int) -> None:
     priority = min(priority, PRIORITIES - 1)
     nodes[node].next, queues[level, priority] = queues[level, priority], node
@@ -154,22 +130,21 @@ def _expand(z: Search, nodes: Array, saved: Array, table: Array, queues: Array, 
         z.rows += 1
         n.row = z.rows
         _save(s, saved[n.row])
-        count = list_moves(s, moves, False)
-        forced = safe_move(s, moves, count) if z.prune else NO_MOVE
-        if forced != NO_MOVE:
-            moves[0], count = forced, 1
-        elif s.merci:
-            _enqueue(z, nodes, queues, node, level, z.lowest[level] + z.weights.merci)
+        moves[0], count = safe_move(s) if z.prune else NO_MOVE, 1
+        if moves[0] == NO_MOVE:
+            count = list_moves(s, moves, False)
+            if s.merci:
+                _enqueue(z, nodes, queues, node, level, z.lowest[level] + z.weights.merci)
 
     apart_from_layout = position_hash(s) ^ s.layout
     for i in range(count):
         move = word(moves[i])
         quick = is_reversible(s, move)  # most lead back, and this finds out without playing them
-        if quick and not _is_new(table, apart_from_layout ^ layout_after(s, move)):
+        if quick and not is_new(table, apart_from_layout ^ layout_after(s, move)):
             continue
         z.child = s
         play(z.child, move)
-        if not quick and not _is_new(table, position_hash(z.child)):
+        if not quick and not is_new(table, position_hash(z.child)):
             continue
         if z.nodes == z.limit:
             z.status = AT_LIMIT
@@ -193,7 +168,7 @@ def advance(
     if not z.nodes:
         z.here = z.start
         z.nodes, z.level = 1, z.start.stock
-        _is_new(table, position_hash(z.start))
+        is_new(table, position_hash(z.start))
         _enqueue(z, nodes, queues, z.nodes, z.level, word(0))
         z.status = FOUND if is_won(z.start) else RUNNING
     nodes_end, rows_end = z.nodes + room, z.rows + room

@@ -9,6 +9,7 @@ import numpy as np
 from .._checks import brief, finite_number, whole_number
 from .._engine import board
 from .._engine.moves import MOST_MOVES
+from .._engine.table import rehash
 from .._errors import SolitaireError
 from .._game import Game
 from .._moves import Move
@@ -132,7 +133,7 @@ class Run:
             self._saved.resize((rows, self._saved.shape[1]), refcheck=False)
             if slots > len(self._table):
                 old, self._table = self._table, np.zeros(slots, np.int64)
-                search.rehash(old, self._table)
+                rehash(old, self._table)
         except MemoryError:
             return False
         return True

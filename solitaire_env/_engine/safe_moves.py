@@ -1,13 +1,13 @@
-"""The one pruning rule: a card that provably cannot be missed goes home, and nothing else is tried.
+"""Cards that provably cannot be missed. A search sends one home and tries nothing else.
 
 Take any win and strike the card from it. The rules below make sure that what remains is still a
 win: each move onto the card can be replaced by a move home, and no other copy needed its place.
 """
 
-from .._engine.jit import helper, inline
-from .._engine.machine import word
-from .._engine.moves import HOME, NO_MOVE, unpack
-from .._engine.state import Array, State, copies_home, top
+from .jit import helper, inline
+from .machine import word
+from .moves import HOME, NO_MOVE, pack
+from .state import State, copies_home, has, top
 
 
 @inline
@@ -31,10 +31,9 @@ def _cannot_be_missed(s: State, card: int) -> bool:
 
 
 @helper
-def safe_move(s: State, moves: Array, count: int) -> int:
-    """A move home, among the first `count` moves, that loses no win; or NO_MOVE."""
-    for i in range(count):
-        kind, source, _, _ = unpack(word(moves[i]))
-        if kind == HOME and _cannot_be_missed(s, top(s, source)):
-            return word(moves[i])
+def safe_move(s: State) -> int:
+    """A move home that loses no win, or NO_MOVE."""
+    for source in range(s.piles + 1):
+        if has(s.ready, top(s, source)) and _cannot_be_missed(s, top(s, source)):
+            return pack(word(HOME), source, word(0), word(1))
     return word(NO_MOVE)
