@@ -68,20 +68,23 @@ class Encoding:
 
     def decode(self, observation: ArrayLike, rng: np.random.Generator | int | None = None) -> Game:
         """The game that an observation shows, with the unseen cards in random order."""
+        return Game.from_position(self.rules, board.to_position(self._read(observation))).determinize(rng)
+
+    def _read(self, observation: ArrayLike) -> Array:
+        """The state that an observation shows, with the unseen cards sorted."""
         seen = np.asarray(observation)
         if seen.shape != self.observation_space.shape or seen.dtype.kind not in "iuf":
             raise SolitaireError(
                 f"an observation of {self.rules} is numbers of shape "
                 f"{self.observation_space.shape}, not {seen.dtype} of shape {seen.shape}"
             )
-        if self._flat:
-            state = board.blank(self.rules)
-            if not calls.load_flat(state, np.array(seen, np.float32)):
-                raise FormatError(f"the observation shows no position of {self.rules}")
-            position = board.to_position(state)
-        else:
+        if not self._flat:
             position = self._read_tokens(seen.astype(np.int64).tolist())
-        return Game.from_position(self.rules, position).determinize(rng)
+            return Game.from_position(self.rules, position)._state
+        state = board.blank(self.rules)
+        if not calls.load_flat(state, np.array(seen, np.float32)):
+            raise FormatError(f"the observation shows no position of {self.rules}")
+        return state
 
     def _read_tokens(self, tokens: list[list[int]]) -> dict[str, Any]:
         position: dict[str, Any] = {"foundations": [], "stock": [], "waste": []}

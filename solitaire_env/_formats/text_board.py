@@ -100,10 +100,10 @@ class _Reader:
                 return self._take_labelled(number, _LABELS[name], words)
             if name == "last":  # the last move, as `str(game)` prints it
                 return None
-            if label["colon"] and (close := difflib.get_close_matches(name[:20], _LABELS, 1, 0.75)):
-                raise FormatError(f"{brief(label['name'])} is no label: is it {close[0].title()}?")
-        if self._rules.merci and _ABOUT_THE_MERCI.fullmatch(line):
-            raise FormatError("write 'Merci: 0' or 'Merci: 1', or put '#' before a remark")
+        if self._rules.merci and _may_mean_the_merci(line):
+            raise FormatError(
+                f"if {brief(line)} gives the merci, write it like 'Merci: 0'; if not, put # before it"
+            )
         return self._take_pile(number, line)
 
     def _take_labelled(self, number: int, key: str, words: list[str]) -> None:
@@ -189,6 +189,13 @@ def _is_prose(name: str, words: list[str]) -> bool:
             re.search(r"\d", word) or word.lower().strip(":.!") in _MERCI_WORDS for word in words
         )
     return _holds_no_card(words) and not any(map(_PYSOL_FOUNDATION.fullmatch, words))
+
+
+def _may_mean_the_merci(line: str) -> bool:
+    """Whether skipping this line as a title might give back a merci that has been spent."""
+    label, *value = re.split(r"[:=]|(?=\d+$)", line[:40].lower(), maxsplit=1)
+    misspelt = bool(value) and difflib.SequenceMatcher(a=label.strip(), b="merci").ratio() > 0.7
+    return misspelt or _ABOUT_THE_MERCI.fullmatch(line) is not None
 
 
 def _cards(words: list[str]) -> list[str]:
