@@ -39,6 +39,9 @@ class BuiltIn(abc.ABC):
         act = self._start_at(game, np.random.default_rng(0))
         return encoding.action_to_move(game, act(encoding.observe(game), _fresh(encoding, game)))
 
+    def _check(self, rules: Rules) -> None:  # noqa: B027
+        """Raise RulesError if it cannot play this game."""
+
     def _start_at(self, game: Game, rng: np.random.Generator) -> Act:
         """`start` for callers that hold the game. Only an agent that `sees_stock` may look."""
         return self.start(game.rules, rng)
@@ -59,6 +62,7 @@ class BuiltInPolicy(BuiltIn):
     def policy(self, rules: RulesLike) -> Policy:
         """A callable `(observations, masks) -> actions` over a batch."""
         checked = as_rules(rules)
+        self._check(checked)
         return lambda observations, masks: self._logits(checked, observations, masks).argmax(axis=1)
 
     def start(self, rules: RulesLike, rng: np.random.Generator | None = None) -> Act:

@@ -129,6 +129,8 @@ class Evaluation:
     """One player's run. However it stops, `report` has the games that finished."""
 
     def __init__(self, plan: Plan, entrant: Entrant) -> None:
+        if check := getattr(entrant.player, "_check", None):
+            check(plan.rules)
         self._plan = plan
         self._entrant = entrant
         self._chunks: dict[int, list[Result]] = {}

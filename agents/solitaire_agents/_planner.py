@@ -1,0 +1,50 @@
+"""The turn planner's memory, and the calls into it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solitaire_env._engine.moves import MOST_MOVES
+from solitaire_env._engine.state import Array
+
+from ._kernels import planning
+from ._kernels.features import FEATURES, PADDED
+
+LAYER_SHAPES = {
+    "first": (FEATURES, planning.WIDE),
+    "first_bias": (planning.WIDE,),
+    "hidden": (planning.NARROW, planning.WIDE),
+    "hidden_bias": (planning.NARROW,),
+    "out": (planning.NARROW,),
+}
+
+
+class Planner:
+    """Searches up to `width` positions a turn, judged by a value network."""
+
+    def __init__(self, layers: Mapping[str, NDArray[Any]], width: int) -> None:
+        nets = np.zeros(1, planning.NET)
+        for name, shape in LAYER_SHAPES.items():
+            nets[name][0, : shape[0]] = layers[name]
+        self._moves = np.empty(MOST_MOVES + width + 2 * 156, np.int32)
+        self._memory = (
+            nets,
+            np.zeros(1, planning.PLANNER),
+            np.zeros(width, planning.NODE),
+            np.empty(width, np.int32),
+            np.empty(8 * width, np.int64),
+            self._moves,
+            width,
+        )
+
+    def plan(self, states: Array) -> list[int]:
+        """The moves of one turn, ending with a draw. The stock must not be empty."""
+        return self._moves[: planning.plan_turn(*self._memory, states)].tolist()
+
+    def play_to_last_draw(self, states: Array, luck: NDArray[np.float64]) -> NDArray[np.uint8]:
+        """See the kernel. Changes `states` and `luck`, which has an item for each stock card."""
+        stops = np.zeros((len(luck), 3, PADDED), np.uint8)
+        planning.play_to_last_draw(*self._memory, states, luck, stops)
+        return stops[:, :, :FEATURES]

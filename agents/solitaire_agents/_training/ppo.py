@@ -1,0 +1,50 @@
+"""Learns a policy with sb3-contrib's MaskablePPO."""
+
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.utils import ConstantSchedule
+
+from solitaire_env import Rules
+
+from ..sb3._models import new_model
+from .learner import Lesson
+from .recipes import PPORecipe
+
+
+class _Tally(BaseCallback):
+    def __init__(self) -> None:
+        super().__init__()
+        self.lesson = Lesson()
+
+    def _on_step(self) -> bool:
+        self.lesson.steps += len(self.locals["dones"])
+        for row in self.locals["dones"].nonzero()[0].tolist():
+            info = self.locals["infos"][row]
+            self.lesson.add(Lesson(0, 1, info["is_success"], info["cards_home"]))
+        return True
+
+
+class PPOLearner:
+    def __init__(
+        self, rules: Rules, policy: str, recipe: PPORecipe, seed: int, device: torch.device
+    ) -> None:
+        self._rate = recipe.learning_rate
+        self._model = new_model(rules, policy, recipe, seed=seed, device=device)
+        self._model.set_logger(Logger(None, []))
+        self.network: torch.nn.Module = self._model.policy
+        self.optimizer = self._model.policy.optimizer
+
+    def layers(self) -> dict[str, NDArray[Any]]:
+        return {key: value.cpu().numpy().copy() for key, value in self.network.state_dict().items()}
+
+    def learn(self, remaining: float) -> Lesson:
+        model, tally = self._model, _Tally()
+        model.lr_schedule = ConstantSchedule(self._rate * remaining)
+        model.learn(1, tally, log_interval=1 << 30, reset_num_timesteps=False)  # one rollout
+        logged = model.logger.name_to_value
+        tally.lesson.losses = {key.removeprefix("train/"): float(logged[key]) for key in logged}
+        return tally.lesson

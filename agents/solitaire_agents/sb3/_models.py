@@ -1,0 +1,112 @@
+"""Loading stored weights into MaskablePPO."""
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+from sb3_contrib import MaskablePPO
+from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common.save_util import load_from_zip_file
+
+from solitaire_env import FormatError, SolitaireError
+from solitaire_env._rules import RulesLike, as_rules
+
+from .._loading import find_model, is_sb3_zip
+from .._networks import check_game
+from .._shipped import versioned, weights_path
+from .._training.folder import Run
+from .._training.recipes import PPORecipe, recipe_for
+from .._weights import read_weights
+from ._buffer import MoveScoringBuffer
+from ._policy import MoveScoringPolicy
+from ._vec_env import SolitaireVecEnv
+
+
+def new_model(
+    rules: RulesLike, policy: str, recipe: PPORecipe, env: Any = None, **options: Any
+) -> MaskablePPO:
+    """An untrained model. `options` are MaskablePPO's, and override the recipe."""
+    if env is None:
+        env = SolitaireVecEnv(
+            rules,
+            recipe.envs,
+            reward=recipe.reward,
+            reward_scale=recipe.reward_scale,
+            move_cost=recipe.move_cost,
+        )
+    shape: dict[str, Any] = {"net_arch": list(recipe.layers)}
+    if policy == "moves":
+        shape["rules"] = as_rules(rules).to_dict()
+    settings: dict[str, Any] = {
+        "learning_rate": recipe.learning_rate,
+        "n_steps": recipe.rollout,
+        "batch_size": recipe.batch,
+        "n_epochs": recipe.epochs,
+        "gamma": recipe.gamma,
+        "gae_lambda": recipe.gae_lambda,
+        "ent_coef": recipe.entropy,
+        "rollout_buffer_class": MoveScoringBuffer,
+        "policy_kwargs": shape,
+    }
+    kind = MoveScoringPolicy if policy == "moves" else "MlpPolicy"
+    return MaskablePPO(kind, env, **settings | options)
+
+
+def load_model(
+    source: str | os.PathLike[str] | Run,
+    game: RulesLike | None = None,
+    env: Any = None,
+    **options: Any,
+) -> Any:
+    """A MaskablePPO with the weights of `ppo`, `mlp`, a run or a model file, ready to `learn`.
+
+    A name needs the `game`, or an `env` of it. By default the env and the hyperparameters are those
+    of `solitaire train`, at a tenth of its learning rate; `options` go to MaskablePPO.
+    """
+    name = os.fspath(source.path if isinstance(source, Run) else source)
+    if game is None and env is not None:
+        game = getattr(env.observation_space, "_solitaire_rules", None)
+    path: Path | None
+    if isinstance(source, str) and (shipped := versioned(name)):
+        if game is None:
+            raise SolitaireError(f"say which game to load {name} for: load_model({name!r}, 'marie-rose')")
+        path = weights_path(shipped, as_rules(game))
+    elif (path := find_model(name)) is None:
+        raise SolitaireError(f"no model {name!r}: it is not a file, a run's folder, ppo or mlp")
+    if is_sb3_zip(path):
+        return _load_zip(path, env, options)
+
+    weights = read_weights(path)
+    rules = weights.rules if game is None else as_rules(game)
+    check_game(name, weights.rules, rules)
+    recipe = recipe_for(weights.policy, rules)
+    if not isinstance(recipe, PPORecipe):
+        raise SolitaireError(f"{name} is a search agent's value network, not a MaskablePPO policy")
+    wide, narrow = map(len, weights.layers(dict.fromkeys(_BIASES[weights.policy], (-1,))))
+    recipe = dataclasses.replace(recipe, layers=(wide, narrow), learning_rate=recipe.learning_rate / 10)
+    model = new_model(rules, weights.policy, recipe, env, **options)
+    shapes = {key: tuple(value.shape) for key, value in model.policy.state_dict().items()}
+    layers = map(torch.tensor, weights.layers(shapes))
+    model.policy.load_state_dict(dict(zip(shapes, layers, strict=True)))
+    return model
+
+
+_BIASES = {
+    "moves": ("scorer.context.bias", "scorer.hidden.bias"),
+    "mlp": ("mlp_extractor.policy_net.0.bias", "mlp_extractor.policy_net.2.bias"),
+}
+
+
+def _load_zip(path: Path, env: Any, options: dict[str, Any]) -> Any:
+    try:
+        data = load_from_zip_file(path, device="cpu")[0] or {}
+        algorithm: Any = PPO if "clip_range" in data else DQN if "exploration_rate" in data else A2C
+        if any("Maskable" in base.__name__ for base in data["policy_class"].__mro__):
+            algorithm = MaskablePPO
+        return algorithm.load(path, env, **options)
+    except Exception as error:  # unpickling can fail in any way
+        raise FormatError(
+            f"{path}: the model is damaged, or cannot be loaded here ({type(error).__name__}: {error})"
+        ) from error
