@@ -1,0 +1,41 @@
+"""Run notebooks and store their outputs in place: python notebooks/refresh.py [NOTEBOOK ...]
+
+What is stored reads without a kernel: a widget leaves its picture, and none of its state.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+
+from solitaire_env._formats.files import write_text
+
+NOTEBOOKS = sorted(Path(__file__).parent.glob("*.ipynb"))
+METADATA = {
+    "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
+    "language_info": {"name": "python"},
+}
+
+
+def execute(path):
+    """The notebook with fresh outputs. It runs in an empty folder, which takes what it writes."""
+    notebook = nbformat.read(path, as_version=4)
+    with tempfile.TemporaryDirectory() as folder:
+        client = NotebookClient(notebook, timeout=900, record_timing=False, coalesce_streams=True)
+        client.execute(cwd=folder)
+    notebook.metadata = nbformat.from_dict(METADATA)
+    for cell in notebook.cells:
+        cell.metadata = {}
+        for output in cell.get("outputs", []):
+            # JupyterLab shows a PNG, and no SVG, in a notebook that is not yet trusted.
+            if "image/png" in output.get("data", {}):
+                output.data = {kind: output.data[kind] for kind in ("image/png", "text/plain")}
+    return notebook
+
+
+if __name__ == "__main__":
+    for path in sys.argv[1:] or NOTEBOOKS:
+        print(f"running {Path(path).name}", flush=True)
+        write_text(path, nbformat.writes(execute(path)) + "\n")
