@@ -29,8 +29,8 @@ lint: .venv/has-$(EXTRAS) ## ruff and mypy alone
 test-heavy: .venv/has-$(EXTRAS) ## Fresh installs, other versions, Ray, a browser, notebooks, docs
 	$(BIN)/pytest -m heavy -n 2 --dist loadgroup --durations 10
 
-samples: .venv/has-$(EXTRAS) ## Write any missing file of tests/samples
-	$(BIN)/python tests/write_samples.py
+samples: .venv/has-$(EXTRAS) ## Write any missing file of tests/stored
+	$(BIN)/python tests/stored_samples.py
 
 # A local label such as torch's "+cpu" is dropped, so that any build of that version will do.
 pins: ## Write the versions now in .venv to constraints.txt

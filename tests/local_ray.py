@@ -44,11 +44,11 @@ class LocalCluster:
 
 
 @contextlib.contextmanager
-def two_node_cluster(cpus_each=1):
+def two_node_cluster(cpus_each=1, python=sys.executable):
     # Not under pytest's tmp_path: the paths of Ray's sockets must fit in about 100 bytes.
     with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as folder:
         env = private_ray_env(folder)
-        command = [sys.executable, __file__, str(cpus_each)]
+        command = [python, __file__, str(cpus_each)]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         # Leaving the block closes the keeper's input, which shuts the cluster down.
         with subprocess.Popen(command, env=env, **pipes) as keeper:

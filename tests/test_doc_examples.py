@@ -1,0 +1,42 @@
+"""The Python blocks of the README and the manual run, in order, a page at a time."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"^(<!-- not run -->\n+)?```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def script_of(markdown):
+    """The blocks to run, each line where it stands in the page, so that tracebacks point there."""
+    lines = []
+    for block in BLOCK.finditer(markdown):
+        if not block[1]:
+            lines += [""] * (markdown.count("\n", 0, block.start(2)) - len(lines))
+            lines += block[2].splitlines()
+    return "\n".join(lines)
+
+
+PAGES = [ROOT / "README.md"]
+PAGES += [page for page in sorted(ROOT.glob("docs/*.md")) if script_of(page.read_text("utf-8"))]
+
+
+def test_only_unmarked_python_blocks_are_taken():
+    page = "Title\n```python\na = 1\n```\n<!-- not run -->\n```python\nb\n```\n```sh\nc\n```\n"
+    assert script_of(page + "```python\nd = 2\n```\n") == "\n\na = 1" + "\n" * 9 + "d = 2"
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_run(page, tmp_path):
+    script = tmp_path / f"{page.stem}_page.py"
+    script.write_text(script_of(page.read_text("utf-8")), "utf-8")
+    assert script.stat().st_size, f"{page.name} has no Python example"
+    done = subprocess.run(
+        [sys.executable, script], cwd=tmp_path, capture_output=True, text=True, timeout=600
+    )
+    assert done.returncode == 0, done.stderr[-4000:]

@@ -1,0 +1,168 @@
+"""The package as users get it: in fresh environments, outside the checkout."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import tomllib
+import zipfile
+from pathlib import Path
+
+import pytest
+from local_ray import two_node_cluster
+
+import solitaire_env
+
+pytestmark = pytest.mark.heavy
+
+ROOT = Path(__file__).parents[1]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+PINS = dict(re.findall(r"^([\w.-]+)==(.+)$", (ROOT / "constraints.txt").read_text(), re.MULTILINE))
+TEST_TOOLS = [f"{name}=={PINS[name]}" for name in ("pytest", "hypothesis")]
+
+
+def run(*command, status=0, **options):
+    done = subprocess.run(command, capture_output=True, text=True, timeout=1200, **options)
+    assert done.returncode == status, f"{command}\n{done.stdout[-8000:]}\n{done.stderr[-8000:]}"
+    return done
+
+
+class Environment:
+    """A new virtual environment, whose commands run in an empty folder."""
+
+    def __init__(self, folder, python):
+        self.folder = folder
+        self.python = folder / "venv/bin/python"
+        self.variables = {k: v for k, v in os.environ.items() if not k.startswith("PYTHON")}
+        run(python, "-m", "venv", folder / "venv")
+
+    def run(self, program, *arguments, **options):
+        options = {"cwd": self.folder, "env": self.variables} | options
+        return run(self.python.with_name(program), *arguments, **options)
+
+    def install(self, *requirements, unpinned=()):
+        pins = self.folder / "pins.txt"
+        pins.write_text("".join(f"{k}=={v}\n" for k, v in PINS.items() if k not in unpinned))
+        self.run("pip", "install", "--no-compile", "-c", pins, *requirements)
+
+    def versions(self):
+        listed = json.loads(self.run("pip", "list", "--format=json").stdout)
+        return {package["name"].lower(): package["version"] for package in listed}
+
+    def evaluate(self, game, *agents, deals):
+        flags = [f"--agent={agent}" for agent in agents]
+        done = self.run("solitaire", "evaluate", game, *flags, f"--deals={deals}", "--json")
+        return [json.loads(line) for line in done.stdout.splitlines()]
+
+    def passed_tests(self, source, *selection):
+        """Run quick tests against the installed package, and count the passes."""
+        paths = [source / "tests" / name for name in selection or [""]]
+        flags = ["-q", "-m", "not heavy", "-p", "no:cacheprovider"]
+        return int(re.search(r"(\d+) passed", self.run("pytest", *flags, *paths).stdout)[1])
+
+
+@pytest.fixture
+def new_environment():
+    # Not under tmp_path, which pytest keeps: torch takes gigabytes.
+    with tempfile.TemporaryDirectory() as folder:
+        yield lambda python=sys.executable: Environment(Path(folder), python)
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """A git repository of the working tree, uncommitted changes included."""
+    folder = tmp_path_factory.mktemp("source")
+    listed = run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT)
+    for name in listed.stdout.split("\0"):
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    author = ["-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=no"]
+    for command in (["init"], ["add", "."], [*author, "commit", "-m", "The working tree"]):
+        run("git", *command, cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def wheel(source):
+    """Built from the source distribution, so that a file missing from either shows."""
+    run(sys.executable, "-m", "build", cwd=source)
+    return next(source.glob("dist/*.whl"))
+
+
+def test_the_wheel_holds_both_packages_whole_and_nothing_else(source, wheel):
+    tracked = run("git", "ls-files", "solitaire_env", "agents", cwd=source).stdout.split()
+    with zipfile.ZipFile(wheel) as archive:
+        shipped = {name for name in archive.namelist() if ".dist-info/" not in name}
+    assert shipped == {name.removeprefix("agents/") for name in tracked}
+    assert {"solitaire_env/py.typed", "solitaire_agents/py.typed"} <= shipped
+    assert wheel.name == f"solitaire_env-{solitaire_env.__version__}-py3-none-any.whl"
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_core_evaluates_without_torch_and_the_extra_trains(new_environment, source, wheel, origin):
+    url = wheel.as_uri() if origin == "wheel" else f"git+{source.as_uri()}"
+    environment = new_environment()
+    environment.install(f"solitaire-env @ {url}")
+    assert "torch" not in environment.versions()
+    for game in ("fortress-of-mercy", "marie-rose"):
+        random, *shipped = environment.evaluate(
+            game, "random", "ppo", "search", deals="10000:10016"
+        )
+        assert len(shipped) == 2
+        for report in shipped:
+            assert (report["games"], report["illegal_actions"]) == (16, 0)
+            assert report["wins"] > random["wins"]
+
+    train = ["solitaire", "train", "fortress-of-mercy", "--steps=200000", "--out=run"]
+    refusal = environment.run(*train, status=2).stderr
+    assert "pip install" in refusal and "[train]" in refusal and refusal.count("\n") == 1
+
+    environment.install(f"solitaire-env[train] @ {url}")
+    environment.run(*train)
+    random, trained = environment.evaluate(
+        "fortress-of-mercy", "random", "run", deals="10000:10300"
+    )
+    assert trained["illegal_actions"] == 0
+    assert trained["mean_cards_home"] > random["mean_cards_home"]
+
+
+def test_the_oldest_supported_dependencies(new_environment, source, wheel):
+    extras = PROJECT["optional-dependencies"]["notebooks"]
+    wanted = PROJECT["dependencies"] + [line for line in extras if "jupyterlab" not in line]
+    floors = dict(line.split(">=") for line in wanted)
+    environment = new_environment()
+    environment.install(
+        wheel, *(f"{k}=={v}" for k, v in floors.items()), *TEST_TOOLS, unpinned=PINS
+    )
+    installed = environment.versions()
+    assert all(installed[name].startswith(floor) for name, floor in floors.items())
+    assert environment.passed_tests(source) > 300
+
+
+def test_python_3_13(new_environment, source, wheel):
+    python = os.environ.get("PYTHON_313")
+    if not python:
+        pytest.skip("set PYTHON_313 to an interpreter, as .ci/run does")
+    environment = new_environment(python)
+    assert environment.run("python", "--version").stdout.startswith("Python 3.13.")
+    environment.install(wheel, *TEST_TOOLS)
+    assert environment.passed_tests(source) > 300
+
+
+def test_rllib_learns_on_a_cluster_with_the_gymnasium_it_pins(new_environment, source, wheel):
+    environment = new_environment()
+    environment.install(f"{wheel}[train]", "ray[rllib]", *TEST_TOOLS, unpinned=["gymnasium"])
+    assert environment.versions()["gymnasium"] == "1.2.2"
+    assert environment.passed_tests(source, "test_subprocesses.py") == 4
+
+    script = [source / "examples/rllib_ppo.py", "--iterations=12", "--out=checkpoint"]
+    with two_node_cluster(python=environment.python) as cluster:
+        printed = environment.run("python", *script, f"--ray={cluster.address}", env=cluster.env)
+    returns = [float(found) for found in re.findall(r"mean return (\d\.\d+)", printed.stdout)]
+    assert returns[-1] > returns[0] + 0.1
+    assert re.search(r"won [1-9]\d* of 200, with 0 illegal actions", printed.stdout)
+    assert (environment.folder / "checkpoint/rllib_checkpoint.json").exists()
