@@ -44,5 +44,5 @@ $(BIN)/python:
 
 # The name of each stamp lists the extras that it stands for.
 .venv/has-%: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --no-compile -c constraints.txt -e ".[$*]"
+	$(BIN)/python -m pip install -c constraints.txt -e ".[$*]"
 	@touch $@

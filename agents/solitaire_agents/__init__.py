@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from ._evaluation.failures import PlayerError
     from ._evaluation.report import Report
     from ._loading import load_agent
-    from ._training.run import Run, train
+    from ._training.folder import Run
+    from ._training.train import train
 else:
     __getattr__ = _lazy_names(
         __name__,
@@ -21,8 +22,8 @@ else:
             "PlayerError": "._evaluation.failures",
             "Report": "._evaluation.report",
             "load_agent": "._loading",
-            "Run": "._training.run",
-            "train": "._training.run",
+            "Run": "._training.folder",
+            "train": "._training.train",
         },
     )
 

@@ -9,29 +9,27 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from solitaire_env import SolitaireError
+from solitaire_env import Rules, SolitaireError
 from solitaire_env._checks import brief
 
-from ._shipped import NAMES, built_in, from_file
-from ._training.folder import Run, weights_in
+from ._shipped import NAMES, built_in, from_file, versioned, weights_path
+from ._training.folder import weights_in
 
 _OBJECT = re.compile(r"(?P<module>.+\.py|[^\W\d][\w.]*):(?P<name>[^\W\d][\w.]*)")
 
 
-def load_agent(source: str | os.PathLike[str] | Run) -> Any:
+def load_agent(source: str | os.PathLike[str]) -> Any:
     """A built-in by name, the agent of a run's folder or a model file, or `module:object`.
 
     The names are random, greedy, mlp, ppo, search and solver, or a version such as `ppo-v0`.
     A Stable-Baselines3 `.zip` and `module:object` run code as they load: use only ones you trust.
     """
-    if isinstance(source, Run):
-        source = source.path
     if not isinstance(source, str | os.PathLike):
         raise SolitaireError(f"load_agent takes a name or a path, not {brief(source)}")
     if isinstance(source, str) and (agent := built_in(source.strip().lower())):
         return agent
     name = os.fspath(source)
-    if name and (path := find_model(name)):
+    if name and (path := _find_model(name)):
         if is_sb3_zip(path):
             from .sb3 import load_model
 
@@ -47,10 +45,22 @@ def load_agent(source: str | os.PathLike[str] | Run) -> Any:
 
 def as_player(given: Any) -> Any:
     """A policy or an agent, from one of those or from anything that `evaluate` takes."""
-    return load_agent(given) if isinstance(given, str | os.PathLike | Run) else _checked(given)
+    return load_agent(given) if isinstance(given, str | os.PathLike) else _checked(given)
 
 
-def find_model(name: str) -> Path | None:
+def find_weights(source: str | os.PathLike[str], rules: Rules | None) -> Path:
+    """The file of a shipped name, a run's folder or a model."""
+    name = os.fspath(source)
+    if isinstance(source, str) and (shipped := versioned(name)):
+        if rules is None:
+            raise SolitaireError(f"{name} has weights for each game: say which game to load")
+        return weights_path(shipped, rules)
+    if (path := _find_model(name)) is None:
+        raise SolitaireError(f"no model {name!r}: it is not a file, a run's folder or a shipped name")
+    return path
+
+
+def _find_model(name: str) -> Path | None:
     """The file that a path stands for. Stable-Baselines3 lets people leave out `.zip`."""
     path = os.path.expanduser(name)
     if os.path.isdir(path):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from solitaire_env import Encoding, Rules, RulesError
 
 from ._candidates import CandidateLister, check_batch
-from ._kernels.layers import add_product
+from ._kernels.layers import add_product, add_sparse_product
 from ._players import BuiltInPolicy
 from ._weights import Weights
 
@@ -57,17 +57,16 @@ class MoveScorer(_Network):
         inputs, contexts = len(lister.input_weights), len(lister.context_weights)
         biases = weights.layers({"scorer.context.bias": (-1,), "scorer.hidden.bias": (-1,)})
         wide, narrow = map(len, biases)
-        move, direct, context, hidden, out = weights.layers(
+        move, context, hidden, out = weights.layers(
             {
                 "scorer.move.weight": (wide, inputs),
-                "scorer.direct.weight": (1, inputs),
                 "scorer.context.weight": (wide, contexts),
                 "scorer.hidden.weight": (narrow, wide),
                 "scorer.out.weight": (1, narrow),
             }
         )
         self._context_bias, self._hidden_bias = biases
-        self._move = _by_input(np.concatenate([move, direct]), lister.input_weights)
+        self._move = _by_input(move, lister.input_weights)
         self._context = _by_input(context, lister.context_weights)
         self._hidden, self._out = _by_input(hidden), _by_input(out)
 
@@ -75,8 +74,9 @@ class MoveScorer(_Network):
         found = self._lister(rules)(observations, masks)
         rows = found.rows
         contexts = _dense(found.contexts.astype(np.float32), self._context, self._context_bias)
-        moves = _dense(found.inputs.astype(np.float32), self._move)
-        first = np.maximum(moves[:, :-1] + contexts[rows], 0)
+        moves = np.zeros((len(rows), self._move.shape[1]), np.float32)
+        add_sparse_product(moves, found.inputs, self._move, False)
+        first = np.maximum(moves + contexts[rows], 0)
         second = np.maximum(_dense(first, self._hidden, self._hidden_bias), 0)
         logits = np.full(np.shape(masks), -np.inf, np.float32)
         logits[rows, found.actions] = _dense(second, self._out)[:, 0] + moves[:, -1]

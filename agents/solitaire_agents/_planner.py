@@ -11,8 +11,9 @@ from solitaire_env._engine.state import Array
 
 from ._kernels import planning
 from ._kernels.features import FEATURES, PADDED
+from ._weights import Weights
 
-LAYER_SHAPES = {
+_LAYER_SHAPES = {
     "first": (FEATURES, planning.WIDE),
     "first_bias": (planning.WIDE,),
     "hidden": (planning.NARROW, planning.WIDE),
@@ -21,20 +22,25 @@ LAYER_SHAPES = {
 }
 
 
+def layers_of(weights: Weights) -> dict[str, NDArray[np.float32]]:
+    return dict(zip(_LAYER_SHAPES, weights.layers(_LAYER_SHAPES), strict=True))
+
+
 class Planner:
-    """Searches up to `width` positions a turn, judged by a value network."""
+    """Searches each turn for as long as the last `width` positions have held a new best."""
 
     def __init__(self, layers: Mapping[str, NDArray[Any]], width: int) -> None:
         nets = np.zeros(1, planning.NET)
-        for name, shape in LAYER_SHAPES.items():
+        for name, shape in _LAYER_SHAPES.items():
             nets[name][0, : shape[0]] = layers[name]
-        self._moves = np.empty(MOST_MOVES + width + 2 * 156, np.int32)
+        most = 6 * width
+        self._moves = np.empty(MOST_MOVES + most + 2 * 156, np.int32)
         self._memory = (
             nets,
             np.zeros(1, planning.PLANNER),
-            np.zeros(width, planning.NODE),
-            np.empty(width, np.int32),
-            np.empty(8 * width, np.int64),
+            np.zeros(most, planning.NODE),
+            np.empty(most, np.int32),
+            np.empty(2 << most.bit_length(), np.int64),
             self._moves,
             width,
         )

@@ -13,7 +13,7 @@ from solitaire_env._rules import RulesLike, as_rules
 from solitaire_env._solver.solve import DEFAULT_MEMORY, Run
 
 from ._networks import check_game
-from ._planner import LAYER_SHAPES, Planner
+from ._planner import Planner, layers_of
 from ._players import Act, BuiltIn
 from ._simple import Greedy
 from ._weights import Weights
@@ -72,10 +72,10 @@ class Search(BuiltIn):
     in which its value network would best like to draw.
     """
 
-    def __init__(self, name: str, weights: Weights | None = None) -> None:
-        self.name = name
+    def __init__(self, name: str, weights: Weights | None = None, width: int = TURN_WIDTH, endgame_states: int = ENDGAME_STATES) -> None:
+        self.name, self._width, self._endgame_states = name, width, endgame_states
         self.card = weights.card if weights else None
-        self._layers = weights and dict(zip(LAYER_SHAPES, weights.layers(LAYER_SHAPES), strict=True))
+        self._layers = weights and layers_of(weights)
         self._rules = weights and weights.rules
 
     def _check(self, rules: Rules) -> None:
@@ -85,12 +85,12 @@ class Search(BuiltIn):
     def start(self, rules: RulesLike, rng: np.random.Generator | None = None) -> Act:
         rules = as_rules(rules)
         self._check(rules)
-        planner = Planner(self._layers, TURN_WIDTH) if self._layers else None
+        planner = Planner(self._layers, self._width) if self._layers else None
 
         def plan(states: Array) -> list[int]:
             if planner and states["stock"][0]:
                 return planner.plan(states)
-            return _winning_line(rules, states, ENDGAME_STATES if planner else OPEN_STATES)
+            return _winning_line(rules, states, self._endgame_states if planner else OPEN_STATES)
 
         return _Follower(rules, plan)
 

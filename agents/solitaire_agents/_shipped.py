@@ -16,7 +16,7 @@ from ._networks import Mlp, MoveScorer, check_game
 from ._players import Act, BuiltIn, BuiltInPolicy
 from ._searching import Search, Solver
 from ._simple import Greedy, Random
-from ._weights import SHIPPED, read_weights
+from ._weights import SHIPPED, Weights, read_weights
 
 _UNTRAINED: dict[str, type[BuiltIn]] = {"random": Random, "greedy": Greedy, "solver": Solver}
 # The `--policy` that trains each, and how many versions have been released.
@@ -24,10 +24,14 @@ TRAINED = {"mlp": ("mlp", 1), "ppo": ("moves", 1), "search": ("search", 1)}
 NAMES = ("random", "greedy", *TRAINED, "solver")
 
 
+def from_weights(name: str, weights: Weights) -> BuiltIn:
+    return {"moves": MoveScorer, "mlp": Mlp, "search": Search}[weights.policy](name, weights)
+
+
 def from_file(name: str, path: Path) -> BuiltIn:
     weights = read_weights(path)
     with blaming(path):
-        return {"moves": MoveScorer, "mlp": Mlp, "search": Search}[weights.policy](name, weights)
+        return from_weights(name, weights)
 
 
 def versioned(name: str) -> str | None:

@@ -21,6 +21,10 @@ from ._kernels.features import FEATURES_VERSION
 
 FORMAT = 1
 POLICIES = ("moves", "mlp", "search")
+_BIASES = {
+    "moves": ("scorer.context.bias", "scorer.hidden.bias"),
+    "mlp": ("mlp_extractor.policy_net.0.bias", "mlp_extractor.policy_net.2.bias"),
+}
 MAX_BYTES = 200_000_000
 SHIPPED = Path(__file__).parent / "weights"
 # What NumPy, zipfile and json raise on a file that is cut short or garbled.
@@ -39,6 +43,12 @@ class Weights:
     @property
     def policy(self) -> str:
         return str(self.card["policy"])
+
+    @property
+    def widths(self) -> tuple[int, int]:
+        """Of a policy's two hidden layers."""
+        wide, narrow = self.layers(dict.fromkeys(_BIASES[self.policy], (-1,)))
+        return len(wide), len(narrow)
 
     def layers(self, shapes: Mapping[str, tuple[int, ...]]) -> list[NDArray[np.float32]]:
         """The named arrays, each checked against its shape, in which -1 allows any length."""

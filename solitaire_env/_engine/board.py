@@ -17,8 +17,8 @@ from .state import SLOTS, STATE, Array
 
 
 def clone(records: Array) -> Array:
-    """A copy of a contiguous record array. NumPy's own goes field by field, ten times slower."""
-    return np.frombuffer(bytearray(records.data), records.dtype)
+    """A copy of a record array. NumPy's own goes field by field, ten times slower."""
+    return np.frombuffer(bytearray(records.tobytes()), records.dtype)
 
 
 def blank(rules: Rules) -> Array:

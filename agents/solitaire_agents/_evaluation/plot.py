@@ -1,6 +1,5 @@
 """The picture of a comparison."""
 
-import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +10,7 @@ from solitaire_env import SolitaireError
 from solitaire_env._formats.files import PathLike, atomic_write
 from solitaire_env._lazy import require_extra
 
+from .._figures import new_figure
 from .report import Report
 from .text import heading
 
@@ -28,19 +28,9 @@ def check_plot_path(path: PathLike) -> str:
 
 
 def draw(reports: Sequence[Report]) -> "Figure":
-    require_extra("plots", "matplotlib")
-    from matplotlib.figure import Figure
+    figure = new_figure(10, max(3.4, 1.4 + 0.45 * len(reports)))
     from matplotlib.ticker import PercentFormatter
 
-    class Shown(Figure):
-        """Made without pyplot, so it opens no window, and a notebook shows it just once."""
-
-        def _repr_png_(self) -> bytes:
-            out = io.BytesIO()
-            self.savefig(out, format="png")
-            return out.getvalue()
-
-    figure = Shown(figsize=(10, max(3.4, 1.4 + 0.45 * len(reports))), layout="constrained")
     rates, progress = figure.subplots(1, 2)
     figure.suptitle(heading(reports[0]))
     cards = np.arange(reports[0].rules.head_start, reports[0].rules.cards + 1)

@@ -1,19 +1,42 @@
 """Network layers, a row at a time. Unlike a BLAS product, no row's result depends on the batch."""
 
-from solitaire_env._engine.jit import arithmetic, kernel
+import numpy as np
+
+from solitaire_env._engine.jit import arithmetic, inline, kernel
+from solitaire_env._engine.machine import lowest_bit, nonzero_bits, shift_right
 from solitaire_env._engine.state import Array
 
 
 @arithmetic
-def add_scaled(total: Array, weights: Array, amount: float) -> None:
+def _add_scaled(totals: Array, to: int, rows: Array, source: int, amount: float) -> None:
+    total, row = totals[to], rows[source]
     for i in range(len(total)):
-        total[i] += weights[i] * amount
+        total[i] += row[i] * amount
 
 
 @kernel
 def add_product(totals: Array, inputs: Array, weights: Array) -> None:
-    """`totals += inputs @ weights`, skipping the many inputs that are 0."""
+    """`totals += inputs @ weights`."""
     for row in range(len(inputs)):
         for i in range(inputs.shape[1]):
             if inputs[row, i] != 0:
-                add_scaled(totals[row], weights[i], inputs[row, i])
+                _add_scaled(totals, row, weights, i, inputs[row, i])
+
+
+@inline
+def _nonzero_from(counts: Array, first: int) -> int:
+    start = min(first, len(counts) - 64)
+    return shift_right(nonzero_bits(counts, start), first - start)
+
+
+@kernel
+def add_sparse_product(totals: Array, counts: Array, dense: Array, transposed: bool) -> None:
+    """`totals += counts @ dense`, or `counts.T @ dense`, for rows of 64 bytes or more, most 0."""
+    for row in range(len(counts)):
+        for first in range(0, counts.shape[1], 64):
+            bits = _nonzero_from(counts[row], first)
+            while bits:
+                column = first + lowest_bit(bits)
+                bits &= bits - 1
+                to, source = (column, row) if transposed else (row, column)
+                _add_scaled(totals, to, dense, source, np.float32(counts[row, column]))

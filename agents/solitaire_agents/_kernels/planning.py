@@ -7,7 +7,6 @@ import numpy as np
 from solitaire_env._engine.jit import arithmetic, helper, inline, kernel
 from solitaire_env._engine.machine import (
     clear_items,
-    highest_bit,
     lowest_bit,
     move_items,
     nonzero_bits,
@@ -119,9 +118,11 @@ def _pop(heap: Array, size: int, nodes: Array) -> int:
 def _search(
     net: Net, p: Planner, nodes: Array, heap: Array, table: Array, moves: Array, width: int
 ) -> tuple[int, int]:
-    """Judge up to `width` positions from `nodes[0].state`. Returns the best, and how many."""
+    """Search from `nodes[0].state` until `width` positions in a row are no better than the best.
+
+    Returns the best node, and how many there are.
+    """
     root = nodes[0]
-    table = table[: 8 << highest_bit(width)]
     clear_items(table, 0, len(table))
     _send_safe_cards_home(root.state, moves, word(0))
     is_new(table, position_hash(root.state))
@@ -132,7 +133,7 @@ def _search(
     _judge(net, p, root, p.work.counts)
     heap[0] = best = word(0)
     made = waiting = word(1)
-    while waiting and made < width:
+    while waiting and made < min(best + width, len(nodes)):
         waiting -= 1
         at = _pop(heap, waiting, nodes)
         parent = nodes[at]
@@ -140,7 +141,7 @@ def _search(
         count = list_moves(parent.state, moves, False)
         for i in range(count):
             move = word(moves[i])
-            if move == DRAW_MOVE or made == width:
+            if move == DRAW_MOVE or made == len(nodes):
                 continue
             quick = is_reversible(parent.state, move)
             if quick and holds(table, apart_from_layout ^ layout_after(parent.state, move)):

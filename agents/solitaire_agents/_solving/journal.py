@@ -1,8 +1,6 @@
 """A file of verdicts that grows a line at a time, so that a run can stop anywhere and resume."""
 
-import contextlib
 import json
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,6 +12,8 @@ from solitaire_env._formats.files import blaming, check_version, read_text, writ
 from solitaire_env._formats.json_text import json_values
 from solitaire_env._formats.records import MAX_RECORD_BYTES, RECORD_FORMAT
 from solitaire_env._rules import as_rules
+
+from .._locks import open_alone
 
 VERDICTS = ("winnable", "unwinnable", "unknown")
 _OPENING = '{"format": '
@@ -62,17 +62,7 @@ class Journal:
         self._file = self._open_alone()
 
     def _open_alone(self) -> BinaryIO:
-        file = self._path.open("ab")
-        if sys.platform != "win32":
-            import fcntl
-
-            with contextlib.suppress(OSError):  # some network file systems have no locks
-                try:
-                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    file.close()
-                    raise SolitaireError(f"another run is writing to {self._path}") from None
-        return file
+        return open_alone(self._path, f"another run is writing to {self._path}")
 
 
 def _without_torn_line(text: str) -> str:

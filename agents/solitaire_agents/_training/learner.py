@@ -6,6 +6,8 @@ from typing import Any, Protocol
 import torch
 from numpy.typing import NDArray
 
+from .._weights import Weights
+
 
 @dataclasses.dataclass
 class Lesson:
@@ -29,6 +31,12 @@ class Learner(Protocol):
     #: With the optimizer, all that a checkpoint must hold.
     network: torch.nn.Module
     optimizer: torch.optim.Optimizer
+
+    def start_from(self, weights: Weights) -> None:
+        """Take the layers of a weights file of its own policy."""
+
+    def score(self, weights: Weights, deals: range) -> tuple[float, float]:
+        """The win rate and the mean cards home of some weights of its policy."""
 
     def learn(self, remaining: float) -> Lesson:
         """Play and learn for about a second. `remaining` falls from 1 to 0 over the run."""

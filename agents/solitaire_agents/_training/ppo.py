@@ -10,7 +10,10 @@ from stable_baselines3.common.utils import ConstantSchedule
 
 from solitaire_env import Rules
 
-from ..sb3._models import new_model
+from .._evaluation.evaluate import evaluate
+from .._shipped import from_weights
+from .._weights import Weights
+from ..sb3._models import load_layers, new_model
 from .learner import Lesson
 from .recipes import PPORecipe
 
@@ -32,7 +35,7 @@ class PPOLearner:
     def __init__(
         self, rules: Rules, policy: str, recipe: PPORecipe, seed: int, device: torch.device
     ) -> None:
-        self._rate = recipe.learning_rate
+        self._rules, self._rate = rules, recipe.learning_rate
         self._model = new_model(rules, policy, recipe, seed=seed, device=device)
         self._model.set_logger(Logger(None, []))
         self.network: torch.nn.Module = self._model.policy
@@ -40,6 +43,13 @@ class PPOLearner:
 
     def layers(self) -> dict[str, NDArray[Any]]:
         return {key: value.cpu().numpy().copy() for key, value in self.network.state_dict().items()}
+
+    def start_from(self, weights: Weights) -> None:
+        load_layers(self.network, weights)
+
+    def score(self, weights: Weights, deals: range) -> tuple[float, float]:
+        report = evaluate(self._rules, from_weights("validation", weights), deals)
+        return report.win_rate, report.mean_cards_home
 
     def learn(self, remaining: float) -> Lesson:
         model, tally = self._model, _Tally()

@@ -7,6 +7,7 @@ difference between them, from which the luck of that card has cancelled.
 """
 
 import copy
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,8 @@ from solitaire_env._solver.solve import DEFAULT_MEMORY, Run
 
 from .._kernels.features import FEATURES, WEIGHT, weigh
 from .._kernels.planning import NARROW, WIDE
-from .._planner import Planner
+from .._planner import Planner, layers_of
+from .._weights import Weights
 from .learner import Lesson
 from .recipes import ValueRecipe
 
@@ -62,6 +64,22 @@ class _Value(nn.Module):
         }
         return {name: layer.detach().cpu().numpy().copy() for name, layer in layers.items()}
 
+    @torch.no_grad()
+    def set_layers(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        """The inverse of `layers`."""
+        given = {name: torch.tensor(array).to(self.units.device) for name, array in arrays.items()}
+        self.first.weight.copy_(given["first"].T / self.units)
+        self.first.bias.copy_(given["first_bias"] + self.centre @ given["first"])
+        self.hidden.weight.copy_(given["hidden"])
+        self.hidden.bias.copy_(given["hidden_bias"])
+        self.out.weight.copy_(given["out"][None])
+
+    def centre_on(self, counts: Tensor) -> None:
+        """Inputs around 0 are easier to learn from. The function stays as it is."""
+        layers = self.layers()
+        self.centre.copy_(counts.float().mean((0, 1)))
+        self.set_layers(layers)
+
 
 class ValueLearner:
     """Its steps are turns: a search and a draw each."""
@@ -82,6 +100,10 @@ class ValueLearner:
     def layers(self) -> dict[str, NDArray[Any]]:
         return self._playing.layers()
 
+    def start_from(self, weights: Weights) -> None:
+        for network in (self._learning, self._playing):
+            network.set_layers(layers_of(weights))
+
     def learn(self, remaining: float) -> Lesson:
         lesson, recipe = Lesson(), self._recipe
         planner = Planner(self.layers(), recipe.width)
@@ -92,7 +114,7 @@ class ValueLearner:
         )
         if not self._learning.centre.any():
             for network in (self._learning, self._playing):
-                network.centre.copy_(stops[:, :, 0].float().mean((0, 1)))
+                network.centre_on(stops[:, :, 0])
         self._remember(stops, has_rival, outcomes.float())
         for group in self.optimizer.param_groups:
             group["lr"] = recipe.learning_rate * remaining
@@ -103,15 +125,25 @@ class ValueLearner:
     def _play(self, planner: Planner, lesson: Lesson) -> tuple[NDArray[Any], NDArray[Any], float]:
         rules, recipe = self._rules, self._recipe
         deal = int(self._rng.integers(TRAINING_DEALS.start, TRAINING_DEALS.stop))
-        states = board.dealt(rules, deal)
         luck = self._rng.random(rules.stock_size) / recipe.rivals
-        stops = planner.play_to_last_draw(states, luck)
-        endgame = Run(Game(rules, states), recipe.endgame_states, DEFAULT_MEMORY)
-        endgame.search_for(np.inf)
-        won = endgame.status == search.FOUND
-        home = rules.cards if won else int(states["home"][0])
+        stops, home = self._play_deal(planner, deal, luck)
+        won = home == rules.cards
         lesson.add(Lesson(rules.stock_size, 1, won, home))
         return stops, luck < 1, 1.0 if won else recipe.consolation * home / rules.cards
+
+    def _play_deal(self, planner: Planner, deal: int, luck: NDArray[Any]) -> tuple[NDArray[Any], int]:
+        """Where it stopped each turn, and the cards home in the end."""
+        states = board.dealt(self._rules, deal)
+        stops = planner.play_to_last_draw(states, luck)
+        endgame = Run(Game(self._rules, states), self._recipe.endgame_states, DEFAULT_MEMORY)
+        endgame.search_for(np.inf)
+        return stops, self._rules.cards if endgame.status == search.FOUND else int(states["home"][0])
+
+    def score(self, weights: Weights, deals: range) -> tuple[float, float]:
+        """With the training's narrow search: the agent's own would take longer than learning."""
+        planner, no_rivals = Planner(layers_of(weights), self._recipe.width), np.ones(self._rules.stock_size)
+        homes = np.array([self._play_deal(planner, deal, no_rivals)[1] for deal in deals])
+        return float(np.mean(homes == self._rules.cards)), float(homes.mean())
 
     @torch.no_grad()
     def _remember(self, stops: Tensor, has_rival: Tensor, outcomes: Tensor) -> None:

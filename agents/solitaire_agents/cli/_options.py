@@ -1,11 +1,11 @@
 """Arguments that several commands share."""
 
 import json
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from solitaire_env import Rules, RulesError
+from solitaire_env import Rules, SolitaireError
 
 GameName = Annotated[
     str, typer.Argument(metavar="GAME", help="marie-rose, fortress-of-mercy or another preset.")
@@ -17,18 +17,22 @@ RuleChanges = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines alone.")]
 
 
-def rules_from(game: str, changes: list[str] | None) -> Rules:
-    fields = {}
+def assignments(flag: str, changes: list[str] | None, example: str) -> dict[str, Any]:
+    """The values of a repeated NAME=VALUE option. Commas make a list."""
+    values = {}
     for change in changes or ():
-        field, equals, text = change.partition("=")
+        name, equals, text = change.partition("=")
         if not equals:
-            raise RulesError(f"--rule takes FIELD=VALUE, such as head_start=20, not {change!r}")
-        field = field.strip().replace("-", "_")
-        text = text.strip().lower()
-        if field == "piles":
+            raise SolitaireError(f"{flag} takes FIELD=VALUE, such as {example}, not {change!r}")
+        name, text = name.strip().replace("-", "_"), text.strip().lower()
+        if name in ("piles", "layers"):
             text = f"[{text.strip('[](),')}]"
         try:
-            fields[field] = json.loads(text)
+            values[name] = json.loads("0" * text.startswith(".") + text)
         except (ValueError, RecursionError):
-            fields[field] = text
-    return Rules.named(game.strip().lower(), **fields)
+            values[name] = text
+    return values
+
+
+def rules_from(game: str, changes: list[str] | None) -> Rules:
+    return Rules.named(game.strip().lower(), **assignments("--rule", changes, "head_start=20"))

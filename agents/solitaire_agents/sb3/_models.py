@@ -13,15 +13,15 @@ from stable_baselines3.common.save_util import load_from_zip_file
 from solitaire_env import FormatError, SolitaireError
 from solitaire_env._rules import RulesLike, as_rules
 
-from .._loading import find_model, is_sb3_zip
+from .._loading import find_weights, is_sb3_zip
 from .._networks import check_game
-from .._shipped import versioned, weights_path
-from .._training.folder import Run
 from .._training.recipes import PPORecipe, recipe_for
-from .._weights import read_weights
+from .._weights import Weights, read_weights
 from ._buffer import MoveScoringBuffer
 from ._policy import MoveScoringPolicy
 from ._vec_env import SolitaireVecEnv
+
+_ADAM = {"eps": 1e-5, "fused": True}
 
 
 def new_model(
@@ -36,7 +36,7 @@ def new_model(
             reward_scale=recipe.reward_scale,
             move_cost=recipe.move_cost,
         )
-    shape: dict[str, Any] = {"net_arch": list(recipe.layers)}
+    shape: dict[str, Any] = {"net_arch": list(recipe.layers), "optimizer_kwargs": _ADAM}
     if policy == "moves":
         shape["rules"] = as_rules(rules).to_dict()
     settings: dict[str, Any] = {
@@ -55,7 +55,7 @@ def new_model(
 
 
 def load_model(
-    source: str | os.PathLike[str] | Run,
+    source: str | os.PathLike[str],
     game: RulesLike | None = None,
     env: Any = None,
     **options: Any,
@@ -65,16 +65,10 @@ def load_model(
     A name needs the `game`, or an `env` of it. By default the env and the hyperparameters are those
     of `solitaire train`, at a tenth of its learning rate; `options` go to MaskablePPO.
     """
-    name = os.fspath(source.path if isinstance(source, Run) else source)
+    name = os.fspath(source)
     if game is None and env is not None:
         game = getattr(env.observation_space, "_solitaire_rules", None)
-    path: Path | None
-    if isinstance(source, str) and (shipped := versioned(name)):
-        if game is None:
-            raise SolitaireError(f"say which game to load {name} for: load_model({name!r}, 'marie-rose')")
-        path = weights_path(shipped, as_rules(game))
-    elif (path := find_model(name)) is None:
-        raise SolitaireError(f"no model {name!r}: it is not a file, a run's folder, ppo or mlp")
+    path = find_weights(source, None if game is None else as_rules(game))
     if is_sb3_zip(path):
         return _load_zip(path, env, options)
 
@@ -84,19 +78,16 @@ def load_model(
     recipe = recipe_for(weights.policy, rules)
     if not isinstance(recipe, PPORecipe):
         raise SolitaireError(f"{name} is a search agent's value network, not a MaskablePPO policy")
-    wide, narrow = map(len, weights.layers(dict.fromkeys(_BIASES[weights.policy], (-1,))))
-    recipe = dataclasses.replace(recipe, layers=(wide, narrow), learning_rate=recipe.learning_rate / 10)
+    recipe = dataclasses.replace(recipe, layers=weights.widths, learning_rate=recipe.learning_rate / 10)
     model = new_model(rules, weights.policy, recipe, env, **options)
-    shapes = {key: tuple(value.shape) for key, value in model.policy.state_dict().items()}
-    layers = map(torch.tensor, weights.layers(shapes))
-    model.policy.load_state_dict(dict(zip(shapes, layers, strict=True)))
+    load_layers(model.policy, weights)
     return model
 
 
-_BIASES = {
-    "moves": ("scorer.context.bias", "scorer.hidden.bias"),
-    "mlp": ("mlp_extractor.policy_net.0.bias", "mlp_extractor.policy_net.2.bias"),
-}
+def load_layers(network: torch.nn.Module, weights: Weights, prefix: str = "") -> None:
+    shapes = {name: tuple(value.shape) for name, value in network.state_dict().items()}
+    layers = weights.layers({prefix + name: shape for name, shape in shapes.items()})
+    network.load_state_dict(dict(zip(shapes, map(torch.tensor, layers), strict=True)))
 
 
 def _load_zip(path: Path, env: Any, options: dict[str, Any]) -> Any:

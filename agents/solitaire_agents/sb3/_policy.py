@@ -16,14 +16,35 @@ from solitaire_env._rules import RulesLike, as_rules
 
 from .._candidates import CandidateLister, Candidates
 from .._kernels.candidates import IS_MERCI
+from .._kernels.layers import add_sparse_product
 
 _NEVER = -1e9
 # A candidate with a lower log probability adds next to nothing to a gradient.
 _NEGLIGIBLE = -8.0
 
 
+class _SparseProduct(torch.autograd.Function):
+    """`counts @ weights` on the CPU. Nine in ten of a move's inputs are 0."""
+
+    @staticmethod
+    def forward(context: Any, counts: Tensor, weights: Tensor) -> Tensor:
+        context.counts = counts.numpy()
+        totals = weights.new_zeros((len(counts), weights.shape[1]))
+        add_sparse_product(totals.numpy(), context.counts, weights.detach().numpy(), False)
+        return totals
+
+    @staticmethod
+    def backward(context: Any, slopes: Tensor) -> tuple[None, Tensor]:
+        totals = slopes.new_zeros((context.counts.shape[1], slopes.shape[1]))
+        add_sparse_product(totals.numpy(), context.counts, slopes.contiguous().numpy(), True)
+        return None, totals
+
+
 class _Scorer(nn.Module):
-    """_networks.py computes the same function without torch."""
+    """_networks.py computes the same function without torch.
+
+    The last unit of `move` is also added straight to the score, which so has a linear part.
+    """
 
     input_weights: Tensor
     context_weights: Tensor
@@ -36,22 +57,23 @@ class _Scorer(nn.Module):
         self.context = nn.Linear(len(lister.context_weights), wide)
         self.hidden = nn.Linear(wide, narrow)
         self.out = nn.Linear(narrow, 1, bias=False)
-        self.direct = nn.Linear(len(lister.input_weights), 1, bias=False)
         with torch.no_grad():
             self.move.weight.normal_(0, 0.1)  # few inputs of a move are other than 0
             self.out.weight.mul_(0.1)
-            self.direct.weight.zero_()
+            self.move.weight[-1] = 0
             # Mercis outnumber other moves twenty to one, and should not begin as likely.
-            self.direct.weight[0, IS_MERCI] = -5
+            self.move.weight[-1, IS_MERCI] = -5
 
     def forward(self, inputs: Tensor, contexts: Tensor, rows: Tensor) -> Tensor:
         """`inputs` are counts, and `contexts` counts times their weights."""
         # Weighing the layers costs far less than weighing every candidate's inputs.
-        counts = inputs.float()
-        first = counts @ (self.move.weight * self.input_weights).T
-        first = torch.relu_(first + self.context(contexts).index_select(0, rows))
-        direct = counts @ (self.direct.weight[0] * self.input_weights)
-        return torch.relu_(self.hidden(first)) @ self.out.weight[0] + direct
+        weights = (self.move.weight * self.input_weights).T.contiguous()
+        if weights.is_cpu and weights.dtype == torch.float32:
+            moves = _SparseProduct.apply(inputs, weights)
+        else:
+            moves = inputs.to(weights.dtype) @ weights
+        first = torch.relu_(self.context(contexts).index_select(0, rows).add_(moves))
+        return torch.relu_(self.hidden(first)) @ self.out.weight[0] + moves[:, -1]
 
 
 class MoveScoringPolicy(MaskableActorCriticPolicy):
