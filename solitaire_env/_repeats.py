@@ -18,4 +18,6 @@ def repeating_moves(game: Game) -> set[Move]:
     visited, earlier = {game.key()}, game.copy()
     while earlier._codes and within_tableau(earlier.undo()):
         visited.add(earlier.key())
-    return {move for move in game.legal_moves if within_tableau(move) and key_after(move) in visited}
+    return {
+        move for move in game.legal_moves if within_tableau(move) and key_after(move) in visited
+    }

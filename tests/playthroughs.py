@@ -20,7 +20,14 @@ def _checksum(values):
 
 def describe(observation, reward, terminated, truncated, info):
     """One step, as a line. A reset has no reward and no flags."""
-    numbers = (info["deal"], info["end"], info["is_success"], info["illegal"], terminated, truncated)
+    numbers = (
+        info["deal"],
+        info["end"],
+        info["is_success"],
+        info["illegal"],
+        terminated,
+        truncated,
+    )
     shown = f"{_checksum(observation)} {_checksum(info['action_mask'])} {reward:.6f}"
     return f"{shown} {' '.join(str(int(number)) for number in numbers)}"
 

@@ -27,7 +27,16 @@ else:
         },
     )
 
-__all__ = ["Comparison", "PlayerError", "Report", "Run", "compare", "evaluate", "load_agent", "train"]
+__all__ = [
+    "Comparison",
+    "PlayerError",
+    "Report",
+    "Run",
+    "compare",
+    "evaluate",
+    "load_agent",
+    "train",
+]
 
 
 def __dir__() -> list[str]:

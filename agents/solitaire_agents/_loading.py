@@ -56,7 +56,9 @@ def find_weights(source: str | os.PathLike[str], rules: Rules | None) -> Path:
             raise SolitaireError(f"{name} has weights for each game: say which game to load")
         return weights_path(shipped, rules)
     if (path := _find_model(name)) is None:
-        raise SolitaireError(f"no model {name!r}: it is not a file, a run's folder or a shipped name")
+        raise SolitaireError(
+            f"no model {name!r}: it is not a file, a run's folder or a shipped name"
+        )
     return path
 
 
@@ -105,7 +107,9 @@ def _import_object(module: str, name: str) -> Any:
     try:
         found: Any = importlib.import_module(module)
     except (Exception, SystemExit) as error:
-        raise SolitaireError(f"could not import {module}: {type(error).__name__}: {error}") from error
+        raise SolitaireError(
+            f"could not import {module}: {type(error).__name__}: {error}"
+        ) from error
     for part in name.split("."):
         if not hasattr(found, part):
             raise SolitaireError(f"{module} has no {name!r}")

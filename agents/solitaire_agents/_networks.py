@@ -70,7 +70,9 @@ class MoveScorer(_Network):
         self._context = _by_input(context, lister.context_weights)
         self._hidden, self._out = _by_input(hidden), _by_input(out)
 
-    def _logits(self, rules: Rules, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
+    def _logits(
+        self, rules: Rules, observations: NDArray[Any], masks: NDArray[Any]
+    ) -> NDArray[Any]:
         found = self._lister(rules)(observations, masks)
         rows = found.rows
         contexts = _dense(found.contexts.astype(np.float32), self._context, self._context_bias)
@@ -92,12 +94,16 @@ class Mlp(_Network):
         width = encoding.observation_space.shape[0]
         self._layers = []
         for layer in ("mlp_extractor.policy_net.0", "mlp_extractor.policy_net.2", "action_net"):
-            [bias] = weights.layers({f"{layer}.bias": (encoding._actions if layer == "action_net" else -1,)})
+            [bias] = weights.layers(
+                {f"{layer}.bias": (encoding._actions if layer == "action_net" else -1,)}
+            )
             [matrix] = weights.layers({f"{layer}.weight": (len(bias), width)})
             self._layers.append((_by_input(matrix), bias))
             width = len(bias)
 
-    def _logits(self, rules: Rules, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
+    def _logits(
+        self, rules: Rules, observations: NDArray[Any], masks: NDArray[Any]
+    ) -> NDArray[Any]:
         values, masks = check_batch(self._lister(rules).encoding, observations, masks)
         for layer in self._layers[:-1]:
             values = np.tanh(_dense(values, *layer))

@@ -49,7 +49,9 @@ class _Follower:
         self._given_up = False
 
     def __call__(self, observation: NDArray[Any], mask: NDArray[Any]) -> int:
-        if not self._given_up and not (self._backwards and np.array_equal(observation, self._expected)):
+        if not self._given_up and not (
+            self._backwards and np.array_equal(observation, self._expected)
+        ):
             self._state = self._encoding._read(observation)
             self._backwards = self._plan(self._state)[::-1]
             self._given_up = not self._backwards
@@ -72,7 +74,13 @@ class Search(BuiltIn):
     in which its value network would best like to draw.
     """
 
-    def __init__(self, name: str, weights: Weights | None = None, width: int = TURN_WIDTH, endgame_states: int = ENDGAME_STATES) -> None:
+    def __init__(
+        self,
+        name: str,
+        weights: Weights | None = None,
+        width: int = TURN_WIDTH,
+        endgame_states: int = ENDGAME_STATES,
+    ) -> None:
         self.name, self._width, self._endgame_states = name, width, endgame_states
         self.card = weights.card if weights else None
         self._layers = weights and layers_of(weights)

@@ -93,5 +93,7 @@ class _ShippedPolicy(BuiltInPolicy):
     def _check(self, rules: Rules) -> None:
         _for_game(self.name, rules)
 
-    def _logits(self, rules: Rules, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
+    def _logits(
+        self, rules: Rules, observations: NDArray[Any], masks: NDArray[Any]
+    ) -> NDArray[Any]:
         return _for_game(self.name, rules)._logits(rules, observations, masks)

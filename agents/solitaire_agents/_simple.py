@@ -34,7 +34,9 @@ class Greedy(BuiltInPolicy):
 
     name = "greedy"
 
-    def _logits(self, rules: Rules, observations: NDArray[Any], masks: NDArray[Any]) -> NDArray[Any]:
+    def _logits(
+        self, rules: Rules, observations: NDArray[Any], masks: NDArray[Any]
+    ) -> NDArray[Any]:
         found = _lister(rules)(observations, masks)
         changes = found.inputs[:, MOVE_FEATURES:]
         counted = np.flatnonzero(_GREEDY[: changes.shape[1]])

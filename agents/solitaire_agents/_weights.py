@@ -106,7 +106,10 @@ def _check_card(card: object) -> None:
     check_version("the model", card.get("format"), FORMAT)
     one_of("the model's policy", card.get("policy"), POLICIES, FormatError)
     as_rules(card.get("rules"))
-    for key, known in (("encoding_version", Encoding.version), ("features_version", FEATURES_VERSION)):
+    for key, known in (
+        ("encoding_version", Encoding.version),
+        ("features_version", FEATURES_VERSION),
+    ):
         if card.get(key) != known:
             raise FormatError(
                 f"the model has {key} {brief(card.get(key))}, and this release has {known}: "

@@ -12,7 +12,16 @@ from .actions import NUMBERING, action_of, mark_mercis, move_of
 from .dealing import DEALER, shuffle
 from .jit import inline, kernel
 from .machine import clear_items, fill_bytes, multiply_high, word, wrapping_add
-from .moves import HOME, NO_MOVE, is_reversible, layout_after, list_moves, may_keep_layout, play, unpack
+from .moves import (
+    HOME,
+    NO_MOVE,
+    is_reversible,
+    layout_after,
+    list_moves,
+    may_keep_layout,
+    play,
+    unpack,
+)
 from .observation import write_flat
 from .splitmix import GAMMA, mix
 from .state import STATE, Array, is_won, refresh, top

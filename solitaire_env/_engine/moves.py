@@ -6,7 +6,15 @@ A move is one integer: its kind, its source and target piles, and a count. The w
 
 from .._rules import MAX_PILES
 from .jit import helper, inline
-from .machine import add_after, lowest_bit, matching_bits, move_items, word, wrapping_add, wrapping_subtract
+from .machine import (
+    add_after,
+    lowest_bit,
+    matching_bits,
+    move_items,
+    word,
+    wrapping_add,
+    wrapping_subtract,
+)
 from .state import (
     LONGEST_RUN,
     SLOTS,

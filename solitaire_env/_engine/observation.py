@@ -49,7 +49,9 @@ def _foundations_at(s: State, flat: Array) -> int:
 
 
 @inline
-def _section(out: Array, at: int, items: Array, first: int, count: int, keep: int, unit: Any) -> None:
+def _section(
+    out: Array, at: int, items: Array, first: int, count: int, keep: int, unit: Any
+) -> None:
     """Spills up to 15 values past its end, which the sections after it overwrite."""
     for i in range(count + 15 >> 4):
         scale_bytes(out, at + 16 * i, items, first + 16 * i, keep, unit)

@@ -16,7 +16,14 @@ import numpy as np
 from .._cards import CARD_LIMIT, FIRST_CARD
 from .._rules import MAX_DECKS, MAX_PILES
 from .jit import helper, inline
-from .machine import clear_items, matching_bits, multiply_high, word, wrapping_add, wrapping_multiply
+from .machine import (
+    clear_items,
+    matching_bits,
+    multiply_high,
+    word,
+    wrapping_add,
+    wrapping_multiply,
+)
 from .splitmix import fixed_keys, mix
 
 # In kernels these are Numba's views of NumPy records and arrays, which mypy cannot see into.

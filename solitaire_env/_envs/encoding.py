@@ -68,7 +68,9 @@ class Encoding:
 
     def decode(self, observation: ArrayLike, rng: np.random.Generator | int | None = None) -> Game:
         """The game that an observation shows, with the unseen cards in random order."""
-        return Game.from_position(self.rules, board.to_position(self._read(observation))).determinize(rng)
+        return Game.from_position(
+            self.rules, board.to_position(self._read(observation))
+        ).determinize(rng)
 
     def _read(self, observation: ArrayLike) -> Array:
         """The state that an observation shows, with the unseen cards sorted."""

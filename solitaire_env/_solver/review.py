@@ -55,7 +55,9 @@ class Review:
         if self.finding in ("mistake", "unknown"):
             known = []
             if self.winnable_after is not None:
-                when = f"after move {self.winnable_after}" if self.winnable_after else "at the start"
+                when = (
+                    f"after move {self.winnable_after}" if self.winnable_after else "at the start"
+                )
                 known.append(f"It could be won {when}, with {self.better}.")
             if self.move_number is not None:
                 known.append(f"It could not be won after move {self.move_number}, {self.move}.")

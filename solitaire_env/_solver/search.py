@@ -116,7 +116,9 @@ def _priority(z: Search, s: State, depth: int) -> int:
 
 
 @inline
-def _expand(z: Search, nodes: Array, saved: Array, table: Array, queues: Array, moves: Array) -> None:
+def _expand(
+    z: Search, nodes: Array, saved: Array, table: Array, queues: Array, moves: Array
+) -> None:
     node = _dequeue(z, nodes, queues)
     n, s, level = nodes[node], z.here, z.level
     if n.row:
@@ -161,7 +163,13 @@ def _expand(z: Search, nodes: Array, saved: Array, table: Array, queues: Array, 
 
 @kernel
 def advance(
-    searches: Array, nodes: Array, saved: Array, table: Array, queues: Array, moves: Array, room: int
+    searches: Array,
+    nodes: Array,
+    saved: Array,
+    table: Array,
+    queues: Array,
+    moves: Array,
+    room: int,
 ) -> None:
     """Search until there are `room` more nodes or rows. The last expansion may go beyond that."""
     z = searches[0]

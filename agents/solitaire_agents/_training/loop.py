@@ -23,9 +23,9 @@ from .value import ValueLearner
 
 _SAVE_SECONDS = 10
 # progress.csv gets a row, and the weights are validated, this many times in a long run.
-_ROWS, _VALIDATIONS = 200, 8
+_ROWS, _VALIDATIONS = 200, 5
 _GAMES_A_ROW = 200
-_STEPS_A_VALIDATION = 1_000_000
+_STEPS_A_VALIDATION = 1_500_000
 
 
 class Training:
@@ -42,7 +42,9 @@ class Training:
         if isinstance(settings.recipe, ValueRecipe):
             self._learner = ValueLearner(settings.rules, settings.recipe, seed, device)
         else:
-            self._learner = PPOLearner(settings.rules, settings.policy, settings.recipe, seed, device)
+            self._learner = PPOLearner(
+                settings.rules, settings.policy, settings.recipe, seed, device
+            )
         if saved.exists():
             self._progress = load_checkpoint(saved, self._learner)
         elif start is not None:
@@ -69,7 +71,9 @@ class Training:
                 raise
         self._save()
 
-    def _learn(self, writer: SummaryWriter, show: Callable[[int, str], None], say: Callable[[str], None]) -> None:
+    def _learn(
+        self, writer: SummaryWriter, show: Callable[[int, str], None], say: Callable[[str], None]
+    ) -> None:
         progress, recent = self._progress, Lesson()
         began = None
         saved_at, logged_at = progress.seconds, self._done
@@ -109,7 +113,11 @@ class Training:
 
     def _row(self, recent: Lesson) -> dict[str, float]:
         progress = self._progress
-        row = {"steps": progress.steps, "seconds": round(progress.seconds, 1), "games": progress.games}
+        row = {
+            "steps": progress.steps,
+            "seconds": round(progress.seconds, 1),
+            "games": progress.games,
+        }
         if recent.games:
             row["win_rate"] = round(recent.wins / recent.games, 4)
             row["cards_home"] = round(recent.cards_home / recent.games, 2)

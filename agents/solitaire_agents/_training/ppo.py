@@ -11,9 +11,11 @@ from stable_baselines3.common.utils import ConstantSchedule
 from solitaire_env import Rules
 
 from .._evaluation.evaluate import evaluate
+from .._loading import find_weights
 from .._shipped import from_weights
-from .._weights import Weights
+from .._weights import Weights, read_weights
 from ..sb3._models import load_layers, new_model
+from .coaching import Coached
 from .learner import Lesson
 from .recipes import PPORecipe
 
@@ -27,7 +29,8 @@ class _Tally(BaseCallback):
         self.lesson.steps += len(self.locals["dones"])
         for row in self.locals["dones"].nonzero()[0].tolist():
             info = self.locals["infos"][row]
-            self.lesson.add(Lesson(0, 1, info["is_success"], info["cards_home"]))
+            if "episode" in info:  # not just the end of a coached turn
+                self.lesson.add(Lesson(0, 1, info["is_success"], info["cards_home"]))
         return True
 
 
@@ -37,6 +40,11 @@ class PPOLearner:
     ) -> None:
         self._rules, self._rate = rules, recipe.learning_rate
         self._model = new_model(rules, policy, recipe, seed=seed, device=device)
+        if recipe.coach:
+            coach = read_weights(find_weights(recipe.coach, rules))
+            env = self._model.env
+            assert env is not None
+            self._model.env = Coached(env, rules, coach, recipe.move_cost)
         self._model.set_logger(Logger(None, []))
         self.network: torch.nn.Module = self._model.policy
         self.optimizer = self._model.policy.optimizer

@@ -1,7 +1,6 @@
 """The hyperparameters of each kind of training. They were chosen on validation deals."""
 
 import dataclasses
-
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
@@ -23,6 +22,7 @@ class PPORecipe:
     reward: str = "cards"
     reward_scale: float = 1.0
     move_cost: float = 2e-4
+    coach: str = ""  # a search agent; see coaching.py
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,12 +53,16 @@ def changed(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
         default = values[one_of("each hyperparameter", name, values)]
         if name == "reward":
             values[name] = one_of(name, value, ("cards", "win"))
+        elif name == "coach":
+            values[name] = str(value)
         elif name == "layers":
             if not isinstance(value, list | tuple) or len(value) != 2:
                 raise SolitaireError(f"layers must be two widths such as 64,32, not {brief(value)}")
             values[name] = tuple(whole_number("a layer's width", each, 1, 4096) for each in value)
         elif isinstance(default, int):
-            values[name] = whole_number(name, value, 1 if name == "epochs" else 2, _MOST.get(name, 10**7))
+            values[name] = whole_number(
+                name, value, 1 if name == "epochs" else 2, _MOST.get(name, 10**7)
+            )
         else:
             values[name] = finite_number(name, value, positive=name in ("rivals", "reward_scale"))
             if value < 0 or (name in _SHARES and value > 1):

@@ -1,13 +1,12 @@
 """Begins or resumes a run."""
 
-import contextlib
 import dataclasses
 import itertools
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from solitaire_env import SolitaireError
 from solitaire_env._checks import brief, whole_number
@@ -21,9 +20,6 @@ from .._networks import check_game
 from .._weights import Weights, read_weights
 from .folder import SETTINGS, Run
 from .settings import Settings
-
-if TYPE_CHECKING:
-    import torch
 
 
 def train(
@@ -76,10 +72,11 @@ def train(
         _check_unused(path)
 
     require_extra("train", "torch", "stable_baselines3", "sb3_contrib", "tensorboard")
+    from .hardware import torch_threads, usable_device
     from .loop import Training
 
-    with _torch_threads(threads):
-        training = Training(settings, path, _device(device), start)
+    with torch_threads(threads):
+        training = Training(settings, path, usable_device(device), start)
         path.mkdir(parents=True, exist_ok=True)
         with open_alone(path / ".lock", f"another process is training in {path}"):
             write_text(path / SETTINGS, json.dumps(settings.to_dict(), indent=2) + "\n")
@@ -107,7 +104,9 @@ def _resumed(
         minutes, steps = stored.minutes, stored.steps
     for name, given in {"rules": rules, "policy": policy, "seed": seed}.items():
         if given not in (None, kept := getattr(stored, name)):
-            raise SolitaireError(f"the run in {path} has {name} {kept}, and cannot resume with {given}")
+            raise SolitaireError(
+                f"the run in {path} has {name} {kept}, and cannot resume with {given}"
+            )
     recipe = {**dataclasses.asdict(stored.recipe), **(hyperparameters or {})}
     return Settings.checked(rules, stored.policy, stored.seed, minutes, steps, recipe, stored.after)
 
@@ -129,29 +128,3 @@ def _latest_folder(game: str | None) -> Path:
     if not runs:
         raise SolitaireError("there is no run of this game under runs/ to resume: name its folder")
     return max(runs, key=os.path.getmtime).parent
-
-
-def _device(name: str) -> "torch.device":
-    import torch
-    from stable_baselines3.common.utils import get_device
-
-    try:
-        device = get_device("auto") if name == "auto" else torch.device(name)
-        torch.zeros(1, device=device).cpu()
-    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
-        reason = str(error).splitlines()[0][:200]
-        raise SolitaireError(f"torch cannot use the device {brief(name)}: {reason}") from None
-    return device
-
-
-@contextlib.contextmanager
-def _torch_threads(count: int) -> Iterator[None]:
-    """These networks are small: more threads gain little, and stall when a core is busy."""
-    import torch
-
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)

@@ -90,10 +90,14 @@ class ValueLearner:
         self._rng = np.random.default_rng(seed)
         self._learning = _Value().to(device)
         self._playing = copy.deepcopy(self._learning).requires_grad_(False)
-        self.network: nn.Module = nn.ModuleDict({"learning": self._learning, "playing": self._playing})
+        self.network: nn.Module = nn.ModuleDict(
+            {"learning": self._learning, "playing": self._playing}
+        )
         self.optimizer: torch.optim.Optimizer = torch.optim.Adam(self._learning.parameters())
         # A ring of turns: the chosen position and its rival; its value, and its lead over the rival.
-        self._positions = torch.zeros((recipe.memory, 2, FEATURES), dtype=torch.uint8, device=device)
+        self._positions = torch.zeros(
+            (recipe.memory, 2, FEATURES), dtype=torch.uint8, device=device
+        )
         self._targets = torch.zeros((recipe.memory, 2), device=device)
         self._turns = 0
 
@@ -131,17 +135,24 @@ class ValueLearner:
         lesson.add(Lesson(rules.stock_size, 1, won, home))
         return stops, luck < 1, 1.0 if won else recipe.consolation * home / rules.cards
 
-    def _play_deal(self, planner: Planner, deal: int, luck: NDArray[Any]) -> tuple[NDArray[Any], int]:
+    def _play_deal(
+        self, planner: Planner, deal: int, luck: NDArray[Any]
+    ) -> tuple[NDArray[Any], int]:
         """Where it stopped each turn, and the cards home in the end."""
         states = board.dealt(self._rules, deal)
         stops = planner.play_to_last_draw(states, luck)
         endgame = Run(Game(self._rules, states), self._recipe.endgame_states, DEFAULT_MEMORY)
         endgame.search_for(np.inf)
-        return stops, self._rules.cards if endgame.status == search.FOUND else int(states["home"][0])
+        return stops, self._rules.cards if endgame.status == search.FOUND else int(
+            states["home"][0]
+        )
 
     def score(self, weights: Weights, deals: range) -> tuple[float, float]:
         """With the training's narrow search: the agent's own would take longer than learning."""
-        planner, no_rivals = Planner(layers_of(weights), self._recipe.width), np.ones(self._rules.stock_size)
+        planner, no_rivals = (
+            Planner(layers_of(weights), self._recipe.width),
+            np.ones(self._rules.stock_size),
+        )
         homes = np.array([self._play_deal(planner, deal, no_rivals)[1] for deal in deals])
         return float(np.mean(homes == self._rules.cards)), float(homes.mean())
 
@@ -158,14 +169,18 @@ class ValueLearner:
         targets[:, :, 1][has_rival] = values.roll(-1, 1)[has_rival] - after_rival
         rivals = torch.where(has_rival[..., None], stops[:, :, 1], chosen)
 
-        slots = (self._turns + torch.arange(values.numel(), device=self._device)) % len(self._targets)
+        slots = (self._turns + torch.arange(values.numel(), device=self._device)) % len(
+            self._targets
+        )
         self._positions[slots] = torch.stack([chosen, rivals], 2).flatten(0, 1)
         self._targets[slots] = targets.flatten(0, 1)
         self._turns += values.numel()
 
     def _update(self) -> dict[str, float]:
         recipe = self._recipe
-        picked = torch.randint(min(self._turns, recipe.memory), (recipe.batch,), device=self._device)
+        picked = torch.randint(
+            min(self._turns, recipe.memory), (recipe.batch,), device=self._device
+        )
         logits = self._learning(self._positions[picked])
         (value, rival), (target, lead) = logits.detach().sigmoid().T, self._targets[picked].T
         errors, lead_errors = value - target, value - rival - lead
@@ -175,7 +190,9 @@ class ValueLearner:
         self.optimizer.zero_grad()
         loss.backward()
         self.optimizer.step()
-        for mean, latest in zip(self._playing.parameters(), self._learning.parameters(), strict=True):
+        for mean, latest in zip(
+            self._playing.parameters(), self._learning.parameters(), strict=True
+        ):
             mean.lerp_(latest.detach(), recipe.averaging)
         return {
             "value_loss": errors.square().mean().item(),

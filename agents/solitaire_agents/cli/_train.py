@@ -35,7 +35,9 @@ def command(
     rule: RuleChanges = None,
     changes: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="Change a hyperparameter. May be repeated."),
+        typer.Option(
+            "--set", metavar="NAME=VALUE", help="Change a hyperparameter. May be repeated."
+        ),
     ] = None,
     start_from: Annotated[
         str | None,

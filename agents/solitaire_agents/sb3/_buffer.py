@@ -29,7 +29,9 @@ class MoveScoringBuffer(MaskableRolloutBuffer):
             self._steps.append(log_prob.candidates)
         super().add(*args, **kwargs)
 
-    def _get_samples(self, batch_inds: NDArray[Any], env: Any = None) -> MaskableRolloutBufferSamples:
+    def _get_samples(
+        self, batch_inds: NDArray[Any], env: Any = None
+    ) -> MaskableRolloutBufferSamples:
         if not self._steps:
             return super()._get_samples(batch_inds, env)
         if len(self._steps) > 1:

@@ -78,7 +78,9 @@ def load_model(
     recipe = recipe_for(weights.policy, rules)
     if not isinstance(recipe, PPORecipe):
         raise SolitaireError(f"{name} is a search agent's value network, not a MaskablePPO policy")
-    recipe = dataclasses.replace(recipe, layers=weights.widths, learning_rate=recipe.learning_rate / 10)
+    recipe = dataclasses.replace(
+        recipe, layers=weights.widths, learning_rate=recipe.learning_rate / 10
+    )
     model = new_model(rules, weights.policy, recipe, env, **options)
     load_layers(model.policy, weights)
     return model

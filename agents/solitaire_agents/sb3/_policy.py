@@ -110,7 +110,11 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         self.scorer = _Scorer(self._lister, wide, narrow)
         self.action_net = nn.Identity()
         self.value_net = nn.Sequential(  # type: ignore[assignment]
-            nn.Linear(context, wide), nn.ReLU(), nn.Linear(wide, narrow), nn.ReLU(), nn.Linear(narrow, 1)
+            nn.Linear(context, wide),
+            nn.ReLU(),
+            nn.Linear(wide, narrow),
+            nn.ReLU(),
+            nn.Linear(narrow, 1),
         )
         options = {"lr": lr_schedule(1), **self.optimizer_kwargs}
         self.optimizer = self.optimizer_class(self.parameters(), **options)
@@ -140,7 +144,9 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         found, log_probs, values = self._judge(obs, action_masks)
         rows = self._tensor(found.rows)
         taken = self._tensor(found.actions) == actions.flatten()[rows]
-        of_taken = log_probs.new_full((len(obs),), _NEVER).index_put((rows[taken],), log_probs[taken])
+        of_taken = log_probs.new_full((len(obs),), _NEVER).index_put(
+            (rows[taken],), log_probs[taken]
+        )
         entropy = log_probs.new_zeros(len(obs)).index_add(0, rows, -log_probs.exp() * log_probs)
         return values, of_taken, entropy
 

@@ -23,8 +23,10 @@ class SolitaireVecEnv(VecEnv):
     `episode`, with the unscaled return, so no Monitor is needed.
     """
 
-    def __init__(self, game: RulesLike, num_envs: int = 256, *, reward_scale: float = 1.0, **options: Any) -> None:
-        self._reward_scale = finite_number('reward_scale', reward_scale, positive=True)
+    def __init__(
+        self, game: RulesLike, num_envs: int = 256, *, reward_scale: float = 1.0, **options: Any
+    ) -> None:
+        self._reward_scale = finite_number("reward_scale", reward_scale, positive=True)
         name = game.removeprefix("solitaire_env:") if isinstance(game, str) else ""
         rules = as_rules(ENV_IDS[name][0] if name in ENV_IDS else game)
         changes = options.pop("rules", {})

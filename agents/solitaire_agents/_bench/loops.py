@@ -1,0 +1,91 @@
+"""Random legal play in each env. A loop plays a short stretch, and returns its number of steps."""
+
+import random
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import gymnasium as gym
+import numpy as np
+
+from solitaire_env import sample_actions
+
+Loop: TypeAlias = Callable[[], int]
+
+_SINGLE_STRETCH = 500
+
+
+def single(env_id: str) -> Loop:
+    env, rng = gym.make(env_id), np.random.default_rng(0)
+    info = env.reset(seed=0)[1]
+
+    def loop() -> int:
+        nonlocal info
+        for _ in range(_SINGLE_STRETCH):
+            _, _, terminated, truncated, info = env.step(sample_actions(info["action_mask"], rng))
+            if terminated or truncated:
+                info = env.reset()[1]
+        return _SINGLE_STRETCH
+
+    return loop
+
+
+def vector(env_id: str, rows: int, threads: int = 1) -> Loop:
+    envs, rng = gym.make_vec(env_id, rows, threads=threads), np.random.default_rng(0)
+    info = envs.reset(seed=0)[1]
+
+    def loop() -> int:
+        nonlocal info
+        _, _, terminated, truncated, info = envs.step(sample_actions(info["action_mask"], rng))
+        return _moves(terminated, truncated)
+
+    return loop
+
+
+def _moves(terminated: Any, truncated: Any) -> int:
+    """A row that ends spends its next step on a reset, which takes time and is not counted."""
+    return len(terminated) - int(np.count_nonzero(terminated | truncated))
+
+
+def open_spiel() -> Loop:
+    """The peer's fastest path. Its chance nodes, which turn cards, are uniform."""
+    import pyspiel
+    from open_spiel.python.observation import make_observation
+
+    game = pyspiel.load_game("solitaire")
+    observer, choice = make_observation(game), random.Random(0).choice
+    state = game.new_initial_state()
+
+    def loop() -> int:
+        nonlocal state
+        for _ in range(_SINGLE_STRETCH):
+            while not state.is_player_node():
+                if state.is_terminal():
+                    state = game.new_initial_state()
+                state.apply_action(choice(state.legal_actions()))
+            observer.set_from(state, 0)
+            state.legal_actions_mask()
+            state.apply_action(choice(state.legal_actions()))
+        return _SINGLE_STRETCH
+
+    return loop
+
+
+def cart_pole() -> Loop:
+    env, flip = gym.make("CartPole-v1"), random.Random(0).getrandbits
+    env.reset(seed=0)
+
+    def loop() -> int:
+        for _ in range(_SINGLE_STRETCH):
+            _, _, terminated, truncated, _ = env.step(flip(1))
+            if terminated or truncated:
+                env.reset()
+        return _SINGLE_STRETCH
+
+    return loop
+
+
+def cart_pole_vector(rows: int) -> Loop:
+    envs = gym.make_vec("CartPole-v1", rows, vectorization_mode="vector_entry_point")
+    envs.reset(seed=0)
+    rng = np.random.default_rng(0)
+    return lambda: _moves(*envs.step(rng.integers(2, size=rows))[2:4])

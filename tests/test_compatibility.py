@@ -1,0 +1,108 @@
+"""What users wrote or stored with a release keeps working. docs/compatibility.md has the rules."""
+
+import csv
+import json
+import shutil
+
+import gymnasium as gym
+import interface
+import playthroughs
+import pytest
+from stored_samples import AGENTS, EASY, EASY_WORDS, STORED, command, games_of, writers
+
+from solitaire_agents import Run, evaluate, train
+from solitaire_env import Game, read_records
+
+OUR_IDS = [name for name, spec in gym.registry.items() if "solitaire_env:" in str(spec.entry_point)]
+
+
+def moves_of(records):
+    return [record["moves"] for record in records]
+
+
+def test_every_sample_is_stored():
+    assert [name for name, _ in writers() if not (STORED / name).exists()] == []
+
+
+@pytest.mark.parametrize("env_id", OUR_IDS)
+def test_an_id_plays_as_it_did(env_id):
+    for stored in json.loads((STORED / f"playthroughs/{env_id}.json").read_text()):
+        actions = iter([int(step.split()[0]) for step in stored["steps"]])
+        again = playthroughs.play(
+            env_id, stored["keywords"], stored["reset"], lambda *_, left=actions: next(left, None)
+        )
+        assert json.loads(json.dumps(again)) == stored
+
+
+@pytest.mark.parametrize("name", [*interface.MODULES, "command-line"])
+def test_the_public_interface_has_lost_nothing(name):
+    pytest.importorskip(interface.MODULES.get(name, "typer"))
+    now = interface.of_module(name) if name in interface.MODULES else interface.of_command_line()
+    released = (STORED / f"interface/{name}.txt").read_text()
+    assert set(released.splitlines()) - set(now.splitlines()) == set()
+
+
+def test_boards_and_positions():
+    position = json.loads((STORED / "position.json").read_text())
+    board = Game.from_text("marie-rose", (STORED / "board.txt").read_text())
+    assert board.position() == Game.from_position("marie-rose", position).position() == position
+
+
+def test_records():
+    records = read_records(STORED / "records-1.jsonl")
+    assert len(records) == 3
+    for record in records:
+        assert Game.from_record(record).to_record().items() <= record.items()
+
+
+def test_a_file_of_verdicts_resumes(tmp_path):
+    path = shutil.copy(STORED / "verdicts-1.jsonl", tmp_path / "verdicts.jsonl")
+    command("solve", *EASY_WORDS, "--deals=10000:10004", "--out", path)
+    assert path.read_text().startswith((STORED / "verdicts-1.jsonl").read_text())
+    assert [Game.from_record(record).outcome for record in read_records(path)] == ["won"] * 4
+
+
+def test_results_keep_their_columns_and_keys(tmp_path):
+    report = evaluate(EASY, "greedy", "10000:10003")
+    report.save(tmp_path / "rows.csv")
+    old, new = (
+        list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
+        for path in (STORED / "rows-1.csv", tmp_path / "rows.csv")
+    )
+    for before, now in zip(old, new, strict=True):
+        assert (before | {"seconds": now["seconds"]}).items() <= now.items()
+    summary = json.loads((STORED / "summary-1.jsonl").read_text())
+    assert summary.keys() - {"pairs"} <= report.to_dict().keys()
+
+
+def test_a_run_plays_as_it_did():
+    run = Run(STORED / "run-1")
+    assert run.history["steps"][-1] == 4096
+    stored = read_records(run.path / "games.jsonl")
+    assert moves_of(games_of(run, EASY, "10000:10003")) == moves_of(stored)
+
+
+def test_a_run_resumes_and_a_saved_model_loads(tmp_path):
+    pytest.importorskip("sb3_contrib")
+    folder = shutil.copytree(STORED / "run-1", tmp_path / "run")
+    assert train(EASY, steps=4352, out=folder, resume=True).history["steps"][-1] == 4352
+    stored = read_records(folder / "games.jsonl")
+    assert moves_of(games_of(STORED / "model-1.zip", EASY, "10000:10003")) == moves_of(stored)
+
+
+def test_a_dataset_loads_and_replays(monkeypatch):
+    minari = pytest.importorskip("minari")
+    from test_dataset import replayed_games
+
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(STORED / "datasets-1"))
+    assert [game.outcome for game in replayed_games(minari.load_dataset("sample-v0"))] == ["won"]
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_released_weights_open_their_games_as_they_did(name):
+    # Rounding differs between processors, and in time it breaks a tie another way.
+    for stored in read_records(STORED / f"agents/{name}.jsonl"):
+        [again] = evaluate(
+            stored["rules"], name, [stored["deal"]], records=True, max_episode_steps=12
+        ).records
+        assert again["moves"] == stored["moves"][:12]

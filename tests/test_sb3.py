@@ -1,0 +1,130 @@
+import numpy as np
+import pytest
+from samples import MAIN_GAMES, make
+
+from solitaire_agents import evaluate, load_agent
+from solitaire_env import FormatError, Rules, SolitaireError, sample_actions
+
+pytest.importorskip("sb3_contrib")
+
+import torch
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.utils import get_action_masks
+from stable_baselines3.common.vec_env import DummyVecEnv
+
+from solitaire_agents._kernels.layers import add_sparse_product
+from solitaire_agents.sb3 import MoveScoringBuffer, MoveScoringPolicy, SolitaireVecEnv, load_model
+
+EASY = Rules.named("fortress-of-mercy", head_start=36)
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
+
+
+def some_batch(game, rows=16, steps=12):
+    envs, rng = SolitaireVecEnv(game, rows, seed=0), np.random.default_rng(0)
+    observations = envs.reset()
+    for _ in range(steps):
+        observations = envs.step(sample_actions(envs.action_masks(), rng))[0]
+    return observations, envs.action_masks()
+
+
+def test_the_vec_env_equals_a_dummy_one_over_single_envs():
+    ours = SolitaireVecEnv("fortress-of-mercy", 6, max_episode_steps=9)
+    theirs = DummyVecEnv([lambda: make("FortressOfMercy-v0", max_episode_steps=9)] * 6)
+    assert ours.seed(3) == theirs.seed(3)
+    assert np.array_equal(ours.reset(), theirs.reset())
+    rng, cut_off = np.random.default_rng(0), set()
+    for _ in range(60):
+        masks = get_action_masks(ours)
+        assert np.array_equal(masks, get_action_masks(theirs))
+        actions = sample_actions(masks, rng)
+        (*mine, infos), (*other, their_infos) = ours.step(actions), theirs.step(actions)
+        assert all(map(np.array_equal, mine, other))
+        for row in np.flatnonzero(mine[2]):
+            for key in ("terminal_observation", "TimeLimit.truncated", "is_success"):
+                assert np.array_equal(infos[row][key], their_infos[row][key])
+            cut_off.add(infos[row]["TimeLimit.truncated"])
+    assert cut_off == {True, False}
+
+
+def test_the_stock_mlp_learns_with_no_wrapper():
+    env = make("FortressOfMercy-v0", rules={"head_start": 44}, move_cost=0.02)
+    model = MaskablePPO(
+        "MlpPolicy", env, n_steps=512, batch_size=128, n_epochs=4, learning_rate=2e-3, seed=0
+    )
+
+    def moves_to_win():
+        rows = evaluate(env.unwrapped.rules, model, "10000:10100", max_episode_steps=60).rows
+        return np.mean([row["moves"] if row["won"] else 60 for row in rows])
+
+    before = moves_to_win()
+    model.learn(3000)
+    assert moves_to_win() < 0.6 * before
+
+
+@pytest.mark.parametrize("game", MAIN_GAMES)
+@pytest.mark.parametrize("name", ["ppo", "mlp"])
+def test_shipped_weights_give_the_same_policy_in_torch(name, game):
+    observations, masks = some_batch(game)
+    policy = load_model(name, game).policy
+    chances = policy.get_distribution(torch.tensor(observations), masks).distribution.probs
+    logits = torch.tensor(load_agent(name)._logits(Rules.named(game), observations, masks))
+    assert torch.allclose(chances, logits.softmax(1), atol=1e-4)
+    assert not chances[~torch.tensor(masks)].any()
+
+
+def test_shipped_weights_fine_tune_and_save_as_a_zip(tmp_path):
+    model = load_model("ppo", env=SolitaireVecEnv("fortress-of-mercy", 16), batch_size=256, seed=0)
+    before = model.policy.scorer.move.weight.clone()
+    model.learn(1000).save(tmp_path / "tuned")
+    assert not torch.equal(before, model.policy.scorer.move.weight)
+    kept, loaded = (
+        evaluate("fortress-of-mercy", player, "10000:10030", records=True)
+        for player in (model, tmp_path / "tuned")
+    )
+    assert kept.wins > 8
+    assert [game["moves"] for game in kept.records] == [game["moves"] for game in loaded.records]
+    damaged = (tmp_path / "tuned.zip").read_bytes()
+    (tmp_path / "tuned.zip").write_bytes(damaged[:200] + bytes(2000) + damaged[2200:])
+    with pytest.raises(FormatError, match="damaged"):
+        load_agent(tmp_path / "tuned.zip")
+
+
+def test_the_buffer_changes_nothing_that_is_learnt():
+    def learnt(**options):
+        envs = SolitaireVecEnv(EASY.replace(merci=0), 8)
+        model = MaskablePPO(MoveScoringPolicy, envs, n_steps=16, n_epochs=2, seed=0, **options)
+        return model.learn(256).policy.parameters_to_vector()
+
+    assert np.allclose(learnt(), learnt(rollout_buffer_class=MoveScoringBuffer), atol=1e-5)
+
+
+def test_the_move_scorer_works_on_a_plain_env():
+    model = MaskablePPO(MoveScoringPolicy, make("MarieRose-v0"), n_steps=64, n_epochs=1, seed=0)
+    observations, masks = some_batch("marie-rose")
+    action, _ = model.learn(64).predict(observations[0], action_masks=masks[0])
+    assert masks[0, action]
+
+
+@pytest.mark.parametrize("width", [64, 100, 128, 244])
+def test_the_sparse_product_equals_a_dense_one(width):
+    rng = np.random.default_rng(width)
+    counts = (rng.integers(-5, 6, (9, width)) * (rng.random((9, width)) < 0.3)).astype(np.int8)
+    for transposed, matrix in ((False, counts), (True, counts.T)):
+        dense = rng.random((matrix.shape[1], 7), np.float32)
+        totals = np.zeros((len(matrix), 7), np.float32)
+        add_sparse_product(totals, counts, dense, transposed)
+        assert np.allclose(totals, matrix @ dense, atol=1e-4)
+
+
+def test_loading_says_what_is_wrong():
+    with pytest.raises(SolitaireError, match="which game"):
+        load_model("ppo")
+    with pytest.raises(SolitaireError, match="value network"):
+        load_model("search", "marie-rose")
