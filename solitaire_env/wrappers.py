@@ -47,7 +47,8 @@ class _Layout:
     def space(self, observations: spaces.Space[Any], actions: spaces.Space[Any]) -> spaces.Dict:
         if not isinstance(actions, spaces.Discrete):
             raise SolitaireError(f"a mask needs a Discrete action space, not {actions}")
-        masks = spaces.Box(0, 1, (int(actions.n),), self.dtype.type)
+        kind: Any = self.dtype.type
+        masks = spaces.Box(0, 1, (int(actions.n),), kind)
         return spaces.Dict({self.observation_key: observations, self.mask_key: masks})
 
     def join(self, observation: Any, mask: NDArray[Any]) -> dict[str, Any]:

@@ -107,7 +107,7 @@ def test_probabilities_sum_to_one_and_begin_with_the_hint():
 
 def test_names():
     assert load_agent("ppo").name == load_agent(" PPO-v0").name == "ppo-v0"
-    with pytest.raises(SolitaireError, match="no agent 'ppo-v99'.*greedy"):
+    with pytest.raises(SolitaireError, match=r"no agent 'ppo-v99'.*greedy"):
         load_agent("ppo-v99")
     with pytest.raises(RulesError, match="solitaire train"):
         evaluate("forty-thieves", "ppo", "0:1")

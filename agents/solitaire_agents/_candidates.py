@@ -84,14 +84,14 @@ class CandidateLister:
 
 def check_batch(encoding: Encoding, observations: Any, masks: Any) -> tuple[Any, Any]:
     """A batch as the kernels take it: contiguous float32 observations and int8 masks."""
-    observations, masks = np.require(observations, np.float32, "CW"), np.asarray(masks)
+    observations, masks = np.require(observations, np.float32, ("C", "W")), np.asarray(masks)
     width, actions = encoding.observation_space.shape[0], encoding._actions
     if observations.shape[1:] != (width,) or masks.shape != (len(observations), actions):
         raise SolitaireError(
             f"a batch of {encoding.rules} is observations of shape (n, {width}) and masks of "
             f"shape (n, {actions}), not {observations.shape} and {masks.shape}"
         )
-    return observations, np.require(masks, bool, "CW").view(np.int8)
+    return observations, np.require(masks, bool, ("C", "W")).view(np.int8)
 
 
 def _extended(kept: NDArray[Any], length: int) -> NDArray[Any]:

@@ -77,7 +77,7 @@ class BuiltInPolicy(BuiltIn):
         mask = _fresh(encoding, game)
         logits = self._logits(game.rules, encoding.observe(game)[None], mask[None])[0]
         weights = np.exp(logits.astype(float) - logits.max())
-        ranked = [action for action in np.argsort(-logits, kind="stable") if mask[action]]
+        ranked = [a for a in np.argsort(-logits, kind="stable").tolist() if mask[a]]
         return {encoding.action_to_move(game, a): float(weights[a] / weights.sum()) for a in ranked}
 
 
@@ -87,6 +87,6 @@ def _fresh(encoding: Encoding, game: Game) -> NDArray[np.int8]:
         raise SolitaireError(f"the game is over: it was {game.outcome}")
     repeating, bare = repeating_moves(game), encoding.mask(game)
     mask = bare.copy()
-    for action in np.flatnonzero(bare):
+    for action in np.flatnonzero(bare).tolist():
         mask[action] = encoding.action_to_move(game, action) not in repeating
     return mask if mask.any() else bare

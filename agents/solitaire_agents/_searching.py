@@ -83,8 +83,8 @@ class Search(BuiltIn):
     ) -> None:
         self.name, self._width, self._endgame_states = name, width, endgame_states
         self.card = weights.card if weights else None
-        self._layers = weights and layers_of(weights)
-        self._rules = weights and weights.rules
+        self._layers = layers_of(weights) if weights else None
+        self._rules = weights.rules if weights else None
 
     def _check(self, rules: Rules) -> None:
         if self._rules is not None:

@@ -136,7 +136,7 @@ def nonzero_bits(_: Any, flags: Any, start: Any) -> Any:
     """A word whose bit `i` says whether byte `flags[start + i]` is set, for 64 bytes."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        loaded = builder.load(_lanes(context, builder, flags, *args, 64), align=1)
+        loaded = builder.load(_lanes(context, builder, flags, args[0], args[1], 64), align=1)
         return builder.bitcast(builder.icmp_unsigned("!=", loaded, loaded.type(None)), _I64)
 
     return types.int64(flags, types.int64), emit

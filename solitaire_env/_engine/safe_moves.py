@@ -24,10 +24,10 @@ def _cannot_be_missed(s: State, card: int) -> bool:
     if not _all_home(s, card - 4):
         return False
     # Other suits' cards of the rank below must be able to go home instead.
+    safe = True
     for suit in range(4 if s.any_suit else 0):
-        if not _all_home(s, (card & ~3) - 8 + suit):
-            return False
-    return True
+        safe &= _all_home(s, (card & ~3) - 8 + suit)
+    return safe
 
 
 @helper

@@ -169,7 +169,7 @@ def card_key(card: int, depth: int) -> int:
 
 @inline
 def pile_key(pile_hash: int) -> int:
-    """The layout's hash is the sum of these. They must not be linear, or piles could trade cards."""
+    """The layout's hash is the sum of these. Were they linear, piles could trade cards."""
     other = pile_hash ^ _PILE_KEY
     return wrapping_multiply(pile_hash, other) ^ multiply_high(pile_hash, other)
 

@@ -31,6 +31,7 @@ class Encoding:
         self._numbering = numbering_for(rules)
         self._actions = int(self._numbering["size"][0])
         self.action_space: spaces.Discrete[np.int64] = spaces.Discrete(self._actions)
+        self.observation_space: spaces.Box[Any]
         if self._flat:
             size = sum(layout.flat_sections(rules).values())
             self.observation_space = spaces.Box(0, 1, (size,), np.float32)

@@ -4,7 +4,7 @@ from gymnasium.envs.registration import register, registry
 
 from .._rules import Rules
 
-# id: (preset, max_episode_steps). Wins take about 130 moves in Fortress of Mercy, 450 in Marie Rose.
+# id: (preset, max_episode_steps). Each limit is far above the length of a win.
 ENV_IDS = {
     "FortressOfMercy-v0": ("fortress-of-mercy", 1000),
     "MarieRose-v0": ("marie-rose", 2000),

@@ -102,7 +102,8 @@ class _Reader:
                 return None
         if self._rules.merci and _may_mean_the_merci(line):
             raise FormatError(
-                f"if {brief(line)} gives the merci, write it like 'Merci: 0'; if not, put # before it"
+                f"if {brief(line)} gives the merci, write it like 'Merci: 0'; "
+                "if not, put # before it"
             )
         return self._take_pile(number, line)
 

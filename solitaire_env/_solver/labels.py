@@ -57,7 +57,7 @@ def _load(name: str | None) -> Mapping[int, str]:
 
 
 def _pack(solved: Path) -> Path:
-    """Write a file of `solitaire solve` as a letter for each deal, in lines of consecutive deals."""
+    """Write a file of `solitaire solve` as a letter a deal, in lines of consecutive deals."""
     rows = [json.loads(line) for line in solved.read_text().splitlines()]
     letter_of = {verdict: letter for letter, verdict in _LETTERS.items()}
     found = {row["deal"]: letter_of[row["verdict"]] for row in rows}

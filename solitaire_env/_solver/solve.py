@@ -21,7 +21,7 @@ Verdict: TypeAlias = Literal["winnable", "unwinnable", "unknown"]
 DEFAULT_SECONDS = 10.0
 DEFAULT_MEMORY = 1 << 30
 _MOST_STATES = 2**31 - 2**20
-# Kernels cannot be interrupted, so the clock and Ctrl-C are seen between slices of this many states.
+# Kernels cannot be interrupted, so the clock and Ctrl-C are seen after this many states.
 _SLICE = 4096
 
 

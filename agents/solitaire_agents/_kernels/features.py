@@ -96,8 +96,9 @@ def _work_dtype() -> np.dtype[Any]:
     ]
     named = [(name, "u1", shape) for name, shape, _ in _FIELDS]
     fields = np.dtype([*named, ("padding", "u1", (PADDED - FEATURES + 8,)), *scratch], align=True)
-    layout = {name: field[:2] for name, field in dict(fields.fields or {}).items()}
-    return np.dtype({**layout, "counts": (np.dtype(("u1", PADDED)), 0)})  # type: ignore[arg-type]
+    layout: Any = {name: field[:2] for name, field in dict(fields.fields or {}).items()}
+    layout["counts"] = (np.dtype(("u1", PADDED)), 0)
+    return np.dtype(layout)
 
 
 # `counts` overlays the named features, as one array.

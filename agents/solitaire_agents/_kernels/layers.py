@@ -1,5 +1,7 @@
 """Network layers, a row at a time. Unlike a BLAS product, no row's result depends on the batch."""
 
+from typing import Any
+
 import numpy as np
 
 from solitaire_env._engine.jit import arithmetic, inline, kernel
@@ -8,7 +10,7 @@ from solitaire_env._engine.state import Array
 
 
 @arithmetic
-def _add_scaled(totals: Array, to: int, rows: Array, source: int, amount: float) -> None:
+def _add_scaled(totals: Array, to: int, rows: Array, source: int, amount: Any) -> None:
     total, row = totals[to], rows[source]
     for i in range(len(total)):
         total[i] += row[i] * amount

@@ -209,9 +209,9 @@ def play_to_last_draw(
 ) -> None:
     """Play `states[0]` until its stock is empty, recording counts for training.
 
-    `stops[turn, 0]` is where it drew. If `luck[turn]` is below 1, it picks a rival: `stops[turn, 1]`
-    is another position that the search found, and `stops[turn, 2]` where the next turn would have
-    stopped after that one and the same card.
+    `stops[turn, 0]` is where it drew. If `luck[turn]` is below 1, it picks a rival:
+    `stops[turn, 1]` is another position that the search found, and `stops[turn, 2]` where the next
+    turn would have stopped after that one and the same card.
     """
     net, p = nets[0], planners[0]
     prepare(states[0], p.work)

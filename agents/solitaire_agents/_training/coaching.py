@@ -1,4 +1,4 @@
-"""Rewards from a `search` agent's value network, which give PPO a fast start where there is a stock.
+"""Rewards from a `search` agent's value network, for PPO in a game with a stock.
 
 A game's outcome says little about one move, since the luck of the draws swamps it. Here each turn
 is an episode of its own that ends with the draw, and each move earns what it adds to the coach's
@@ -25,11 +25,8 @@ _STOCK = int(weigh({"stock": 1}).argmax())
 class Coached(VecEnvWrapper):
     def __init__(self, env: VecEnv, rules: Rules, coach: Weights, move_cost: float) -> None:
         super().__init__(env)
-        self._lister, self._layers, self._move_cost = (
-            CandidateLister(rules),
-            layers_of(coach),
-            move_cost,
-        )
+        self._lister, self._layers = CandidateLister(rules), layers_of(coach)
+        self._move_cost = move_cost
         self._no_moves = np.zeros((env.num_envs, self._lister.encoding._actions), bool)
 
     def reset(self) -> Any:

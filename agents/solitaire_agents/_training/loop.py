@@ -35,9 +35,14 @@ class Training:
         self._settings, self._path = settings, path
         self._progress = Progress()
         saved = path / folder.CHECKPOINT
+        resumed = read_weights(saved).card if saved.exists() else {}
+        self._imitates = bool(
+            getattr(settings.recipe, "coach", "")
+            or (start.card if start else resumed).get("began_by_imitation")
+        )
         # A resumed run must not replay the deals that it began with.
-        resumed_at = read_weights(saved).card.get("steps", 0) if saved.exists() else 0
-        seed = int(np.random.SeedSequence([settings.seed, resumed_at]).generate_state(1)[0])
+        entropy = [settings.seed, resumed.get("steps", 0)]
+        seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
         self._learner: Learner
         if isinstance(settings.recipe, ValueRecipe):
             self._learner = ValueLearner(settings.rules, settings.recipe, seed, device)
@@ -131,7 +136,7 @@ class Training:
             command=settings.command,
             steps=progress.steps,
             seconds=round(progress.seconds),
-            began_by_imitation=False,
+            began_by_imitation=self._imitates,
         )
         return Weights(card, self._learner.layers())
 

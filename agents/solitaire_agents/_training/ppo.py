@@ -8,10 +8,11 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import ConstantSchedule
 
-from solitaire_env import Rules
+from solitaire_env import Rules, SolitaireError
 
 from .._evaluation.evaluate import evaluate
 from .._loading import find_weights
+from .._networks import check_game
 from .._shipped import from_weights
 from .._weights import Weights, read_weights
 from ..sb3._models import load_layers, new_model
@@ -42,6 +43,9 @@ class PPOLearner:
         self._model = new_model(rules, policy, recipe, seed=seed, device=device)
         if recipe.coach:
             coach = read_weights(find_weights(recipe.coach, rules))
+            if coach.policy != "search":
+                raise SolitaireError(f"a coach is a search agent, and {recipe.coach} is not one")
+            check_game(recipe.coach, coach.rules, rules)
             env = self._model.env
             assert env is not None
             self._model.env = Coached(env, rules, coach, recipe.move_cost)

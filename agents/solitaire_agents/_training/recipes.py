@@ -76,7 +76,7 @@ def recipe_for(policy: str, rules: Rules) -> Recipe:
         return ValueRecipe()
     recipe = PPORecipe()
     if rules.stock_size:
-        recipe = dataclasses.replace(recipe, gamma=0.997, reward_scale=10.0, move_cost=1e-3)
+        recipe = dataclasses.replace(recipe, learning_rate=3e-3, reward_scale=10.0, move_cost=5e-4)
     if policy == "mlp":
         recipe = dataclasses.replace(recipe, layers=(64, 64), learning_rate=1e-3)
     return recipe

@@ -14,7 +14,7 @@ from solitaire_env._rules import PRESETS, RulesLike, as_rules
 
 from .._weights import POLICIES
 from .folder import FORMAT
-from .recipes import Recipe, changed, recipe_for
+from .recipes import PPORecipe, Recipe, changed, recipe_for
 
 DEFAULT_MINUTES = 10.0
 _LIBRARIES = ("gymnasium", "numpy", "numba", "torch", "stable-baselines3", "sb3-contrib")
@@ -57,6 +57,8 @@ class Settings:
             raise SolitaireError(f"hyperparameters must be a dict, not {brief(hyperparameters)}")
         seed = whole_number("seed", 0 if seed is None else seed, 0, 2**32 - 1)
         recipe = changed(recipe_for(policy, rules), hyperparameters or {})
+        if isinstance(recipe, PPORecipe) and recipe.coach and not rules.stock_size:
+            raise SolitaireError(f"{rules} has no stock, and a coach only helps with one")
         return cls(rules, policy, seed, minutes, steps, recipe, after)
 
     @classmethod

@@ -94,7 +94,7 @@ class ValueLearner:
             {"learning": self._learning, "playing": self._playing}
         )
         self.optimizer: torch.optim.Optimizer = torch.optim.Adam(self._learning.parameters())
-        # A ring of turns: the chosen position and its rival; its value, and its lead over the rival.
+        # A ring of turns: the chosen position and its rival; its value, and its lead over that.
         self._positions = torch.zeros(
             (recipe.memory, 2, FEATURES), dtype=torch.uint8, device=device
         )
@@ -143,16 +143,13 @@ class ValueLearner:
         stops = planner.play_to_last_draw(states, luck)
         endgame = Run(Game(self._rules, states), self._recipe.endgame_states, DEFAULT_MEMORY)
         endgame.search_for(np.inf)
-        return stops, self._rules.cards if endgame.status == search.FOUND else int(
-            states["home"][0]
-        )
+        won = endgame.status == search.FOUND
+        return stops, self._rules.cards if won else int(states["home"][0])
 
     def score(self, weights: Weights, deals: range) -> tuple[float, float]:
         """With the training's narrow search: the agent's own would take longer than learning."""
-        planner, no_rivals = (
-            Planner(layers_of(weights), self._recipe.width),
-            np.ones(self._rules.stock_size),
-        )
+        planner = Planner(layers_of(weights), self._recipe.width)
+        no_rivals = np.ones(self._rules.stock_size)
         homes = np.array([self._play_deal(planner, deal, no_rivals)[1] for deal in deals])
         return float(np.mean(homes == self._rules.cards)), float(homes.mean())
 

@@ -24,7 +24,9 @@ def assignments(flag: str, changes: list[str] | None, example: str) -> dict[str,
         name, equals, text = change.partition("=")
         if not equals:
             raise SolitaireError(f"{flag} takes FIELD=VALUE, such as {example}, not {change!r}")
-        name, text = name.strip().replace("-", "_"), text.strip().lower()
+        name, text = name.strip().replace("-", "_"), text.strip()
+        if name != "coach":  # which may be a path
+            text = text.lower()
         if name in ("piles", "layers"):
             text = f"[{text.strip('[](),')}]"
         try:

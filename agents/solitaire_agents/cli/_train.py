@@ -71,8 +71,9 @@ def command(
         raise
     history, best = run.history, read_weights(run.path / BEST).card
     rule_options = [word for change in rule or () for word in ("--rule", change)]
+    played, spent = history["steps"][-1], history["seconds"][-1] / 60
     print(
-        f"{run.path}: {history['steps'][-1]:,.0f} steps in {history['seconds'][-1] / 60:.1f} minutes. "
+        f"{run.path}: {played:,.0f} steps in {spent:.1f} minutes. "
         f"The best weights won {best['validation']['win_rate']:.1%} of validation deals "
         f"{best['validation']['deals']}.\nNext: "
         + shlex.join(["solitaire", "evaluate", game, *rule_options, "--agent", str(run.path)])

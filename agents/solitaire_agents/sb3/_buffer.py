@@ -29,7 +29,7 @@ class MoveScoringBuffer(MaskableRolloutBuffer):
             self._steps.append(log_prob.candidates)
         super().add(*args, **kwargs)
 
-    def _get_samples(
+    def _get_samples(  # type: ignore[override]
         self, batch_inds: NDArray[Any], env: Any = None
     ) -> MaskableRolloutBufferSamples:
         if not self._steps:

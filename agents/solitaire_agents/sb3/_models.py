@@ -101,5 +101,6 @@ def _load_zip(path: Path, env: Any, options: dict[str, Any]) -> Any:
         return algorithm.load(path, env, **options)
     except Exception as error:  # unpickling can fail in any way
         raise FormatError(
-            f"{path}: the model is damaged, or cannot be loaded here ({type(error).__name__}: {error})"
+            f"{path}: the model is damaged, or cannot be loaded here "
+            f"({type(error).__name__}: {error})"
         ) from error

@@ -80,7 +80,7 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
     """Scores the legal moves alone, each from features of the move and of the position after it.
 
     It sees one move ahead and never the stock's order. Of the mercis, only a plausible tenth get
-    any probability. `net_arch` is the widths of two hidden layers, and `rules` defaults to the env's.
+    any probability. `net_arch` is two hidden layers' widths, and `rules` defaults to the env's.
     """
 
     def __init__(
