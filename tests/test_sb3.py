@@ -59,13 +59,13 @@ def test_the_stock_mlp_learns_with_no_wrapper():
         "MlpPolicy", env, n_steps=512, batch_size=128, n_epochs=4, learning_rate=2e-3, seed=0
     )
 
-    def moves_to_win():
+    def wasted_moves():
         rows = evaluate(env.unwrapped.rules, model, "10000:10100", max_episode_steps=60).rows
-        return np.mean([row["moves"] if row["won"] else 60 for row in rows])
+        return np.mean([row["moves"] if row["won"] else 60 for row in rows]) - 8
 
-    before = moves_to_win()
+    before = wasted_moves()
     model.learn(3000)
-    assert moves_to_win() < 0.6 * before
+    assert wasted_moves() < before / 2
 
 
 @pytest.mark.parametrize("game", MAIN_GAMES)

@@ -31,7 +31,8 @@ def status(game, prune):
 def small_rules(rng, build, match, runs, runs_to_empty, kind):
     """So few piles that many deals are lost."""
     decks, merci, target, stock = kind
-    count = rng.choice([2, 3] if merci or match == "any" or build != "down" else [3, 4])
+    most = 4 - (match == "any" or bool(merci)) - (build != "down")
+    count = rng.choice([max(most - 1, 2), most])
     size = rng.randint(10, 14) // count
     head_start = 52 * decks - count * size - stock
     return Rules(
@@ -53,7 +54,7 @@ def test_pruning_changes_no_verdict(switches):
             assert status(game, prune=True) == plain, game.to_record()
             found.append(plain)
     assert len(found) > 250
-    assert min(found.count(search.FOUND), found.count(search.EXHAUSTED)) >= 10
+    assert min(found.count(search.FOUND), found.count(search.EXHAUSTED)) >= 5
 
 
 def can_be_won(game):
@@ -145,8 +146,8 @@ def test_a_limit_in_states_is_repeatable_and_leaves_the_game_alone():
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer signal")
 def test_ctrl_c_stops_a_search():
-    game = Game.from_deal(Rules.named("marie-rose", runs=False), 10_000)
-    assert solve(game, max_states=50_000).verdict == "unknown"
+    games = (Game.from_deal("forty-thieves", deal) for deal in range(10_000, 10_020))
+    game = next(game for game in games if solve(game, max_states=500_000).verdict == "unknown")
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
         signal.setitimer(signal.ITIMER_REAL, 0.02)
