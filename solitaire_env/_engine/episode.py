@@ -1,7 +1,7 @@
 """Episodes over the rules: repeat masking, rewards, endings and resets, for both envs.
 
 Only moves within the tableau can lead back to an earlier position. So a row's `seen` lists just
-the layouts since its last move of another kind, and a word of bits answers most look-ups unread.
+the layouts since its last move of another kind: seldom more than one vector compares at once.
 """
 
 from typing import Any, TypeAlias
@@ -11,7 +11,7 @@ import numpy as np
 from .actions import NUMBERING, action_of, mark_mercis, move_of
 from .dealing import DEALER, shuffle
 from .jit import inline, kernel
-from .machine import clear_items, fill_bytes, multiply_high, word, wrapping_add
+from .machine import clear_items, equal_bits, fill_bytes, lowest_bit, multiply_high, word, wrapping_add
 from .moves import (
     HOME,
     NO_MOVE,
@@ -34,6 +34,7 @@ PLAYING, WON, LOST, WALLED_IN, ILLEGAL = range(5)
 # Orders for a row that is not stepping, besides a deal number. KEEP shows the row; SKIP does not.
 SKIP, KEEP, NEXT_DEAL, GIVEN_POSITION = -4, -3, -2, -1
 
+_OFFERS = 16
 EPISODE = np.dtype(
     [
         ("stream", "i8"),  # the SplitMix64 counter that picks deals
@@ -41,12 +42,14 @@ EPISODE = np.dtype(
         ("steps", "i8"),
         ("card_reward", "f8"),
         ("seen_count", "i8"),
-        ("seen_bits", "i8"),
         ("last_move", "i4"),
         ("last_card", "i1"),  # the source's top card before that move
         ("end", "i1"),
         ("illegal", "?"),
         ("finished", "?"),  # the last step reported termination or truncation
+        # The last mask's moves, or some of them: taking one needs no decoding and no checks.
+        ("offered_actions", "i4", (_OFFERS,)),  # plus 1, so that 0 is none
+        ("offered_moves", "i4", (_OFFERS,)),
         ("state", STATE),
     ],
     align=True,
@@ -80,7 +83,6 @@ DEAL, END = range(2)
 def _remember(e: Episode, seen: Array) -> None:
     seen[e.seen_count] = e.state.layout
     e.seen_count += 1
-    e.seen_bits |= 1 << (e.state.layout & 63)
 
 
 @inline
@@ -89,17 +91,18 @@ def _repeats(e: Episode, seen: Array, move: int) -> bool:
         return False
     if e.seen_count == 1 and not may_keep_layout(e.state, move):
         return False
-    layout = layout_after(e.state, move)
-    if e.seen_bits >> (layout & 63) & 1:
-        for i in range(e.seen_count - 1, -1, -1):
-            if seen[i] == layout:
-                return True
-    return False
+    layout, found = layout_after(e.state, move), 0
+    for first in range(0, e.seen_count, 8):
+        found |= equal_bits(seen, first, layout) & (1 << min(e.seen_count - first, 8)) - 1
+    return found != 0
 
 
 @inline
 def _open_move(c: Settings, e: Episode, seen: Array, action: int) -> int:
     """The move for an action that the mask allows, or NO_MOVE."""
+    offers = equal_bits(e.offered_actions, 0, action + 1)
+    if offers:
+        return word(e.offered_moves[lowest_bit(offers)])
     move = move_of(c.numbering, e.state, action)
     return NO_MOVE if c.mask_repeats and _repeats(e, seen, move) else move
 
@@ -117,7 +120,7 @@ def _start(c: Settings, e: Episode, seen: Array, deal_list: Array, deal: int) ->
         shuffle(c.dealer, e.state, deal)
     e.deal = deal
     e.card_reward = 1 / max(1, 52 * e.state.decks - e.state.home)
-    e.steps = e.seen_count = e.seen_bits = 0
+    e.steps = e.seen_count = 0
     e.last_move, e.end = NO_MOVE, PLAYING
     e.illegal = e.finished = False
     _remember(e, seen)
@@ -137,7 +140,7 @@ def _advance(c: Settings, e: Episode, seen: Array, action: int) -> float:
             e.end = ILLEGAL
         return 0.0 - c.move_cost
     if not (c.mask_repeats and is_reversible(e.state, move)):
-        e.seen_count = e.seen_bits = 0
+        e.seen_count = 0
     e.last_move, e.last_card = move, top(e.state, unpack(move)[1])
     play(e.state, move)
     _remember(e, seen)
@@ -152,13 +155,17 @@ def _write_mask(c: Settings, e: Episode, seen: Array, moves: Array, mask: Array)
     s = e.state
     if e.end == PLAYING:
         clear_items(mask, 0, len(mask))
+        clear_items(e.offered_actions, 0, _OFFERS)
         any_open = s.merci > 0 and mark_mercis(c.numbering, s, moves, mask)
         legal = list_moves(s, moves, False)
         for i in range(legal):
             move = word(moves[i])
-            if not (c.mask_repeats and _repeats(e, seen, move)):
-                mask[action_of(c.numbering, s, move)] = 1
-                any_open = True
+            is_open = not (c.mask_repeats and _repeats(e, seen, move))
+            action = action_of(c.numbering, s, move)
+            mask[action] = is_open
+            e.offered_actions[i & _OFFERS - 1] = (action + 1) * is_open
+            e.offered_moves[i & _OFFERS - 1] = move
+            any_open |= is_open
         if any_open:
             return
         e.end = WON if is_won(s) else WALLED_IN if legal else LOST

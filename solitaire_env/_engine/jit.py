@@ -82,6 +82,15 @@ def kernel(function: F) -> F:
     return cast(F, compiled)
 
 
+def unchecked(compiled: F) -> F:
+    """A kernel without Numba's look at its arguments' types, which can cost more than its work.
+
+    It must have been called already, and only ever with the types that it will be given.
+    """
+    [overload] = cast(Any, compiled).overloads.values()
+    return cast(F, overload.entry_point)
+
+
 def helper(function: F) -> F:
     """Compile a function that only kernels call. Calling it from Python crashes."""
     return cast(F, numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function))

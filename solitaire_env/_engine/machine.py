@@ -157,6 +157,20 @@ def matching_bits(_: Any, items: Any, keep: Any, wanted: Any) -> Any:
 
 
 @intrinsic
+def equal_bits(_: Any, items: Any, start: Any, wanted: Any) -> Any:
+    """A word whose bit `i` says whether `items[start + i] == wanted`, for 64 bytes of items."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        lanes = 512 // items.dtype.bitwidth
+        loaded = builder.load(_lanes(context, builder, items, args[0], args[1], lanes), align=1)
+        value = _repeated(builder, builder.trunc(args[2], loaded.type.element), lanes)
+        same = builder.icmp_unsigned("==", loaded, value)
+        return builder.zext(builder.bitcast(same, ir.IntType(lanes)), _I64)
+
+    return types.int64(items, types.int64, types.int64), emit
+
+
+@intrinsic
 def spread_bits(_: Any, flags: Any, start: Any, bits: Any) -> Any:
     """Set byte `flags[start + i]` to bit `i` of `bits`, for 32 bytes."""
 

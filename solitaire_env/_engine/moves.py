@@ -99,8 +99,12 @@ def list_moves(s: State, moves: Array, every_empty_pile: bool) -> int:
     for pile in range(word(s.piles)):
         tops |= 1 << top(s, pile)
     wanted = accepts(s, tops)
-    for pile in range(s.piles + 1):
-        sources |= (s.reach[pile] & wanted != 0) << pile
+    if s.both_ways and s.decks == 1:  # else every run would seem to fit on its own top card
+        for pile in range(s.piles + 1):
+            sources |= (s.reach[pile] & accepts(s, tops & ~(1 << top(s, pile))) != 0) << pile
+    else:
+        for pile in range(s.piles + 1):
+            sources |= (s.reach[pile] & wanted != 0) << pile
 
     ready = s.ready & (tops | 1 << top(s, word(s.piles)))
     while ready:

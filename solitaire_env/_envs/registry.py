@@ -20,6 +20,9 @@ def register_envs() -> None:
                 entry_point="solitaire_env:SolitaireEnv",
                 vector_entry_point="solitaire_env:SolitaireVectorEnv",
                 max_episode_steps=step_limit,
+                # These two wrappers would slow every step. The env checks the order of calls.
+                order_enforce=False,
+                disable_env_checker=True,
                 kwargs={"preset": preset},
             )
 

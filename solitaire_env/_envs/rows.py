@@ -100,6 +100,11 @@ class Rows:
         self.seen = np.zeros((count, _FIRST_SEEN_CAPACITY), np.int64)
         self.scratch = np.empty((min(threads, count), MOST_MOVES), np.int32)
 
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        # Ray unpickles arrays as views of memory that must not be written.
+        for name, value in fields.items():
+            setattr(self, name, value.copy() if isinstance(value, np.ndarray) else value)
+
     def seed(self, rows: Sequence[int], seeds: Sequence[int]) -> None:
         """Restart the rows' streams of deals. Hashing keeps neighbouring seeds unrelated."""
         digests = (hashlib.blake2b(b"%x" % seed, digest_size=8).digest() for seed in seeds)
@@ -208,6 +213,7 @@ class Rows:
             self.grow()
         self.episodes[row : row + 1].view(np.uint8)[:] = np.frombuffer(state._episode, np.uint8)
         self.seen[row, : len(seen)] = seen
+        self.episodes["offered_actions"][row] = 0  # the state's own env may have allowed repeats
 
 
 def check_seed(seed: object) -> int:

@@ -10,12 +10,23 @@ from numpy.typing import NDArray
 
 from .._deals import DealsLike
 from .._engine import board, episode
-from .._engine.state import STATE, Array
+from .._engine.jit import unchecked
+from .._engine.state import STATE
 from .._game import Game
 from .._moves import Move
 from .._rules import RulesLike, as_rules
 from .rows import EnvState, Rows, check_options, check_seed
 from .viewing import RENDER_FPS, RENDER_MODES, Viewer
+
+
+def _first_run(*arguments: Any) -> Any:
+    global _run_one
+    result = episode.run_one(*arguments)
+    _run_one = unchecked(episode.run_one)
+    return result
+
+
+_run_one = _first_run
 
 
 class SolitaireEnv(gym.Env[NDArray[Any], Any]):
@@ -56,7 +67,7 @@ class SolitaireEnv(gym.Env[NDArray[Any], Any]):
         self._width = self.encoding.observation_space.shape[0] if self.encoding._flat else 0
         self._start: bytes | None = None  # None while the game began from its deal
         self._codes: list[int] = []
-        self._mask: Array | None = None
+        self._mask: bytes | None = None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -91,7 +102,7 @@ class SolitaireEnv(gym.Env[NDArray[Any], Any]):
         rows = self._rows
         observation = np.empty(self._width, np.float32)
         mask = np.empty(self.encoding._actions, np.int8)
-        reward, end, illegal, deal, played, full = episode.run_one(
+        reward, end, illegal, deal, played, full = _run_one(
             rows.settings,
             rows.episodes,
             rows.seen,
@@ -109,7 +120,7 @@ class SolitaireEnv(gym.Env[NDArray[Any], Any]):
         if not self._width:
             observation = np.empty(self.encoding.observation_space.shape, np.int32)
             rows.write_tokens(observation)
-        self._mask = mask.copy()
+        self._mask = mask.tobytes()
         info = {
             "action_mask": mask,
             "deal": deal,
@@ -123,7 +134,7 @@ class SolitaireEnv(gym.Env[NDArray[Any], Any]):
 
     def action_masks(self) -> NDArray[np.bool_]:
         """The current mask, as sb3-contrib asks for it."""
-        return self._require_reset().astype(bool)
+        return np.frombuffer(self._require_reset(), bool).copy()
 
     @property
     def game(self) -> Game:
@@ -166,7 +177,7 @@ class SolitaireEnv(gym.Env[NDArray[Any], Any]):
     def close(self) -> None:
         self._viewer.close()
 
-    def _require_reset(self) -> Array:
+    def _require_reset(self) -> bytes:
         if self._mask is None:
             raise ResetNeeded("call reset first")
         return self._mask
