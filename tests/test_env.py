@@ -468,3 +468,12 @@ def test_sample_actions_is_uniform_over_the_mask(width, dtype):
 def test_sample_actions_refuses_bad_masks(masks, cause):
     with pytest.raises(SolitaireError, match=cause):
         sample_actions(masks, 0)
+
+
+def test_threads_change_no_sample():
+    masks = np.random.default_rng(0).random((7, 326)) < 0.1
+    for threads in (2, 20):
+        assert (sample_actions(masks, 0, threads=threads) == sample_actions(masks, 0)).all()
+    masks[6] = False
+    with pytest.raises(SolitaireError, match="mask 6"):
+        sample_actions(masks, 0, threads=2)

@@ -249,3 +249,13 @@ def test_one_illegal_action_raises_before_any_row_moves():
 def test_a_bad_keyword_is_named(keyword, value):
     with pytest.raises(SolitaireError, match=keyword):
         make_vec(**{keyword: value})
+
+
+def test_a_state_from_an_env_that_allows_repeats_is_held_to_this_ones_mask():
+    free, strict = make("FortressOfMercy-v0", repeats="allow"), make_vec("FortressOfMercy-v0", 1)
+    free.reset(options={"position": endgame(Rules.named("fortress-of-mercy"), "KS", "JS KH QS")})
+    strict.reset(seed=0)
+    strict.set_state(0, free.unwrapped.get_state())
+    swap = free.unwrapped.move_to_action("t1-t3")  # a lone card to an empty pile changes nothing
+    assert strict.step([swap])[4]["illegal"][0]
+    assert not free.step(swap)[4]["illegal"]

@@ -1,7 +1,7 @@
 """Episodes over the rules: repeat masking, rewards, endings and resets, for both envs.
 
 Only moves within the tableau can lead back to an earlier position. So a row's `seen` lists just
-the layouts since its last move of another kind: seldom more than one vector compares at once.
+the layouts it has left since its last move of another kind: seldom more than one vector of them.
 """
 
 from typing import Any, TypeAlias
@@ -11,7 +11,16 @@ import numpy as np
 from .actions import NUMBERING, action_of, mark_mercis, move_of
 from .dealing import DEALER, shuffle
 from .jit import inline, kernel
-from .machine import clear_items, equal_bits, fill_bytes, lowest_bit, multiply_high, word, wrapping_add
+from .machine import (
+    clear_items,
+    equal_bits,
+    fill_bytes,
+    lowest_bit,
+    multiply_high,
+    prefetch,
+    word,
+    wrapping_add,
+)
 from .moves import (
     HOME,
     NO_MOVE,
@@ -80,18 +89,13 @@ DEAL, END = range(2)
 
 
 @inline
-def _remember(e: Episode, seen: Array) -> None:
-    seen[e.seen_count] = e.state.layout
-    e.seen_count += 1
-
-
-@inline
 def _repeats(e: Episode, seen: Array, move: int) -> bool:
     if not is_reversible(e.state, move):
         return False
-    if e.seen_count == 1 and not may_keep_layout(e.state, move):
+    if not e.seen_count and not may_keep_layout(e.state, move):
         return False
-    layout, found = layout_after(e.state, move), 0
+    layout = layout_after(e.state, move)
+    found = word(layout == e.state.layout)
     for first in range(0, e.seen_count, 8):
         found |= equal_bits(seen, first, layout) & (1 << min(e.seen_count - first, 8)) - 1
     return found != 0
@@ -108,7 +112,7 @@ def _open_move(c: Settings, e: Episode, seen: Array, action: int) -> int:
 
 
 @inline
-def _start(c: Settings, e: Episode, seen: Array, deal_list: Array, deal: int) -> None:
+def _start(c: Settings, e: Episode, deal_list: Array, deal: int) -> None:
     if deal == NEXT_DEAL:
         e.stream = wrapping_add(e.stream, GAMMA)
         pick = multiply_high(mix(e.stream), c.deal_count)
@@ -123,7 +127,6 @@ def _start(c: Settings, e: Episode, seen: Array, deal_list: Array, deal: int) ->
     e.steps = e.seen_count = 0
     e.last_move, e.end = NO_MOVE, PLAYING
     e.illegal = e.finished = False
-    _remember(e, seen)
 
 
 @inline
@@ -139,11 +142,10 @@ def _advance(c: Settings, e: Episode, seen: Array, action: int) -> float:
         if c.illegal_ends:
             e.end = ILLEGAL
         return 0.0 - c.move_cost
-    if not (c.mask_repeats and is_reversible(e.state, move)):
-        e.seen_count = 0
+    seen[e.seen_count] = e.state.layout
+    e.seen_count = (e.seen_count + 1) * (c.mask_repeats and is_reversible(e.state, move))
     e.last_move, e.last_card = move, top(e.state, unpack(move)[1])
     play(e.state, move)
-    _remember(e, seen)
     if c.pay_cards:
         return (e.card_reward if unpack(move)[0] == HOME else 0.0) - c.move_cost
     return is_won(e.state) - c.move_cost
@@ -189,7 +191,7 @@ def _run(
     if stepping:
         reward = _advance(c, e, seen, order)
     elif order != KEEP:
-        _start(c, e, seen, deal_list, order)
+        _start(c, e, deal_list, order)
     _write_mask(c, e, seen, moves, mask)
     if c.flat:
         write_flat(e.state, observation)
@@ -239,6 +241,9 @@ def run_rows(
     c = settings[0]
     full = False
     for row in range(first, stop):
+        coming = seen[min(row + 2, stop - 1)]
+        prefetch(coming, 0)
+        prefetch(coming, 7)
         e, order, acting = episodes[row], orders[row], stepping
         if not stepping and order == SKIP:
             continue

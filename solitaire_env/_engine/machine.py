@@ -119,6 +119,20 @@ def fill_bytes(_: Any, target: Any, value: Any) -> Any:
     return types.void(target, types.int8), emit
 
 
+@intrinsic
+def prefetch(_: Any, items: Any, index: Any) -> Any:
+    """Ask for the cache line of `items[index]`, which will be read soon."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        item = _span(context, builder, items, args[0], args[1], _I64(1))
+        place = builder.bitcast(item, _I8.as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [place.type, _I32, _I32, _I32])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [place.type], kind)
+        builder.call(hint, [place, _I32(0), _I32(3), _I32(1)])
+
+    return types.void(items, types.int64), emit
+
+
 def _lanes(context: Any, builder: Any, kind: Any, array: Any, start: Any, lanes: int) -> Any:
     """The address of `lanes` items from `array[start]`, as one vector."""
     address = _span(context, builder, kind, array, start, _I64(lanes))

@@ -95,16 +95,17 @@ def is_reversible(s: State, move: int) -> bool:
 def list_moves(s: State, moves: Array, every_empty_pile: bool) -> int:
     """Write the legal moves other than mercis, and return how many there are."""
     # Most piles have nothing to move. Sets of cards find the others with few branches.
-    tops = found = sources = word(0)
+    tops = seconds = found = sources = word(0)
     for pile in range(word(s.piles)):
-        tops |= 1 << top(s, pile)
+        card = 1 << top(s, pile)
+        tops |= card
+        seconds |= s.reach[pile] & (card << 4 | card >> 4)
     wanted = accepts(s, tops)
-    if s.both_ways and s.decks == 1:  # else every run would seem to fit on its own top card
-        for pile in range(s.piles + 1):
-            sources |= (s.reach[pile] & accepts(s, tops & ~(1 << top(s, pile))) != 0) << pile
-    else:
-        for pile in range(s.piles + 1):
-            sources |= (s.reach[pile] & wanted != 0) << pile
+    if s.both_ways and s.decks == 1 and not s.any_suit:
+        # The second card of a run fits its own pile's top, so it can move only if it fits two.
+        wanted &= ~seconds | (tops << 4 & tops >> 4)
+    for pile in range(s.piles + 1):
+        sources |= (s.reach[pile] & wanted != 0) << pile
 
     ready = s.ready & (tops | 1 << top(s, word(s.piles)))
     while ready:

@@ -46,9 +46,9 @@ def pick_one(mask: Array, uniform: float) -> int:
 
 
 @kernel
-def pick_each(masks: Array, uniforms: Array, picks: Array) -> int:
-    """Fill `picks`. Returns the first row with no entry set, or -1."""
-    for row in range(len(masks)):
+def pick_each(masks: Array, uniforms: Array, picks: Array, first: int, stop: int) -> int:
+    """Fill `picks[first:stop]`. Returns the first row with no entry set, or -1."""
+    for row in range(first, stop):
         picks[row] = _pick(masks[row], uniforms[row])
         if picks[row] < 0:
             return row

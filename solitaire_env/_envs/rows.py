@@ -159,9 +159,8 @@ class Rows:
                 np.empty((2, count), np.int64),
             )
         flat = shown.observations if self.encoding._flat else np.empty((count, 0), np.float32)
-        parts = len(self.scratch)
 
-        def run_part(part: int) -> bool:
+        def run_part(part: int, first: int, stop: int) -> bool:
             return episode.run_rows(
                 self.settings,
                 self.episodes,
@@ -175,11 +174,11 @@ class Rows:
                 shown.rewards,
                 shown.flags,
                 shown.numbers,
-                count * part // parts,
-                count * (part + 1) // parts,
+                first,
+                stop,
             )
 
-        if any(in_parallel(run_part, parts)):
+        if any(in_parallel(run_part, count, len(self.scratch))):
             self.grow()
         if not self.encoding._flat:
             self.write_tokens(shown.observations)

@@ -5,14 +5,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._checks import whole_number
 from .._engine.sampling import pick_each, pick_one
+from .._engine.state import Array
 from .._errors import SolitaireError
+from .threads import MAX_THREADS, in_parallel
 
 _INT8 = np.dtype(np.int8)
 
 
-def sample_actions(masks: ArrayLike, rng: np.random.Generator | int | None = None) -> Any:
-    """A uniformly random allowed action: an int for one mask, an int64 array for a batch."""
+def sample_actions(
+    masks: ArrayLike, rng: np.random.Generator | int | None = None, *, threads: int = 1
+) -> Any:
+    """A uniformly random allowed action: an int for one mask, an int64 array for a batch.
+
+    `threads` share the rows of a batch, and change no result.
+    """
     if not isinstance(rng, np.random.Generator):
         rng = np.random.default_rng(rng)
     flags = np.asarray(masks, order="C")
@@ -27,8 +35,16 @@ def sample_actions(masks: ArrayLike, rng: np.random.Generator | int | None = Non
         return action
     if flags.ndim != 2:
         raise SolitaireError(f"expected one mask or a batch of them, not shape {flags.shape}")
-    actions = np.empty(len(flags), np.int64)
-    empty_row = pick_each(flags, rng.random(len(flags)), actions)
-    if empty_row >= 0:
-        raise SolitaireError(f"mask {empty_row} allows no action")
+    return _sample_batch(flags, rng, whole_number("threads", threads, 1, MAX_THREADS))
+
+
+def _sample_batch(masks: Array, rng: np.random.Generator, threads: int) -> Array:
+    actions, uniforms = np.empty(len(masks), np.int64), rng.random(len(masks))
+
+    def pick(part: int, first: int, stop: int) -> int:
+        return pick_each(masks, uniforms, actions, first, stop)
+
+    for empty_row in in_parallel(pick, len(masks), threads):
+        if empty_row >= 0:
+            raise SolitaireError(f"mask {empty_row} allows no action")
     return actions

@@ -17,13 +17,14 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="solitaire-env")
 
 
-def in_parallel(work: Callable[[int], T], parts: int) -> list[T]:
-    """`work(part)` for each part, the first in this thread."""
+def in_parallel(work: Callable[[int, int, int], T], rows: int, parts: int) -> list[T]:
+    """`work(part, first row, stop row)` for each part, the first in this thread."""
     if parts == 1:
-        return [work(0)]
-    others = [_pool(os.getpid()).submit(work, part) for part in range(1, parts)]
+        return [work(0, 0, rows)]
+    spans = [(part, rows * part // parts, rows * (part + 1) // parts) for part in range(parts)]
+    others = [_pool(os.getpid()).submit(work, *span) for span in spans[1:]]
     try:
-        return [work(0), *(other.result() for other in others)]
+        return [work(*spans[0]), *(other.result() for other in others)]
     except BaseException:
         wait(others)  # they write to the caller's arrays
         raise

@@ -77,6 +77,9 @@ class SolitaireVectorEnv(VectorEnv):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._started = False
+        self._same_step = self.autoreset_mode == AutoresetMode.SAME_STEP
+        # Gymnasium pairs each key of info with one that says which rows have it: here, all.
+        self._present = np.ones((5, self.num_envs), bool)
 
     def reset(
         self,
@@ -106,16 +109,13 @@ class SolitaireVectorEnv(VectorEnv):
         self._started = True
         if self.render_mode == "human":
             self.render()
-        return shown.observations, _info(shown)
+        return shown.observations, self._info(shown)
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         shown = self._step(actions)
         terminated, truncated = shown.flags[episode.TERMINATED], shown.flags[episode.TRUNCATED]
-        observations, info = shown.observations, _info(shown)
-        if (
-            self.autoreset_mode == AutoresetMode.SAME_STEP
-            and (done := terminated | truncated).any()
-        ):
+        observations, info = shown.observations, self._info(shown)
+        if self._same_step and (done := terminated | truncated).any():
             last = np.full(self.num_envs, None, object)
             for row in np.flatnonzero(done):
                 last[row] = observations[row].copy()
@@ -172,6 +172,21 @@ class SolitaireVectorEnv(VectorEnv):
         self._rows.check_actions(orders)
         return self._rows.run(orders, stepping=True)
 
+    def _info(self, shown: Shown) -> dict[str, Any]:
+        present = self._present.copy()
+        return {
+            "action_mask": shown.masks,
+            "_action_mask": present[0],
+            "deal": shown.numbers[episode.DEAL],
+            "_deal": present[1],
+            "is_success": shown.flags[episode.SUCCESS],
+            "_is_success": present[2],
+            "illegal": shown.flags[episode.WAS_ILLEGAL],
+            "_illegal": present[3],
+            "end": shown.numbers[episode.END],
+            "_end": present[4],
+        }
+
     def _draw(self, row: int) -> Any:
         state = self._rows.state(row)
         e = self._rows.episodes[row]
@@ -221,23 +236,6 @@ def _autoreset_mode(mode: object) -> AutoresetMode:
             return known
     choices = ", ".join(known.value for known in AutoresetMode)
     raise SolitaireError(f"autoreset_mode must be one of {choices}, not {brief(mode)}")
-
-
-def _info(shown: Shown) -> dict[str, Any]:
-    # Gymnasium pairs each key with one that says which rows have it: here, all of them.
-    present = np.ones((5, len(shown.rewards)), bool)
-    return {
-        "action_mask": shown.masks,
-        "_action_mask": present[0],
-        "deal": shown.numbers[episode.DEAL],
-        "_deal": present[1],
-        "is_success": shown.flags[episode.SUCCESS],
-        "_is_success": present[2],
-        "illegal": shown.flags[episode.WAS_ILLEGAL],
-        "_illegal": present[3],
-        "end": shown.numbers[episode.END],
-        "_end": present[4],
-    }
 
 
 def _only(rows: Array, values: Array) -> Array:

@@ -35,7 +35,8 @@ def vector(env_id: str, rows: int, threads: int = 1) -> Loop:
 
     def loop() -> int:
         nonlocal info
-        _, _, terminated, truncated, info = envs.step(sample_actions(info["action_mask"], rng))
+        actions = sample_actions(info["action_mask"], rng, threads=threads)
+        _, _, terminated, truncated, info = envs.step(actions)
         return _moves(terminated, truncated)
 
     return loop
