@@ -22,7 +22,7 @@ from ._weights import Weights
 TURN_WIDTH = 3000
 OPEN_STATES = 3_000_000
 ENDGAME_STATES = 300_000
-SOLVER_STATES = 10_000_000
+SOLVER_STATES = 1_000_000
 
 #: Gives the moves to play from a position, or none if it sees no way to win.
 Plan = Callable[[Array], list[int]]

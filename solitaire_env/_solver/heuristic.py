@@ -14,19 +14,19 @@ Weights: TypeAlias = Any
 # Each term's weight for games: with a stock, building both ways, building down.
 # They were tuned on validation deals.
 _WEIGHTS = {
-    "card": (7, 8, 8),  # each card not home
+    "card": (7, 8, 4),  # each card not home
     "breaks": (10, 12, 2),  # each card on one that it does not fit
     "over_lower": (5, 2, 6),  # each break over a lower card
     "over_own": (7, 4, 2),  # each break over a lower card of its suit
     "buried": (2, 4, 4),  # each break over a card that is ready to go home
-    "first_empty": (15, 24, 16),
+    "first_empty": (15, 24, 4),
     "more_empty": (16, 16, 12),
     "waste": (38, 0, 0),  # each card in the waste
     "waste_low": (8, 0, 0),  # each four ranks that a waste card is below a king
     "waste_over_own": (15, 0, 0),
     "merci": (40, 40, 40),  # each merci spent
     "step": (1, 4, 1),  # each four moves made; this is what keeps solutions short
-    "crowding": (16, 4, 4),  # each doubling of the positions already found that look alike
+    "crowding": (16, 4, 8),  # each doubling of the positions already found that look alike
     "turn": (30, 1, 1),  # not a weight: positions expanded before moving on to the next draw
 }
 WEIGHTS = np.dtype([(name, "i8") for name in _WEIGHTS])
