@@ -7,10 +7,12 @@ import numpy as np
 from solitaire_env._engine.jit import arithmetic, helper, inline, kernel
 from solitaire_env._engine.machine import (
     clear_items,
+    highest_bit,
     lowest_bit,
     move_items,
     nonzero_bits,
     word,
+    wrapping_add,
 )
 from solitaire_env._engine.moves import (
     DRAW_MOVE,
@@ -21,6 +23,7 @@ from solitaire_env._engine.moves import (
     play,
 )
 from solitaire_env._engine.safe_moves import safe_move
+from solitaire_env._engine.splitmix import mix
 from solitaire_env._engine.state import STATE, Array, State, position_hash
 from solitaire_env._engine.table import holds, is_new
 
@@ -47,12 +50,24 @@ NODE = np.dtype(
         ("counts", "u1", (PADDED,)),
         ("sums", "f4", (WIDE,)),  # the first layer's, which a child updates by what has changed
         ("value", "f4"),
+        ("priority", "f4"),
         ("parent", "i4"),
         ("move", "i4"),
     ],
     align=True,
 )
-PLANNER = np.dtype([("work", WORK), ("changed", "u1", (PADDED,)), ("active", "f4", (WIDE,))])
+_CROWDS = 1 << 12
+# Runs can be rearranged in countless ways that uncover nothing. So a position waits longer to be
+# expanded, by this much of a logit for each doubling of those found before that look like it.
+_CROWDING = 0.12
+PLANNER = np.dtype(
+    [
+        ("work", WORK),
+        ("changed", "u1", (PADDED,)),
+        ("active", "f4", (WIDE,)),
+        ("crowds", "u4", (_CROWDS,)),  # how many positions found in this turn look alike
+    ]
+)
 
 
 @arithmetic
@@ -92,9 +107,20 @@ def _send_safe_cards_home(s: State, line: Array, length: int) -> int:
 
 
 @inline
+def _crowd(p: Planner, s: State) -> int:
+    """Count a position in with those that have its waste, foundations and cards under runs."""
+    look = s.pile_hash[s.piles] ^ s.ready
+    for pile in range(word(s.piles)):
+        look = wrapping_add(look, mix(word(s.under[pile])))
+    look = mix(look) & _CROWDS - 1
+    p.crowds[look] += 1
+    return highest_bit(p.crowds[look])
+
+
+@inline
 def _push(heap: Array, size: int, nodes: Array, node: int) -> None:
     at = size
-    while at and nodes[heap[at - 1 >> 1]].value < nodes[node].value:
+    while at and nodes[heap[at - 1 >> 1]].priority < nodes[node].priority:
         heap[at] = heap[at - 1 >> 1]
         at = at - 1 >> 1
     heap[at] = node
@@ -106,8 +132,8 @@ def _pop(heap: Array, size: int, nodes: Array) -> int:
     best, last, at = word(heap[0]), heap[size], 0
     while 2 * at + 1 < size:
         child = 2 * at + 1
-        child += child + 1 < size and nodes[heap[child + 1]].value > nodes[heap[child]].value
-        if nodes[heap[child]].value <= nodes[last].value:
+        child += child + 1 < size and nodes[heap[child + 1]].priority > nodes[heap[child]].priority
+        if nodes[heap[child]].priority <= nodes[last].priority:
             break
         heap[at], at = heap[child], child
     heap[at] = last
@@ -124,6 +150,7 @@ def _search(
     """
     root = nodes[0]
     clear_items(table, 0, len(table))
+    clear_items(p.crowds, 0, _CROWDS)
     _send_safe_cards_home(root.state, moves, word(0))
     is_new(table, position_hash(root.state))
     describe(root.state, p.work)
@@ -157,6 +184,7 @@ def _search(
             move_items(child.counts, 0, p.work.counts, 0, PADDED)
             move_items(child.sums, 0, parent.sums, 0, WIDE)
             _judge(net, p, child, parent.counts)
+            child.priority = child.value - _CROWDING * _crowd(p, child.state)
             if child.value > nodes[best].value:
                 best = made
             _push(heap, waiting, nodes, made)

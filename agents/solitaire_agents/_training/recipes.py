@@ -27,7 +27,7 @@ class PPORecipe:
 
 @dataclasses.dataclass(frozen=True)
 class ValueRecipe:
-    width: int = 80  # a turn's search ends after this many positions with no new best
+    width: int = 120  # a turn's search ends after this many positions with no new best
     endgame_states: int = 4000
     games: int = 32  # between updates
     memory: int = 100_000  # turns
