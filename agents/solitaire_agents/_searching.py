@@ -19,9 +19,9 @@ from ._simple import Greedy
 from ._weights import Weights
 
 # Limits are in positions, so that a game goes the same way on every machine.
-TURN_WIDTH = 3000
+TURN_WIDTH = 5000  # wider searches won no more validation deals
 OPEN_STATES = 3_000_000
-ENDGAME_STATES = 300_000
+ENDGAME_STATES = 100_000
 SOLVER_STATES = 1_000_000
 
 #: Gives the moves to play from a position, or none if it sees no way to win.
@@ -74,14 +74,8 @@ class Search(BuiltIn):
     in which its value network would best like to draw.
     """
 
-    def __init__(
-        self,
-        name: str,
-        weights: Weights | None = None,
-        width: int = TURN_WIDTH,
-        endgame_states: int = ENDGAME_STATES,
-    ) -> None:
-        self.name, self._width, self._endgame_states = name, width, endgame_states
+    def __init__(self, name: str, weights: Weights | None = None) -> None:
+        self.name = name
         self.card = weights.card if weights else None
         self._layers = layers_of(weights) if weights else None
         self._rules = weights.rules if weights else None
@@ -93,12 +87,12 @@ class Search(BuiltIn):
     def start(self, rules: RulesLike, rng: np.random.Generator | None = None) -> Act:
         rules = as_rules(rules)
         self._check(rules)
-        planner = Planner(self._layers, self._width) if self._layers else None
+        planner = Planner(self._layers, TURN_WIDTH) if self._layers else None
 
         def plan(states: Array) -> list[int]:
             if planner and states["stock"][0]:
                 return planner.plan(states)
-            return _winning_line(rules, states, self._endgame_states if planner else OPEN_STATES)
+            return _winning_line(rules, states, ENDGAME_STATES if planner else OPEN_STATES)
 
         return _Follower(rules, plan)
 
