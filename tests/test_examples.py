@@ -44,3 +44,11 @@ def test_tree_search_plays_with_a_hidden_stock():
 def test_own_variant():
     with_merci, without = map(int, re.findall(r"solver wins (\d+)", printed_by("own_variant.py")))
     assert with_merci > without > 0
+
+
+def test_learning_curves(tmp_path):
+    pytest.importorskip("matplotlib")
+    printed_by(
+        "learning_curves.py", tmp_path / "curves.svg", EXAMPLES.parent / "tests/stored/run-1"
+    )
+    assert "seed 0" in (tmp_path / "curves.svg").read_text("utf-8")
