@@ -33,7 +33,8 @@ def write_run(path):
     train(EASY, steps=4096, out=path, hyperparameters=small, progress=False)
     shutil.rmtree(path / "tensorboard")
     (path / ".lock").unlink()
-    write_records(path / "games.jsonl", games_of(path, EASY, "10000:10003"))
+    games = games_of(path, EASY, "10000:10003")
+    write_records(path / "games.jsonl", [game | {"agent": path.name} for game in games])
 
 
 def write_model(path):

@@ -27,7 +27,7 @@ PAGES += [page for page in sorted(ROOT.glob("docs/*.md")) if script_of(page.read
 
 def test_only_unmarked_python_blocks_are_taken():
     page = "Title\n```python\na = 1\n```\n<!-- not run -->\n```python\nb\n```\n```sh\nc\n```\n"
-    assert script_of(page + "```python\nd = 2\n```\n") == "\n\na = 1" + "\n" * 9 + "d = 2"
+    assert script_of(page + "```python\nd = 2\n```\n") == "\n\na = 1" + "\n" * 10 + "d = 2"
 
 
 @pytest.mark.heavy
