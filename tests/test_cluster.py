@@ -1,5 +1,6 @@
 """`--ray`, on a real two-node cluster on 127.0.0.1."""
 
+import functools
 import json
 import os
 import signal
@@ -51,7 +52,9 @@ def cluster():
 def start(cluster, folder, *arguments):
     # Nodes on one machine find players' modules in the command's folder, as Ray arranges.
     command = [*SOLITAIRE, *map(str, arguments), "--ray", cluster.address]
-    return subprocess.Popen(command, env=cluster.env, cwd=folder, **PIPES)
+    # A shell's background job ignores Ctrl-C, and its children would too.
+    hearing = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    return subprocess.Popen(command, env=cluster.env, cwd=folder, preexec_fn=hearing, **PIPES)
 
 
 def finish(process):

@@ -104,7 +104,7 @@ def test_the_wheel_holds_both_packages_whole_and_nothing_else(source, wheel):
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_core_evaluates_without_torch_and_the_extra_trains(new_environment, source, wheel, origin):
-    url = wheel.as_uri() if origin == "wheel" else f"git+{source.as_uri()}"
+    url = wheel.as_uri() if origin == "wheel" else f"git+file://localhost{source}"
     environment = new_environment()
     environment.install(f"solitaire-env @ {url}")
     assert "torch" not in environment.versions()
