@@ -106,7 +106,7 @@ def test_the_rng_says_nothing_of_the_deal_or_the_stock():
 
     class Listening(Chance):
         def start(self, rules, rng):
-            draws.append((rng.bit_generator.seed_seq.entropy, rng.random()))
+            draws.append((str(rng.bit_generator._seed_seq), rng.random()))
             return super().start(rules, rng)
 
     evaluate(Rules(1, (0, 0)), Listening(), range(6))
