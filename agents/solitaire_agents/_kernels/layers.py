@@ -4,15 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_env._engine.jit import arithmetic, inline, kernel
-from solitaire_env._engine.machine import lowest_bit, nonzero_bits, shift_right
+from solitaire_env._engine.jit import inline, kernel
+from solitaire_env._engine.machine import add_multiple, lowest_bit, nonzero_bits, shift_right
 from solitaire_env._engine.state import Array
 
 
-@arithmetic
+@inline
 def _add_scaled(totals: Array, to: int, rows: Array, source: int, amount: Any) -> None:
-    total, row = totals[to], rows[source]
-    for i in range(len(total)):
+    width, row = totals.shape[1], rows[source]
+    total = totals[to]
+    for i in range(width >> 4):
+        add_multiple(total, row, 16 * i, amount)
+    for i in range(width & ~15, width):
         total[i] += row[i] * amount
 
 
