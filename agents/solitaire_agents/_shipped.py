@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +20,18 @@ from ._simple import Greedy, Random
 from ._weights import SHIPPED, Weights, read_weights
 
 _UNTRAINED: dict[str, type[BuiltIn]] = {"random": Random, "greedy": Greedy, "solver": Solver}
+_PLAYERS: dict[str, Callable[[str, Weights], BuiltIn]] = {
+    "moves": MoveScorer,
+    "mlp": Mlp,
+    "search": Search,
+}
 # The `--policy` that trains each, and how many versions have been released.
 TRAINED = {"mlp": ("mlp", 1), "ppo": ("moves", 1), "search": ("search", 1)}
 NAMES = ("random", "greedy", *TRAINED, "solver")
 
 
 def from_weights(name: str, weights: Weights) -> BuiltIn:
-    return {"moves": MoveScorer, "mlp": Mlp, "search": Search}[weights.policy](name, weights)
+    return _PLAYERS[weights.policy](name, weights)
 
 
 def from_file(name: str, path: Path) -> BuiltIn:
