@@ -22,6 +22,7 @@ from .encoding import Encoding
 from .threads import in_parallel
 
 # An odd number of cache lines, so that the rows' lists do not compete for the same cache sets.
+# The kernel reads whole lines of 8, so `grow` must keep it a multiple of that.
 _FIRST_SEEN_CAPACITY = 8 * 33
 
 

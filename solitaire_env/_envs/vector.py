@@ -77,7 +77,6 @@ class SolitaireVectorEnv(VectorEnv):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._started = False
-        self._same_step = self.autoreset_mode == AutoresetMode.SAME_STEP
         # Gymnasium pairs each key of info with one that says which rows have it: here, all.
         self._present = np.ones((5, self.num_envs), bool)
 
@@ -115,7 +114,8 @@ class SolitaireVectorEnv(VectorEnv):
         shown = self._step(actions)
         terminated, truncated = shown.flags[episode.TERMINATED], shown.flags[episode.TRUNCATED]
         observations, info = shown.observations, self._info(shown)
-        if self._same_step and (done := terminated | truncated).any():
+        same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
+        if same_step and (done := terminated | truncated).any():
             last = np.full(self.num_envs, None, object)
             for row in np.flatnonzero(done):
                 last[row] = observations[row].copy()
