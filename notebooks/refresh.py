@@ -10,7 +10,7 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
-from solitaire_env._formats.files import write_text
+from solitaire_env.support.files import write_text
 
 NOTEBOOKS = sorted(Path(__file__).parent.glob("*.ipynb"))
 METADATA = {

@@ -5,37 +5,37 @@ The names in `__all__` are the public interface. Modules that begin with `_` may
 
 from typing import TYPE_CHECKING
 
-from ._envs.encoding import Encoding
-from ._envs.registry import register_envs as _register_envs
-from ._envs.rows import End
-from ._envs.sampling import sample_actions
-from ._envs.single import SolitaireEnv
-from ._envs.vector import SolitaireVectorEnv
-from ._errors import FormatError, IllegalMoveError, RulesError, SolitaireError
-from ._game import Game
-from ._lazy import lazy_names as _lazy_names
-from ._moves import Move
-from ._rules import Rules
+from .encodings.encoding import Encoding
+from .envs.episodes import End
+from .envs.registry import register_envs as _register_envs
+from .envs.sampling import sample_actions
+from .envs.single import SolitaireEnv
+from .envs.vector import SolitaireVectorEnv
+from .errors import FormatError, IllegalMoveError, RulesError, SolitaireError
+from .game import Game
+from .moves import Move
+from .rules import Rules
+from .support.extras import lazy_names as _lazy_names
 
 if TYPE_CHECKING:
-    from ._formats.records import read_records, write_records
-    from ._render.gif import save_gif
-    from ._solver.labels import verdicts, winnable_deals
-    from ._solver.review import Review, review
-    from ._solver.solve import Solution, solve
+    from .formats.records import read_records, write_records
+    from .render.gif import save_gif
+    from .solver.labels import verdicts, winnable_deals
+    from .solver.review import Review, review
+    from .solver.solve import Solution, solve
 else:
     __getattr__ = _lazy_names(
         __name__,
         {
-            "read_records": "._formats.records",
-            "write_records": "._formats.records",
-            "save_gif": "._render.gif",
-            "verdicts": "._solver.labels",
-            "winnable_deals": "._solver.labels",
-            "Review": "._solver.review",
-            "review": "._solver.review",
-            "Solution": "._solver.solve",
-            "solve": "._solver.solve",
+            "read_records": ".formats.records",
+            "write_records": ".formats.records",
+            "save_gif": ".render.gif",
+            "verdicts": ".solver.labels",
+            "winnable_deals": ".solver.labels",
+            "Review": ".solver.review",
+            "review": ".solver.review",
+            "Solution": ".solver.solve",
+            "solve": ".solver.solve",
         },
     )
 

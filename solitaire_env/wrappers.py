@@ -9,8 +9,8 @@ from gymnasium.vector import VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 from numpy.typing import DTypeLike, NDArray
 
-from ._checks import brief, one_of
-from ._errors import SolitaireError
+from .errors import SolitaireError
+from .support.checks import brief, one_of
 
 __all__ = ["MaskInObservation", "VectorMaskInObservation"]
 

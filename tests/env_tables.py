@@ -6,8 +6,8 @@ from pathlib import Path
 
 from samples import ENV_IDS, make
 
-from solitaire_env._engine.actions import FIRST_HOME, numbering_for
-from solitaire_env._engine.observation import flat_sections
+from solitaire_env.engine.actions import FIRST_HOME, numbering_for
+from solitaire_env.engine.observation import flat_sections
 
 PAGE = Path(__file__).parents[1] / "docs" / "environments.md"
 MAIN_IDS = ENV_IDS[:2]

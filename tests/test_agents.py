@@ -8,7 +8,7 @@ import pytest
 from samples import MAIN_GAMES, PRESETS, played
 
 from solitaire_agents import evaluate, load_agent
-from solitaire_agents._weights import SHIPPED, Weights, read_weights
+from solitaire_agents.storage.weights import SHIPPED, Weights, read_weights
 from solitaire_env import (
     FormatError,
     Game,

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from solitaire_agents._bench import loops, measures
+from solitaire_agents.bench import loops, measures
 from solitaire_agents.cli import main
 
 BRIEF = ["--rounds=1", "--seconds=0.001"]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from samples import chance, played, starts
 
 from solitaire_env import FormatError, Game, Rules
-from solitaire_env._formats.boards import read_board
+from solitaire_env.formats.boards import read_board
 
 RULES = Rules(1, (2, 2, 2, 2), merci=1)
 CLEAN = """\

@@ -7,10 +7,10 @@ import pytest
 from evaluation_players import last_legal
 
 from solitaire_agents import evaluate
-from solitaire_agents._evaluation.statistics import wilson_interval
-from solitaire_agents._solving import lines
-from solitaire_agents._solving.journal import Journal
 from solitaire_agents.cli import main
+from solitaire_agents.evaluation.statistics import wilson_interval
+from solitaire_agents.jobs.solving import lines
+from solitaire_agents.jobs.solving.journal import Journal
 from solitaire_env import Game, Rules, read_records, review, solve, write_records
 
 # Small games, of which some can be won and some cannot.

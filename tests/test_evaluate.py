@@ -12,8 +12,8 @@ from evaluation_players import RULES, Chance, FailsOnDealFive, first_legal, is_s
 
 import solitaire_env
 from solitaire_agents import PlayerError, compare, evaluate
-from solitaire_agents._evaluation import statistics
-from solitaire_agents._players import BuiltIn, BuiltInPolicy
+from solitaire_agents.evaluation import statistics
+from solitaire_agents.players import BuiltIn, BuiltInPolicy
 from solitaire_env import Encoding, End, Game, Rules, SolitaireError
 
 

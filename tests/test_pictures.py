@@ -12,15 +12,15 @@ from PIL import Image, ImageColor, ImageSequence
 from tables import MAIN_GAMES, after, endgame, heaped
 
 from solitaire_env import Game, Rules, SolitaireError, save_gif
-from solitaire_env._cards import CODES
-from solitaire_env._render import art, gif
-from solitaire_env._render.layout import FOOTER, table_for
-from solitaire_env._render.marks import Arrow, draw_arrows
-from solitaire_env._render.places import Places
-from solitaire_env._render.raster import draw_array, to_image
-from solitaire_env._render.scene import compose
-from solitaire_env._render.shapes import Box, Scene, Stamp
-from solitaire_env._rules import PRESETS
+from solitaire_env.cards import CODES
+from solitaire_env.render import art, gif
+from solitaire_env.render.layout import FOOTER, table_for
+from solitaire_env.render.marks import Arrow, draw_arrows
+from solitaire_env.render.places import Places
+from solitaire_env.render.raster import draw_array, to_image
+from solitaire_env.render.scene import compose
+from solitaire_env.render.shapes import Box, Scene, Stamp
+from solitaire_env.rules import PRESETS
 
 ODD_RULES = [
     Rules(3, (1,)),
@@ -53,7 +53,7 @@ def test_every_card_of_a_pile_of_any_height_is_in_sight(rules):
     for lane in filter(None, (table.piles[0], table.piles[-1], table.waste)):
         room = lane.box.grown(0.01)
         for count in range(rules.cards + 1):
-            boxes = [slot.visible for slot in lane.spread(count)]
+            boxes = [slot.visible for slot in lane.map_chunks(count)]
             assert len(boxes) == count
             assert all(room.joined(box) == pytest.approx(room) for box in boxes[:6] + boxes[-2:])
             assert all(min(box.width, box.height) > 7 for box in boxes)

@@ -124,7 +124,7 @@ def test_the_cache_is_used_but_never_when_stale_or_damaged(install, tmp_path):
     assert deal() == first
 
     # The kernel that deals is in another file, so Numba's own cache would miss this.
-    with (install / "_engine" / "splitmix.py").open("a") as source:
+    with (install / "engine" / "splitmix.py").open("a") as source:
         source.write("GAMMA += 2\n")
     assert deal() != first
 
@@ -135,7 +135,7 @@ def test_the_engine_stays_within_its_arrays(tmp_path):
     checked = environment(NUMBA_BOUNDSCHECK=1, NUMBA_CACHE_DIR=tmp_path)
     overrun = """
         import numpy, solitaire_env
-        from solitaire_env._engine import calls
+        from solitaire_env.engine import calls
         state = solitaire_env.Game.from_deal("fortress", 1)._state
         try:
             calls.observe_flat(state, numpy.empty(1000, numpy.float32)[:3])

@@ -8,8 +8,8 @@ from samples import endgame, make, random_table
 from test_referee import REFEREE, lines
 
 from solitaire_env import Game, Rules, SolitaireError, solve, verdicts, winnable_deals
-from solitaire_env._solver import labels, search
-from solitaire_env._solver.solve import DEFAULT_MEMORY, Run
+from solitaire_env.solver import labels, search
+from solitaire_env.solver.solve import DEFAULT_MEMORY, SolverRun
 
 FORTRESS = Rules.named("fortress-of-mercy")
 needs_referee = pytest.mark.skipif(not REFEREE.is_dir(), reason="no reference data")
@@ -23,7 +23,7 @@ def wins(game, moves):
 
 
 def status(game, prune):
-    run = Run(game, 30_000, DEFAULT_MEMORY, prune)
+    run = SolverRun(game, 30_000, DEFAULT_MEMORY, prune)
     run.search_for(float("inf"))
     return run.status
 

@@ -11,8 +11,8 @@ import pytest
 from evaluation_players import RULES, Chance, Locked, first_legal
 
 from solitaire_agents import evaluate
-from solitaire_agents._spread.chunks import in_order, spread
-from solitaire_agents._spread.pool import WorkerLostError
+from solitaire_agents.parallel.chunks import in_order, map_chunks
+from solitaire_agents.parallel.pool import WorkerLostError
 
 
 def test_each_deal_is_run_once_by_workers_with_one_thread():
@@ -24,7 +24,7 @@ def test_each_deal_is_run_once_by_workers_with_one_thread():
         return [(deal, os.getpid(), threads) for deal in deals]
 
     before = dict(os.environ)
-    chunks = list(spread(work, range(100, 1100), workers=2))
+    chunks = list(map_chunks(work, range(100, 1100), workers=2))
     deals, processes, threads = zip(*in_order(chunks), strict=True)
     assert deals == tuple(range(100, 1100))
     assert len(set(processes) - {os.getpid()}) == 2
@@ -40,7 +40,7 @@ def test_chunks_are_put_back_in_order():
 def test_slow_deals_go_one_at_a_time(monkeypatch):
     clock = iter(range(1000))
     monkeypatch.setattr(time, "monotonic", lambda: next(clock))
-    assert [size for _, size in spread(len, range(8))] == [1] * 8
+    assert [size for _, size in map_chunks(len, range(8))] == [1] * 8
 
 
 @pytest.mark.parametrize("player", [lambda *batch: first_legal(*batch), Chance()])
@@ -61,7 +61,7 @@ def test_a_worker_that_dies_is_reported_with_its_deal():
         return os._exit(3) if 7 in deals else deals
 
     with pytest.raises(WorkerLostError, match=r"died on deal 7 \(exit status 3\)"):
-        list(spread(work, range(10), workers=2, chunk_size=1))
+        list(map_chunks(work, range(10), workers=2, chunk_size=1))
 
 
 def is_running(process):

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 from solitaire_agents import Run, evaluate, load_agent, train
-from solitaire_agents._locks import open_alone
-from solitaire_agents._weights import read_weights
 from solitaire_agents.cli import main
+from solitaire_agents.storage.locks import open_alone
+from solitaire_agents.storage.weights import read_weights
 from solitaire_env import FormatError, Rules, SolitaireError
 
 pytest.importorskip("sb3_contrib")
 
-from solitaire_agents._training import loop, ppo
+from solitaire_agents.training import loop, ppo
 
 GAME = "fortress-of-mercy"
 SMALL = {"envs": 32, "rollout": 16, "batch": 256}
@@ -111,7 +111,7 @@ def test_the_best_weights_are_kept(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", ["ppo", "search"])
 def test_fine_tuning_begins_from_the_given_weights(tmp_path, name):
-    from solitaire_agents._shipped import weights_path
+    from solitaire_agents.baselines.table import weights_path
 
     frozen = {"learning_rate": 0} | (SMALL if name == "ppo" else {"games": 2, "width": 5})
     run = train("marie-rose", steps=1, out=tmp_path, start_from=name, hyperparameters=frozen)
@@ -126,8 +126,8 @@ def test_fine_tuning_begins_from_the_given_weights(tmp_path, name):
 def test_the_planner_computes_the_value_that_torch_learns():
     import torch
 
-    from solitaire_agents._planner import Planner
-    from solitaire_agents._training.value import _Value
+    from solitaire_agents.networks.planner import Planner
+    from solitaire_agents.training.value import _Value
     from solitaire_env import Game
 
     torch.manual_seed(0)

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from PIL import ImageGrab
 
-from solitaire_env._render.raster import draw_array
+from solitaire_env.render.raster import draw_array
 
 pytest.importorskip("tkinter")
 pytestmark = [

@@ -2,28 +2,28 @@
 
 from typing import TYPE_CHECKING
 
-from solitaire_env._lazy import lazy_names as _lazy_names
+from solitaire_env.support.extras import lazy_names as _lazy_names
 
 if TYPE_CHECKING:
-    from ._evaluation.compare import Comparison, compare
-    from ._evaluation.evaluate import evaluate
-    from ._evaluation.failures import PlayerError
-    from ._evaluation.report import Report
-    from ._loading import load_agent
-    from ._training.folder import Run
-    from ._training.train import train
+    from .evaluation.compare import Comparison, compare
+    from .evaluation.evaluate import evaluate
+    from .evaluation.failures import PlayerError
+    from .evaluation.report import Report
+    from .loading import load_agent
+    from .storage.runs import Run
+    from .training.train import train
 else:
     __getattr__ = _lazy_names(
         __name__,
         {
-            "Comparison": "._evaluation.compare",
-            "compare": "._evaluation.compare",
-            "evaluate": "._evaluation.evaluate",
-            "PlayerError": "._evaluation.failures",
-            "Report": "._evaluation.report",
-            "load_agent": "._loading",
-            "Run": "._training.folder",
-            "train": "._training.train",
+            "Comparison": ".evaluation.compare",
+            "compare": ".evaluation.compare",
+            "evaluate": ".evaluation.evaluate",
+            "PlayerError": ".evaluation.failures",
+            "Report": ".evaluation.report",
+            "load_agent": ".loading",
+            "Run": ".storage.runs",
+            "train": ".training.train",
         },
     )
 

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import typer
 
 from solitaire_env import SolitaireError, __version__
-from solitaire_env._lazy import MissingExtraError
+from solitaire_env.support.extras import MissingExtraError
 
-from . import _bench, _dataset, _evaluate, _play, _replay, _review, _show, _solve, _train
+from . import bench, dataset, evaluate, play, replay, review, show, solve, train
 
 __all__ = ["main"]
 
@@ -34,8 +34,8 @@ def _app() -> typer.Typer:
         if context.invoked_subcommand is None:
             print(context.get_help())
 
-    for module in (_train, _evaluate, _solve, _review, _show, _play, _replay, _dataset, _bench):
-        app.command(module.__name__.rpartition("._")[2])(module.command)
+    for module in (train, evaluate, solve, review, show, play, replay, dataset, bench):
+        app.command(module.__name__.rpartition(".")[2])(module.command)
     return app
 
 

@@ -1,0 +1,108 @@
+"""`solitaire play`."""
+
+import contextlib
+import secrets
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from solitaire_env import Game, SolitaireError, write_records
+from solitaire_env.deals import TRAINING_DEALS
+
+from . import running as _running
+from .options import RuleChanges, rules_from
+from .session import PlaySession
+from .starts import Deal, RecordNumber, recorded_game, start_game
+
+_SHORT_DEALS = range(TRAINING_DEALS.start, 10**7)  # unreserved, and easy to type again
+
+
+def command(
+    game: Annotated[
+        str | None,
+        typer.Argument(metavar="GAME", help="marie-rose, fortress-of-mercy or another preset."),
+    ] = None,
+    deal: Deal = None,
+    board: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A text board or a JSON position.")
+    ] = None,
+    rule: RuleChanges = None,
+    resume: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Go on with a saved game, or any record.")
+    ] = None,
+    number: RecordNumber = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save the game here after every move.")
+    ] = None,
+    agent: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help=f"Who gives hints. {_running.AGENT_HELP}",
+            show_default="search in the two main games, else greedy",
+        ),
+    ] = None,
+) -> None:
+    """Play in the terminal, from a random deal unless one is given."""
+    if Path("-") in (board, resume):
+        raise SolitaireError("play reads its moves from standard input: name a file instead of -")
+    home = None
+    if resume is None:
+        start = _new_game(game, deal, board, rule, number)
+    else:
+        if board is not None or rule:
+            raise SolitaireError("--resume takes its rules and its cards from the record")
+        start, count = recorded_game(resume, number, deal)
+        if game is not None and start.rules.name not in (None, rules_from(game, None).name):
+            raise SolitaireError(f"{resume} is a game of {start.rules}, not {game}")
+        home = resume if count == 1 else None  # saving must not replace a file of many games
+    _running.check_outputs(save)
+    if save is not None and save.exists() and not (home and save.samefile(home)):
+        raise SolitaireError(f"{save} exists: --resume it, or --save to another file")
+
+    usual = "search" if start.rules.name in ("fortress-of-mercy", "marie-rose") else "greedy"
+    session = PlaySession(start, agent or usual, save or home, autosave=save is not None)
+    if agent is not None:
+        session.player(agent)
+    if save is not None:
+        write_records(save, start)
+    _converse(session)
+
+
+def _new_game(
+    game: str | None, deal: int | None, board: Path | None, rule: RuleChanges, number: int | None
+) -> Game:
+    if game is None:
+        raise SolitaireError("name a GAME, such as marie-rose, or give --resume FILE")
+    if number is not None:
+        raise SolitaireError("--record picks a game from the file of --resume")
+    if deal is None and board is None:
+        deal = secrets.choice(_SHORT_DEALS)
+    return start_game(rules_from(game, rule), deal, board)
+
+
+def _converse(session: PlaySession) -> None:
+    typed = sys.stdin.isatty()
+    if typed:
+        with contextlib.suppress(ImportError):
+            import readline  # noqa: F401 (gives `input` its line editing and history)
+    session.show()
+    print("Type a move such as 3 7 or 3 f, or help.")
+    try:
+        while not session.over:
+            try:
+                line = input("> ")
+            except UnicodeDecodeError:
+                print("That line is not text in this terminal's encoding.")
+                continue
+            line = line.encode(errors="replace").decode()  # undecodable bytes cannot be printed
+            if not typed:
+                print(line)
+            session.take(line)
+    except EOFError:
+        print()
+    finally:
+        if not session.over:
+            session.leave()

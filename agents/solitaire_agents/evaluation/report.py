@@ -1,0 +1,244 @@
+"""How one player did."""
+
+import dataclasses
+import functools
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import solitaire_env
+from solitaire_env import Rules, SolitaireError
+from solitaire_env.support.files import PathLike
+
+from .playing import END_NAMES
+from .rows import save_rows
+from .statistics import wilson_interval
+from .text import describe, labelled
+
+if TYPE_CHECKING:
+    from solitaire_env import Review
+
+#: Of the rows and of the summary.
+REPORT_FORMAT = 1
+
+
+class Result(NamedTuple):
+    deal: int
+    end: str
+    cards_home: int
+    moves: int
+    illegal_actions: int
+    seconds: float
+    record: dict[str, Any] | None
+    review: "Review | None"
+
+    @property
+    def won(self) -> bool:
+        return self.end == "won"
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Report:
+    """What `evaluate` returns. Printing it gives a summary."""
+
+    agent: str
+    #: True for a player that is shown the stock's order, whose score is no fair player's.
+    sees_stock: bool
+    rules: Rules
+    seed: int
+    max_episode_steps: int
+    _deals: Sequence[int]
+    _results: Sequence[Result]
+
+    @property
+    def games(self) -> int:
+        return len(self._results)
+
+    @property
+    def complete(self) -> bool:
+        """False if the run stopped early. Short games finish first, so its figures are biased."""
+        return self.games == len(self._deals)
+
+    @functools.cached_property
+    def wins(self) -> int:
+        return sum(result.won for result in self._results)
+
+    @property
+    def win_rate(self) -> float:
+        return self._per_game([self.wins])
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The 95% Wilson interval of the win rate."""
+        return wilson_interval(self.wins, self.games)
+
+    @property
+    def mean_cards_home(self) -> float:
+        return self._per_game(result.cards_home for result in self._results)
+
+    @property
+    def ends(self) -> dict[str, int]:
+        """How many games were won, lost, walled in by repeats, and cut off at the step limit."""
+        counts = Counter(result.end for result in self._results)
+        return {end: counts[end] for end in END_NAMES.values()}
+
+    @property
+    def illegal_actions(self) -> int:
+        """How many actions the mask forbade, in all games. Each cost a step and changed nothing."""
+        return sum(result.illegal_actions for result in self._results)
+
+    @property
+    def seconds_per_game(self) -> float:
+        """Mean CPU time of the player and the env."""
+        return self._per_game(result.seconds for result in self._results)
+
+    @functools.cached_property
+    def share_of_winnable(self) -> tuple[float, float] | None:
+        """The least and the most that the wins can be as a share of the winnable deals.
+
+        The two differ where verdicts are unknown. None if no deal played has a shipped verdict,
+        or none can be won.
+        """
+        verdicts = solitaire_env.verdicts(self.rules)
+        if not any(result.deal in verdicts for result in self._results):
+            return None
+        missed = Counter(
+            str(verdicts.get(result.deal, "unknown")) for result in self._results if not result.won
+        )
+        fewest = self.wins + missed["winnable"]
+        most = fewest + missed["unknown"]
+        return (self.wins / most, self.wins / max(1, fewest)) if most else None
+
+    @property
+    def records(self) -> list[dict[str, Any]]:
+        """A record a deal, for `Game.from_record` and `write_records`. Needs `records=True`."""
+        records = []
+        for result in self._results:
+            if result.record is None:
+                raise SolitaireError("this report has no records: evaluate with records=True")
+            about = {"agent": self.agent, "sees_stock": self.sees_stock, "end": result.end}
+            records.append({**result.record, **about, "moves": list(result.record["moves"])})
+        return records
+
+    @property
+    def reviews(self) -> "dict[int, Review]":
+        """Each deal's review. Needs `review=True`."""
+        if not self._reviewed and self.games:
+            raise SolitaireError("this report has no reviews: evaluate with review=True")
+        return {r.deal: r.review for r in self._results if r.review is not None}
+
+    @property
+    def findings(self) -> dict[str, int]:
+        """How many reviews had each finding, commonest first."""
+        return dict(Counter(str(review.finding) for review in self.reviews.values()).most_common())
+
+    @property
+    def mistakes(self) -> dict[str, int]:
+        """How many games were thrown away by each kind of move, commonest first.
+
+        Where the solver could not pin the move down, the kind is "not pinned down".
+        """
+        causes = (
+            str(review.cause) if review.exact else "not pinned down"
+            for review in self.reviews.values()
+            if review.finding == "mistake"
+        )
+        return dict(Counter(causes).most_common())
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        """A dict for each deal, in order, as `pandas.DataFrame` takes them."""
+        about = {
+            "format": REPORT_FORMAT,
+            "rules": str(self.rules),
+            "agent": self.agent,
+            "sees_stock": self.sees_stock,
+        }
+        return [about | _row(result) for result in self._results]
+
+    def save(self, path: PathLike) -> None:
+        """Write the rows to a .csv, .json or .jsonl file."""
+        save_rows(path, self.rows)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The summary, as JSON values."""
+        deals, share = self._deals, self.share_of_winnable
+        summary = {
+            "format": REPORT_FORMAT,
+            "rules": self.rules.name or self.rules.to_dict(),
+            "deals": self._span or list(deals),
+            "agent": self.agent,
+            "sees_stock": self.sees_stock,
+            "seed": self.seed,
+            "max_episode_steps": self.max_episode_steps,
+            "complete": self.complete,
+            "games": self.games,
+            "wins": self.wins,
+            "win_rate": self.win_rate,
+            "interval": list(self.interval),
+            "share_of_winnable": share and list(share),
+            "mean_cards_home": self.mean_cards_home,
+            "ends": self.ends,
+            "illegal_actions": self.illegal_actions,
+            "seconds_per_game": self.seconds_per_game,
+        }
+        if self._reviewed:
+            summary["review"] = {
+                "findings": self.findings,
+                "mistakes": self.mistakes,
+                "hindsight": self._hindsight,
+            }
+        return summary
+
+    @property
+    def _label(self) -> str:
+        return labelled(self.agent, self.sees_stock)
+
+    @property
+    def _span(self) -> str | None:
+        deals = self._deals
+        return f"{deals[0]}:{deals[-1] + 1}" if getattr(deals, "step", None) == 1 else None
+
+    @property
+    def _reviewed(self) -> bool:
+        return any(result.review is not None for result in self._results[:1])
+
+    @property
+    def _hindsight(self) -> bool:
+        return any(review.hindsight for review in self.reviews.values())
+
+    def _per_game(self, values: Iterable[float]) -> float:
+        return math.fsum(values) / self.games if self.games else math.nan
+
+    def __str__(self) -> str:
+        return describe([self])
+
+    def __repr__(self) -> str:
+        return f"<Report of {self._label} on {self.rules}: won {self.wins:,} of {self.games:,}>"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+
+def _row(result: Result) -> dict[str, Any]:
+    row = {
+        "deal": result.deal,
+        "won": result.won,
+        "end": result.end,
+        "cards_home": result.cards_home,
+        "moves": result.moves,
+        "illegal_actions": result.illegal_actions,
+        "seconds": round(result.seconds, 6),
+    }
+    if (review := result.review) is not None:
+        row |= {
+            "finding": str(review.finding),
+            "move_number": review.move_number,
+            "move": review.move and str(review.move),
+            "better": review.better and str(review.better),
+            "cause": review.cause and str(review.cause),
+            "exact": review.exact,
+            "hindsight": review.hindsight,
+        }
+    return row

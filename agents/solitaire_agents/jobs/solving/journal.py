@@ -1,0 +1,96 @@
+"""A file of verdicts that grows a line at a time, so that a run can stop anywhere and resume."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from solitaire_env import FormatError, Rules, RulesError, SolitaireError
+from solitaire_env.deals import check_deal
+from solitaire_env.formats.json_text import json_values
+from solitaire_env.formats.records import MAX_RECORD_BYTES, RECORD_FORMAT
+from solitaire_env.rules import as_rules
+from solitaire_env.support.checks import one_of
+from solitaire_env.support.files import blaming, check_version, read_text, write_text
+
+from ...storage.locks import open_alone
+
+VERDICTS = ("winnable", "unwinnable", "unknown")
+_OPENING = '{"format": '
+
+
+class Journal:
+    """The verdicts in a file, which no other run may write to until this one is closed."""
+
+    def __init__(self, path: Path, rules: Rules) -> None:
+        if path.exists() and not path.is_file():
+            raise SolitaireError(f"{path} is not a regular file, so a run could not resume from it")
+        self._path = path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._file = self._open_alone()
+        try:
+            text = read_text(path.absolute(), MAX_RECORD_BYTES)
+            with blaming(path):
+                #: Each stored deal's line, as text.
+                self.lines = dict(_read_lines(_without_torn_line(text), rules))
+            if path.read_bytes() != self._text().encode():
+                self._rewrite()
+        except BaseException:
+            self.close()
+            raise
+
+    def add(self, line: dict[str, Any]) -> None:
+        self._file.write(json.dumps(line).encode() + b"\n")
+        self._file.flush()
+
+    def forget(self, deals: list[int]) -> None:
+        """Take out lines, before any is added, so that their deals can be solved again."""
+        for deal in deals:
+            del self.lines[deal]
+        if deals:
+            self._rewrite()
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _text(self) -> str:
+        return "".join(f"{line}\n" for line in self.lines.values())
+
+    def _rewrite(self) -> None:
+        self._file.close()  # Windows cannot replace an open file
+        write_text(self._path, self._text())
+        self._file = self._open_alone()
+
+    def _open_alone(self) -> BinaryIO:
+        return open_alone(self._path, f"another run is writing to {self._path}")
+
+
+def _without_torn_line(text: str) -> str:
+    """A kill or a full disk can leave the beginning of a line at the very end."""
+    whole, _, last = text.rpartition("\n")
+    if last[: len(_OPENING)] == _OPENING[: len(last)]:
+        try:
+            json.loads(last)
+        except (ValueError, RecursionError):
+            return whole
+    return text
+
+
+def _read_lines(text: str, rules: Rules) -> Iterator[tuple[int, str]]:
+    verdicts: dict[int, str] = {}
+    for number, line in json_values(text):
+        with blaming(f"line {number}"):
+            if not isinstance(line, dict) or not {"rules", "deal", "verdict"} <= line.keys():
+                raise FormatError("`solitaire solve` did not write this: choose another --out")
+            check_version("the verdict", line.get("format"), RECORD_FORMAT)
+            if (stored := as_rules(line["rules"])) != rules:
+                raise RulesError(f"this file is of {stored}, not {rules}: choose another --out")
+            deal = check_deal(line["deal"])
+            verdict = one_of("the verdict", line["verdict"], VERDICTS, FormatError)
+            # Files from several machines may be joined. A decided deal then outranks an unknown.
+            earlier = verdicts.get(deal, "unknown")
+            if earlier == "unknown":
+                verdicts[deal] = verdict
+                yield deal, json.dumps(line)
+            elif verdict not in (earlier, "unknown"):
+                raise FormatError(f"deal {deal} is {verdict} here, and {earlier} further up")

@@ -1,0 +1,117 @@
+"""Turns whatever names a player into one."""
+
+import importlib
+import importlib.util
+import os
+import re
+import sys
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from solitaire_env import Rules, SolitaireError
+from solitaire_env.support.checks import brief
+
+from .baselines.table import NAMES, built_in, from_file, versioned, weights_path
+from .storage.runs import weights_in
+
+_OBJECT = re.compile(r"(?P<module>.+\.py|[^\W\d][\w.]*):(?P<name>[^\W\d][\w.]*)")
+
+
+def load_agent(source: str | os.PathLike[str]) -> Any:
+    """A built-in by name, the agent of a run's folder or a model file, or `module:object`.
+
+    The names are random, greedy, mlp, ppo, search and solver, or a version such as `ppo-v0`.
+    A Stable-Baselines3 `.zip` and `module:object` run code as they load: use only ones you trust.
+    """
+    if not isinstance(source, str | os.PathLike):
+        raise SolitaireError(f"load_agent takes a name or a path, not {brief(source)}")
+    if isinstance(source, str) and (agent := built_in(source.strip().lower())):
+        return agent
+    name = os.fspath(source)
+    if name and (path := _find_model(name)):
+        if is_sb3_zip(path):
+            from .sb3 import load_model
+
+            return as_player(load_model(path))
+        return from_file(name, path)
+    if found := _OBJECT.fullmatch(name):
+        return _checked(_import_object(found["module"], found["name"]))
+    raise SolitaireError(
+        f"no agent {name[:200]!r}: it is not a file, a run's folder, module:object or a built-in "
+        f"({', '.join(NAMES)})"
+    )
+
+
+def as_player(given: Any) -> Any:
+    """A policy or an agent, from one of those or from anything that `evaluate` takes."""
+    return load_agent(given) if isinstance(given, str | os.PathLike) else _checked(given)
+
+
+def find_weights(source: str | os.PathLike[str], rules: Rules | None) -> Path:
+    """The file of a shipped name, a run's folder or a model."""
+    name = os.fspath(source)
+    if isinstance(source, str) and (shipped := versioned(name)):
+        if rules is None:
+            raise SolitaireError(f"{name} has weights for each game: say which game to load")
+        return weights_path(shipped, rules)
+    if (path := _find_model(name)) is None:
+        raise SolitaireError(
+            f"no model {name!r}: it is not a file, a run's folder or a shipped name"
+        )
+    return path
+
+
+def _find_model(name: str) -> Path | None:
+    """The file that a path stands for. Stable-Baselines3 lets people leave out `.zip`."""
+    path = os.path.expanduser(name)
+    if os.path.isdir(path):
+        return weights_in(Path(path))
+    return next((Path(file) for file in (path, f"{path}.zip") if os.path.isfile(file)), None)
+
+
+def is_sb3_zip(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "policy.pth" in archive.namelist()
+    except (zipfile.BadZipFile, ValueError, NotImplementedError):
+        return False
+
+
+def _checked(player: Any) -> Any:
+    if isinstance(player, type):
+        try:
+            player = player()
+        except Exception as error:
+            raise SolitaireError(f"could not make a {player.__name__}: {error}") from error
+    if hasattr(player, "predict") and hasattr(player, "observation_space"):
+        from .sb3.player import ModelPlayer
+
+        return ModelPlayer(player)
+    if not callable(player) and not callable(getattr(player, "start", None)):
+        raise SolitaireError(
+            f"{brief(player)} is no player: give a policy (observations, masks) -> actions, or an "
+            "agent with start(rules, rng)"
+        )
+    return player
+
+
+def _import_object(module: str, name: str) -> Any:
+    # A console script, unlike `python`, does not look in the current folder.
+    folder = os.getcwd()
+    if module.endswith(".py"):
+        folder, module = os.path.split(os.path.abspath(module.removesuffix(".py")))
+    if folder not in sys.path:
+        sys.path.insert(0, folder)
+    importlib.invalidate_caches()
+    try:
+        found: Any = importlib.import_module(module)
+    except (Exception, SystemExit) as error:
+        raise SolitaireError(
+            f"could not import {module}: {type(error).__name__}: {error}"
+        ) from error
+    for part in name.split("."):
+        if not hasattr(found, part):
+            raise SolitaireError(f"{module} has no {name!r}")
+        found = getattr(found, part)
+    return found

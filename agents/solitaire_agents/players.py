@@ -1,0 +1,92 @@
+"""The kinds of player: policies, agents, and the bases of the built-in ones."""
+
+import abc
+from collections.abc import Callable
+from typing import Any, Protocol, TypeAlias, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solitaire_env import Encoding, Game, Move, Rules, SolitaireError
+from solitaire_env.repeats import repeating_moves
+from solitaire_env.rules import RulesLike, as_rules
+
+Policy: TypeAlias = Callable[[NDArray[Any], NDArray[Any]], Any]
+Act: TypeAlias = Callable[[NDArray[Any], NDArray[Any]], int]
+
+
+@runtime_checkable
+class Agent(Protocol):
+    def start(self, rules: Rules, rng: np.random.Generator) -> Act:
+        """Begin a game, and return what chooses its actions."""
+
+
+class BuiltIn(abc.ABC):
+    """An agent that `load_agent` returns. Each one pickles."""
+
+    name: str
+    sees_stock = False
+    #: The kind of observation it reads.
+    observation = "flat"
+
+    @abc.abstractmethod
+    def start(self, rules: RulesLike, rng: np.random.Generator | None = None) -> Act:
+        """Begin a game, and return a callable `(observation, mask) -> action`."""
+
+    def hint(self, game: Game) -> Move:
+        """The move it would play next, avoiding positions that the game has been in."""
+        encoding = Encoding(game.rules, self.observation)
+        act = self._start_at(game, np.random.default_rng(0))
+        return encoding.action_to_move(game, act(encoding.observe(game), _fresh(encoding, game)))
+
+    def _check(self, rules: Rules) -> None:  # noqa: B027
+        """Raise RulesError if it cannot play this game."""
+
+    def _start_at(self, game: Game, rng: np.random.Generator) -> Act:
+        """`start` for callers that hold the game. Only an agent that `sees_stock` may look."""
+        return self.start(game.rules, rng)
+
+    def __repr__(self) -> str:
+        return f"<agent {self.name}{' (sees the stock)' if self.sees_stock else ''}>"
+
+
+class BuiltInPolicy(BuiltIn):
+    """A built-in with no memory and no randomness, which can so play a batch of games at once."""
+
+    @abc.abstractmethod
+    def _logits(
+        self, rules: Rules, observations: NDArray[Any], masks: NDArray[Any]
+    ) -> NDArray[Any]:
+        """A score for each action of each row, minus infinity where it is masked."""
+
+    def policy(self, rules: RulesLike) -> Policy:
+        """A callable `(observations, masks) -> actions` over a batch."""
+        checked = as_rules(rules)
+        self._check(checked)
+        return lambda observations, masks: self._logits(checked, observations, masks).argmax(axis=1)
+
+    def start(self, rules: RulesLike, rng: np.random.Generator | None = None) -> Act:
+        policy = self.policy(rules)
+        return lambda observation, mask: int(policy(observation[None], mask[None])[0])
+
+    def probabilities(self, game: Game) -> dict[Move, float]:
+        """How likely it finds each move that repeats no position, likeliest first."""
+        if game.outcome:
+            return {}
+        encoding = Encoding(game.rules, self.observation)
+        mask = _fresh(encoding, game)
+        logits = self._logits(game.rules, encoding.observe(game)[None], mask[None])[0]
+        weights = np.exp(logits.astype(float) - logits.max())
+        ranked = [a for a in np.argsort(-logits, kind="stable").tolist() if mask[a]]
+        return {encoding.action_to_move(game, a): float(weights[a] / weights.sum()) for a in ranked}
+
+
+def _fresh(encoding: Encoding, game: Game) -> NDArray[np.int8]:
+    """The mask that an env would give after the game's moves; the bare one if that is empty."""
+    if game.outcome:
+        raise SolitaireError(f"the game is over: it was {game.outcome}")
+    repeating, bare = repeating_moves(game), encoding.mask(game)
+    mask = bare.copy()
+    for action in np.flatnonzero(bare).tolist():
+        mask[action] = encoding.action_to_move(game, action) not in repeating
+    return mask if mask.any() else bare

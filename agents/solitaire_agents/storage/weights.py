@@ -1,0 +1,117 @@
+"""Weights files: plain arrays and a JSON card in one `.npz`, and never a pickle."""
+
+import dataclasses
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solitaire_env import Encoding, FormatError, Rules
+from solitaire_env.envs.registry import env_id_for
+from solitaire_env.rules import as_rules
+from solitaire_env.support.checks import brief, one_of
+from solitaire_env.support.files import atomic_write, blaming, check_size, check_version
+
+from ..kernels.features import FEATURES_VERSION
+
+FORMAT = 1
+POLICIES = ("moves", "mlp", "search")
+_BIASES = {
+    "moves": ("scorer.context.bias", "scorer.hidden.bias"),
+    "mlp": ("mlp_extractor.policy_net.0.bias", "mlp_extractor.policy_net.2.bias"),
+}
+MAX_BYTES = 200_000_000
+SHIPPED = Path(__file__).parents[1] / "weights"
+# What NumPy, zipfile and json raise on a file that is cut short or garbled.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
+
+
+@dataclasses.dataclass(frozen=True)
+class Weights:
+    card: dict[str, Any]
+    arrays: dict[str, NDArray[Any]]
+
+    @property
+    def rules(self) -> Rules:
+        return as_rules(self.card["rules"])
+
+    @property
+    def policy(self) -> str:
+        return str(self.card["policy"])
+
+    @property
+    def widths(self) -> tuple[int, int]:
+        """Of a policy's two hidden layers."""
+        wide, narrow = self.layers(dict.fromkeys(_BIASES[self.policy], (-1,)))
+        return len(wide), len(narrow)
+
+    def layers(self, shapes: Mapping[str, tuple[int, ...]]) -> list[NDArray[np.float32]]:
+        """The named arrays, each checked against its shape, in which -1 allows any length."""
+        for name, shape in shapes.items():
+            found = self.arrays[name].shape if name in self.arrays else None
+            pairs = zip(found or (), shape, strict=False)
+            if found is None or len(found) != len(shape) or any(b not in (a, -1) for a, b in pairs):
+                problem = "is missing" if found is None else f"has the wrong shape, {found}"
+                raise FormatError(f"the model is damaged: its layer {name!r} {problem}")
+        return [np.ascontiguousarray(self.arrays[name], np.float32) for name in shapes]
+
+    def write(self, path: Path) -> None:
+        members: dict[str, Any] = {"card": np.array(json.dumps(self.card)), **self.arrays}
+        with atomic_write(path) as file:
+            np.savez(file, **members)
+
+
+def new_card(rules: Rules, policy: str, **facts: Any) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "policy": policy,
+        "env_id": env_id_for(rules),
+        "rules": rules.name or rules.to_dict(),
+        "encoding_version": Encoding.version,
+        "features_version": FEATURES_VERSION,
+        **facts,
+    }
+
+
+def read_weights(path: Path) -> Weights:
+    with blaming(path), path.open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                check_size(sum(member.file_size for member in archive.infolist()), MAX_BYTES)
+                arrays = {
+                    name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
+                    for name in archive.namelist()
+                }
+            card = json.loads(str(arrays.pop("card")))
+        except FormatError:
+            raise
+        except (*_DAMAGE, MemoryError) as error:
+            cause = "it has no card" if isinstance(error, KeyError) else error
+            raise FormatError(f"not a model file, or a damaged one ({cause})") from None
+        _check_card(card)
+        for name, array in arrays.items():
+            if array.dtype.kind != "f" or not np.isfinite(array).all():
+                raise FormatError(f"the model is damaged: {name!r} is not all finite numbers")
+        return Weights(card, arrays)
+
+
+def _check_card(card: object) -> None:
+    if not isinstance(card, dict):
+        raise FormatError(f"the model's card is damaged: {brief(card)}")
+    check_version("the model", card.get("format"), FORMAT)
+    one_of("the model's policy", card.get("policy"), POLICIES, FormatError)
+    as_rules(card.get("rules"))
+    for key, known in (
+        ("encoding_version", Encoding.version),
+        ("features_version", FEATURES_VERSION),
+    ):
+        if card.get(key) != known:
+            raise FormatError(
+                f"the model has {key} {brief(card.get(key))}, and this release has {known}: "
+                "upgrade solitaire-env"
+            )

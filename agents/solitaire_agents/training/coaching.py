@@ -1,0 +1,55 @@
+"""Rewards from a `search` agent's value network, for PPO in a game with a stock.
+
+A game's outcome says little about one move, since the luck of the draws swamps it. Here each turn
+is an episode of its own that ends with the draw, and each move earns what it adds to the coach's
+value of the position. No luck is left in that. The policy itself never sees the coach.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvStepReturn, VecEnvWrapper
+
+from solitaire_env import Rules
+
+from ..kernels.features import weigh
+from ..networks.candidates import CandidateLister
+from ..networks.planner import layers_of
+from ..storage.weights import Weights
+
+_DRAW = 0
+_STOCK = int(weigh({"stock": 1}).argmax())
+
+
+class Coached(VecEnvWrapper):
+    def __init__(self, env: VecEnv, rules: Rules, coach: Weights, move_cost: float) -> None:
+        super().__init__(env)
+        self._lister, self._layers = CandidateLister(rules), layers_of(coach)
+        self._move_cost = move_cost
+        self._no_moves = np.zeros((env.num_envs, self._lister.encoding._actions), bool)
+
+    def reset(self) -> Any:
+        observations = self.venv.reset()
+        self._values, self._stock = self._judge(observations)
+        return observations
+
+    def step_async(self, actions: NDArray[Any]) -> None:
+        self._drew = actions == _DRAW
+        super().step_async(actions)
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, done, infos = self.venv.step_wait()
+        before, coached = self._values, self._stock & ~done
+        self._values, self._stock = self._judge(observations)
+        gains = np.where(self._drew, 0, self._values - before - self._move_cost)
+        # After the last draw the coach has no opinion, and the env's own rewards need none.
+        rewards = np.where(coached, gains, rewards).astype(np.float32)
+        return observations, rewards, done | self._drew, infos
+
+    def _judge(self, observations: Any) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        """Each row's value, as a logit, and whether it has a card to draw."""
+        counts, layers = self._lister(observations, self._no_moves).contexts, self._layers
+        sums = counts.astype(np.float32) @ layers["first"] + layers["first_bias"]
+        hidden = np.maximum(sums, 0) @ layers["hidden"].T + layers["hidden_bias"]
+        return np.maximum(hidden, 0) @ layers["out"] + sums[:, -1], counts[:, _STOCK] > 0

@@ -1,0 +1,172 @@
+"""Drives a learner through its budget: logging, validating and saving as it goes."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.utils.tensorboard import SummaryWriter
+
+from ..parallel.progress import progress_bar
+from ..recipes import ValueRecipe
+from ..storage import runs as folder
+from ..storage.history import write_history
+from ..storage.weights import Weights, new_card, read_weights
+from .checkpoint import Progress, load_checkpoint, save_checkpoint
+from .learner import Learner, TrainStats
+from .ppo import PPOLearner
+from .settings import Settings
+from .value import ValueLearner
+
+_SAVE_SECONDS = 10
+# progress.csv gets a row, and the weights are validated, this many times in a long run.
+_ROWS, _VALIDATIONS = 200, 5
+_GAMES_A_ROW = 200
+_STEPS_A_VALIDATION = 1_500_000
+
+
+class Training:
+    def __init__(
+        self, settings: Settings, path: Path, device: torch.device, start: Weights | None
+    ) -> None:
+        self._settings, self._path = settings, path
+        self._progress = Progress()
+        saved = path / folder.CHECKPOINT
+        resumed = read_weights(saved).card if saved.exists() else {}
+        self._imitates = bool(
+            getattr(settings.recipe, "coach", "")
+            or (start.card if start else resumed).get("began_by_imitation")
+        )
+        # A resumed run must not replay the deals that it began with.
+        entropy = [settings.seed, resumed.get("steps", 0)]
+        seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
+        self._learner: Learner
+        if isinstance(settings.recipe, ValueRecipe):
+            self._learner = ValueLearner(settings.rules, settings.recipe, seed, device)
+        else:
+            self._learner = PPOLearner(
+                settings.rules, settings.policy, settings.recipe, seed, device
+            )
+        if saved.exists():
+            self._progress = load_checkpoint(saved, self._learner)
+        elif start is not None:
+            self._learner.start_from(start)
+        self._best: tuple[float, float] | None = None
+
+    @property
+    def _done(self) -> float:
+        return self._settings.share_done(self._progress.steps, self._progress.seconds)
+
+    def run(self, *, shown: bool) -> None:
+        rows = self._progress.rows
+        if self._done >= 1 and rows and "validation_win_rate" in rows[-1]:
+            return
+        self._save()
+        title = f"{self._settings.rules}, {self._settings.policy}"
+        # `purge_step` hides what a killed run logged after its last checkpoint.
+        writer = SummaryWriter(str(self._path / "tensorboard"), purge_step=self._progress.steps + 1)
+        with contextlib.closing(writer), progress_bar(title, 100, shown=shown) as show:
+            try:
+                self._learn(writer, show, _say if shown else lambda line: None)
+            except KeyboardInterrupt:
+                self._save()
+                raise
+        self._save()
+
+    def _learn(
+        self, writer: SummaryWriter, show: Callable[[int, str], None], say: Callable[[str], None]
+    ) -> None:
+        progress, recent = self._progress, TrainStats()
+        began = None
+        saved_at, logged_at = progress.seconds, self._done
+        validated_at, validated_steps = self._done, progress.steps
+        note = validation = ""
+        finished = False
+        while not finished:
+            stats = self._learner.learn(max(1 - self._done, 0))
+            if began is None:  # the first stats may compile kernels, which the budget leaves out
+                began = time.monotonic() - progress.seconds
+            recent.add(stats)
+            progress.steps += stats.steps
+            progress.games += stats.games
+            progress.seconds = time.monotonic() - began
+            finished = self._done >= 1
+            validating = finished or (
+                self._done - validated_at >= 1 / _VALIDATIONS
+                and progress.steps - validated_steps >= _STEPS_A_VALIDATION
+            )
+            if validating or (recent.games >= _GAMES_A_ROW and self._done - logged_at >= 1 / _ROWS):
+                row = self._row(recent)
+                if recent.games:
+                    note = f", won {row['win_rate']:.1%}"
+                if validating:
+                    show(int(100 * min(self._done, 1)), f"{progress.steps:,} steps, validating")
+                    row["validation_win_rate"] = self._validate()
+                    validation = f", validation {row['validation_win_rate']:.1%}"
+                    validated_at, validated_steps = self._done, progress.steps
+                    say(f"{progress.steps:,} steps in {progress.seconds:.0f} s{note}{validation}")
+                progress.rows.append(row)
+                _log(writer, row, recent.losses)
+                recent, logged_at = TrainStats(), self._done
+            if progress.seconds - saved_at >= _SAVE_SECONDS:
+                self._save()
+                saved_at = progress.seconds
+            show(int(100 * min(self._done, 1)), f"{progress.steps:,} steps{note}{validation}")
+
+    def _row(self, recent: TrainStats) -> dict[str, float]:
+        progress = self._progress
+        row = {
+            "steps": progress.steps,
+            "seconds": round(progress.seconds, 1),
+            "games": progress.games,
+        }
+        if recent.games:
+            row["win_rate"] = round(recent.wins / recent.games, 4)
+            row["cards_home"] = round(recent.cards_home / recent.games, 2)
+        return row
+
+    def _weights(self) -> Weights:
+        settings, progress = self._settings, self._progress
+        card = new_card(
+            settings.rules,
+            settings.policy,
+            command=settings.command,
+            steps=progress.steps,
+            seconds=round(progress.seconds),
+            began_by_imitation=self._imitates,
+        )
+        return Weights(card, self._learner.layers())
+
+    def _validate(self) -> float:
+        """The win rate of the present weights, which become the best if they beat it."""
+        best, deals = self._path / folder.BEST, self._settings.validation_deals
+        if self._best is None and best.exists():
+            self._best = self._learner.score(read_weights(best), deals)
+        weights = self._weights()
+        score = self._learner.score(weights, deals)
+        if self._best is None or score >= self._best:
+            weights.card["validation"] = {"deals": f"{deals[0]}:{deals.stop}", "win_rate": score[0]}
+            weights.write(best)
+            self._best = score
+        return score[0]
+
+    def _save(self) -> None:
+        weights = self._weights()
+        save_checkpoint(self._path / folder.CHECKPOINT, weights.card, self._learner, self._progress)
+        weights.write(self._path / folder.LAST)
+        write_history(self._path / folder.PROGRESS, self._progress.rows)
+
+
+def _say(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
+
+
+def _log(writer: SummaryWriter, row: dict[str, float], losses: dict[str, float]) -> None:
+    scalars = {f"play/{name}": value for name, value in row.items() if name != "steps"}
+    scalars |= {f"train/{name}": value for name, value in losses.items()}
+    for name, value in scalars.items():
+        writer.add_scalar(name, value, row["steps"])
+    writer.flush()

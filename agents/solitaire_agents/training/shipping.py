@@ -1,0 +1,36 @@
+"""Copies trained weights into the package, with their score on the validation deals:
+
+    python -m solitaire_agents.training.shipping NAME MODEL [DEALS]
+
+`NAME` is a versioned name such as `ppo-v0`, and `MODEL` a run's folder or a weights file.
+"""
+
+import json
+import sys
+
+from solitaire_env.support.files import write_text
+
+from ..baselines.table import from_weights
+from ..evaluation.evaluate import evaluate
+from ..loading import find_weights
+from ..storage.weights import SHIPPED, Weights, read_weights
+
+
+def _ship(name: str, model: str, deals: str = "validation") -> None:
+    weights = read_weights(find_weights(model, None))
+    report = evaluate(
+        weights.rules, from_weights(name, weights), deals, workers=None, progress=True
+    )
+    score = {
+        key: report.to_dict()[key] for key in ("deals", "games", "wins", "win_rate", "interval")
+    }
+    card = {key: value for key, value in weights.card.items() if key != "validation"}
+    card |= {"name": name, "score": score}
+    path = SHIPPED / name / f"{weights.rules.name}.npz"
+    Weights(card, weights.arrays).write(path)
+    write_text(path.with_suffix(".json"), json.dumps(card, indent=2) + "\n")
+    print(report)
+
+
+if __name__ == "__main__":
+    _ship(*sys.argv[1:])

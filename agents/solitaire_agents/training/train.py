@@ -1,0 +1,130 @@
+"""Begins or resumes a run."""
+
+import dataclasses
+import itertools
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from solitaire_env import SolitaireError
+from solitaire_env.rules import RulesLike, as_rules
+from solitaire_env.support.checks import brief, whole_number
+from solitaire_env.support.extras import require_extra
+from solitaire_env.support.files import PathLike, blaming, write_text
+
+from ..baselines.trained import check_game
+from ..loading import find_weights
+from ..storage.locks import open_alone
+from ..storage.runs import SETTINGS, Run
+from ..storage.weights import Weights, read_weights
+from .settings import Settings
+
+
+def train(
+    rules: RulesLike,
+    *,
+    minutes: float | None = None,
+    steps: int | None = None,
+    seed: int | None = None,
+    out: PathLike | None = None,
+    resume: bool = False,
+    policy: str | None = None,
+    hyperparameters: Mapping[str, Any] | None = None,
+    start_from: PathLike | None = None,
+    device: str = "cpu",
+    threads: int = 1,
+    progress: bool = True,
+) -> Run:
+    """Train an agent, keeping its checkpoints and its best weights in the folder `out`.
+
+    - `minutes` or `steps`: the budget of the whole run, 10 minutes by default.
+    - `seed`: 0 by default. With `steps`, it gives the same weights every time on one machine.
+    - `out`: by default, a new folder under `runs/`.
+    - `resume`: go on with the run in `out`, to its own budget or to a larger one given here.
+    - `policy`: "moves" (the default) or "mlp" for MaskablePPO, or "search" for a value network.
+    - `hyperparameters`: changes to the policy's recipe, which docs/training.md lists.
+    - `start_from`: weights to fine-tune, as a shipped name, a run or a model file.
+    - `device`, `threads`: for torch.
+    """
+    rules = as_rules(rules)
+    if not isinstance(out, str | os.PathLike | None):
+        raise SolitaireError(f"out must be a folder's path, not {brief(out)}")
+    threads = whole_number("threads", threads, 1, 1024)
+    start = None
+    if resume:
+        if start_from is not None:
+            raise SolitaireError("a resumed run goes on from its checkpoint: leave out start_from")
+        path = _latest_folder(rules.name) if out is None else Path(out).expanduser()
+        settings = _resumed(path, rules, policy, seed, minutes, steps, hyperparameters)
+    else:
+        after = None
+        if start_from is not None:
+            start = read_weights(find_weights(start_from, rules))
+            check_game(os.fspath(start_from), start.rules, rules)
+            if policy not in (None, start.policy):
+                raise SolitaireError(f"{start_from} has the policy {start.policy}, not {policy}")
+            policy, after = start.policy, str(start.card.get("command", start_from))
+            hyperparameters = {**_shape_of(start), **(hyperparameters or {})}
+        settings = Settings.checked(rules, policy, seed, minutes, steps, hyperparameters, after)
+        path = _new_folder(rules.name) if out is None else Path(out).expanduser()
+        _check_unused(path)
+
+    require_extra("train", "torch", "stable_baselines3", "sb3_contrib", "tensorboard")
+    from .hardware import torch_threads, usable_device
+    from .loop import Training
+
+    with torch_threads(threads):
+        training = Training(settings, path, usable_device(device), start)
+        path.mkdir(parents=True, exist_ok=True)
+        with open_alone(path / ".lock", f"another process is training in {path}"):
+            write_text(path / SETTINGS, json.dumps(settings.to_dict(), indent=2) + "\n")
+            training.run(shown=progress)
+    return Run(path)
+
+
+def _shape_of(weights: Weights) -> dict[str, Any]:
+    return {} if weights.policy == "search" else {"layers": weights.widths}
+
+
+def _resumed(
+    path: Path,
+    rules: RulesLike,
+    policy: str | None,
+    seed: int | None,
+    minutes: float | None,
+    steps: int | None,
+    hyperparameters: Mapping[str, Any] | None,
+) -> Settings:
+    found = Run(path).settings
+    with blaming(path / SETTINGS):
+        stored = Settings.stored(found)
+    if minutes is None and steps is None:
+        minutes, steps = stored.minutes, stored.steps
+    for name, given in {"rules": rules, "policy": policy, "seed": seed}.items():
+        if given not in (None, kept := getattr(stored, name)):
+            raise SolitaireError(
+                f"the run in {path} has {name} {kept}, and cannot resume with {given}"
+            )
+    recipe = {**dataclasses.asdict(stored.recipe), **(hyperparameters or {})}
+    return Settings.checked(rules, stored.policy, stored.seed, minutes, steps, recipe, stored.after)
+
+
+def _check_unused(path: Path) -> None:
+    if (path / SETTINGS).exists():
+        raise SolitaireError(f"{path} holds a run already: resume it, or name another folder")
+    if path.exists() and (not path.is_dir() or any(path.glob("[!.]*"))):
+        raise SolitaireError(f"{path} is in the way: a new run needs a new or empty folder")
+
+
+def _new_folder(game: str | None) -> Path:
+    numbered = (Path("runs") / f"{game or 'variant'}-{number}" for number in itertools.count(1))
+    return next(path for path in numbered if not path.exists())
+
+
+def _latest_folder(game: str | None) -> Path:
+    runs = list(Path("runs").glob(f"{game or 'variant'}-*/{SETTINGS}"))
+    if not runs:
+        raise SolitaireError("there is no run of this game under runs/ to resume: name its folder")
+    return max(runs, key=os.path.getmtime).parent

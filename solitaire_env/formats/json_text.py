@@ -1,0 +1,69 @@
+"""JSON values out of text, with errors that give the line."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from ..errors import FormatError
+from ..support.checks import brief
+
+# What may stand between values: space, the commas of an array, comments and Markdown's fences.
+_GAP = re.compile(r"(?:[\s,]+|(?:#|//|```).*)*+")
+_OPENING = re.compile(_GAP.pattern + r"\[?\s*+\{")
+_SLIP = re.compile(
+    r"""(?P<string>"(?:[^"\\\n]|\\.)*+"?)|'(?P<quoted>[^'"\n]*)'|(?:\#|//).*|,(?=\s*+[\]}])""",
+)
+
+
+def opens_as_json(text: str) -> bool:
+    return _OPENING.match(text) is not None
+
+
+def json_values(text: str) -> Iterator[tuple[int, Any]]:
+    """Each value and the line it starts on. They may follow one another, or be in one array."""
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
+    at = counted = 0
+    line, in_array, mended = 1, False, False
+    while (gap := _GAP.match(text, at)) and (at := gap.end()) < len(text):
+        line += text.count("\n", counted, at)
+        counted = at
+        if text[at] == ("]" if in_array else "["):
+            at, in_array = at + 1, not in_array
+            continue
+        try:
+            value, at = decoder.raw_decode(text, at)
+        except json.JSONDecodeError as error:
+            if not mended:
+                text, mended = text[:at] + _mend(text[at:]), True
+                continue
+            begun = f", in what begins on line {line}" if error.lineno != line else ""
+            raise FormatError(
+                f"line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}{begun})"
+            ) from None
+        except FormatError as error:
+            raise FormatError(f"line {line}: {error}") from None
+        except (ValueError, RecursionError):
+            raise FormatError(f"line {line}: a number is too long, or nesting too deep") from None
+        yield line, value
+    if in_array:
+        raise FormatError(f"line {line}: the text ends before its array is closed with ']'")
+
+
+def _mend(text: str) -> str:
+    """JSON from what people write for it: single quotes, comments and trailing commas."""
+
+    def mended(found: re.Match[str]) -> str:
+        return found["string"] or ("" if found["quoted"] is None else f'"{found["quoted"]}"')
+
+    # The second pass finds a trailing comma that a comment hid.
+    return _SLIP.sub(mended, _SLIP.sub(mended, text))
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    value = dict(pairs)
+    if len(value) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise FormatError(f"the key {brief(key)} is given twice")
+    return value

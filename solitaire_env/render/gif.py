@@ -1,0 +1,81 @@
+"""A whole game as an animated GIF."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from PIL import Image
+
+from ..errors import SolitaireError
+from ..game import Game, rewound
+from ..support.checks import brief, finite_number, whole_number
+from ..support.files import PathLike, atomic_write
+from . import art
+from .layout import table_for
+from .raster import to_image
+from .scene import compose
+
+# Pillow holds every frame until it has the last, at a byte a pixel.
+MAX_PIXELS = 2_000_000_000
+_FIRST_PAUSE, _LAST_PAUSE = 1000, 3000  # milliseconds
+_BLENDS = 4
+
+# Each pair of colours that meet at a smoothed edge.
+_EDGES = [
+    *((ink, paper) for ink in (art.BLACK, art.RED) for paper in (art.PAPER, art.CREAM, art.GOLD)),
+    *((art.FELT, colour) for colour in (art.PALE, art.GOLD, art.PAPER, art.RAIL)),
+    *((art.RAIL, colour) for colour in (art.PALE, art.GOLD, art.BLACK)),
+    (art.LANE, art.CHALK),
+    (art.EDGE, art.PAPER),
+    (art.NAVY, art.PAPER),
+    (art.NAVY, art.BLUE),
+]
+
+
+def save_gif(
+    game: Game | Mapping[str, Any], path: PathLike, *, fps: float = 4, width: int | None = None
+) -> None:
+    """Write a game, or a record, as a GIF that loops: its start, and then a frame a move.
+
+    `fps` is moves a second, from 0.1 to 50. `width` is in pixels, 960 for the built-in games.
+    """
+    if not isinstance(game, Game):
+        game = Game.from_record(game)
+    if not 0.1 <= finite_number("fps", fps) <= 50:
+        raise SolitaireError(f"fps must be from 0.1 to 50, not {brief(fps)}")
+    table, moves = table_for(game.rules), len(game.history)
+    zoom = 1 if width is None else whole_number("width", width, 240, 3840) / table.width
+    most = int(MAX_PIXELS / (table.width * table.height * zoom**2))
+    if moves > most:
+        raise SolitaireError(
+            f"the game has {moves:,} moves, and a GIF of this width holds {most:,}: "
+            "give a smaller width"
+        )
+
+    beat = 10 * round(100 / fps)  # a GIF counts hundredths of a second
+    durations = [max(beat, _FIRST_PAUSE), *[beat] * moves]
+    durations[-1] = max(beat, _LAST_PAUSE)
+    frames = _frames(game, zoom)
+    with atomic_write(path) as file:
+        next(frames).save(
+            file, "GIF", save_all=True, append_images=frames, duration=durations, loop=0
+        )
+
+
+def _frames(game: Game, zoom: float) -> Iterator[Image.Image]:
+    """One palette serves all frames, so that a frame stores only what has changed."""
+    palette = _palette()
+    for moves in range(len(game.history) + 1):
+        then = rewound(game, moves)
+        image = to_image(compose(then.rules, then.position(), then._last_move()), zoom)
+        yield image.quantize(palette=palette, dither=Image.Dither.NONE)
+
+
+def _palette() -> Image.Image:
+    colours: dict[bytes, None] = {}
+    for pair in _EDGES:
+        one, other = (Image.new("RGB", (1, 1), colour) for colour in pair)
+        for step in range(_BLENDS + 1):
+            colours[Image.blend(one, other, step / _BLENDS).tobytes()] = None
+    palette = Image.new("P", (1, 1))
+    palette.putpalette(b"".join(colours))
+    return palette

@@ -1,0 +1,124 @@
+"""The picture of a position."""
+
+import textwrap
+from typing import Any
+
+from ..engine import board
+from ..moves import Move
+from ..rules import Rules
+from . import art
+from .layout import FOOTER
+from .places import Places
+from .shapes import Box, Label, Scene, Stamp
+
+
+def compose(rules: Rules, position: dict[str, Any], last_move: Move | None = None) -> Scene:
+    """The table, with the move that led to it marked. Of the stock, only its size is shown."""
+    places = Places(rules, position)
+    table = places.table
+    state = board.from_position(rules, position)
+    home = int(state["home"][0])
+    progress = f"{home} of {rules.cards} cards home"
+    scene = Scene(table.width, table.height, art.FELT, f"{_title(rules)}: {progress}")
+
+    for pile in places.lanes:
+        scene.items += _pile(places, pile, last_move)
+    scene.items += _foundations(places, last_move)
+    if table.stock:
+        scene.items += _stock(table.stock, len(position["stock"]))
+    if table.merci:
+        scene.items += _merci(table.merci, position["merci"])
+
+    footer = Box(0, table.height - FOOTER, table.width, FOOTER)
+    x, y = footer.centre
+    scene.items += [
+        art.plate(footer, art.RAIL),
+        Label(_title(rules), 16, y, 15, art.PALE, "start"),
+        Label(progress, table.width - 16, y, 15, art.PALE, "end"),
+    ]
+    if last_move:
+        scene.items.append(Label(f"Last move: {last_move}", x, y, 15, art.GOLD))
+    if home == rules.cards:
+        scene.items += _victory(places)
+    elif not len(board.legal_codes(state, every_empty_pile=False)):
+        notice = Box(table.width - 330, y - 13, 150, 26)
+        scene.items += tag(notice, "Lost: no move is left", art.RED, art.PAPER, 14)
+    return scene
+
+
+def tag(box: Box, text: str, fill: str, ink: str, size: int) -> list[Stamp | Label]:
+    """Text on a plate with round ends."""
+    return [art.plate(box, fill, box.height / 2), Label(text, *box.centre, size, ink)]
+
+
+def _title(rules: Rules) -> str:
+    name, _, changes = str(rules).partition(" ")
+    words = (word if word in ("of", "and") else word.title() for word in name.split("-"))
+    return textwrap.shorten(" ".join([*words, changes]), 48, placeholder=" ...)")
+
+
+def _pile(places: Places, pile: int | None, last_move: Move | None) -> list[Stamp | Label]:
+    lane, cards = places.lanes[pile], places.cards[pile]
+    arrived = 0
+    if last_move and last_move.kind != "home" and last_move.target == pile:
+        arrived = last_move.count
+
+    items: list[Stamp | Label] = [art.plate(lane.box.grown(3), art.LANE, art.CORNER + 3)]
+    if not cards:
+        items.append(Stamp(art.space(), lane.base.x, lane.base.y))
+        if pile is None:
+            items.append(Label("waste", *lane.base.centre, 12, art.PALE))
+    for index, (card, slot) in enumerate(zip(cards, places.slots[pile], strict=True)):
+        marked, box = index >= len(cards) - arrived, slot.box
+        if slot.is_chip:
+            items.append(Stamp(art.chip(card, marked), box.x, box.y, box.width / art.CHIP.width))
+        else:
+            plain = min(slot.visible.width, slot.visible.height) < art.CARD.width / 2
+            items.append(Stamp(art.face(card, lane.way, marked, plain), box.x, box.y))
+    if arrived:
+        items.append(art.ring(places.top(pile, arrived), art.GOLD))
+    if lane.label:
+        badge = Box(*lane.label, 0, 0).grown(10)
+        if last_move and last_move.source == pile:
+            items += tag(badge, str(pile), art.GOLD, art.RAIL, 13)
+        else:
+            items.append(Label(str(pile), *badge.centre, 13, art.PALE))
+    return items
+
+
+def _foundations(places: Places, last_move: Move | None) -> list[Stamp]:
+    marked = None
+    if last_move and last_move.kind == "home" and last_move.card:
+        marked = places.foundation_under(last_move.card)
+    items = []
+    for index, box in enumerate(places.table.foundations):
+        suit, top = places.homes[index]
+        picture = art.face(top, "down", index == marked) if top else art.space(suit)
+        items.append(Stamp(picture, box.x, box.y))
+        if index == marked:
+            items.append(art.ring(box, art.GOLD))
+    return items
+
+
+def _stock(box: Box, count: int) -> list[Stamp | Label]:
+    if not count:
+        return [Stamp(art.space(), box.x, box.y), Label("no stock", *box.centre, 12, art.PALE)]
+    badge = Box(*box.centre, 0, 0).grown(17)
+    return [Stamp(art.back(), box.x, box.y), *tag(badge, str(count), art.PAPER, art.NAVY, 16)]
+
+
+def _merci(box: Box, left: int) -> list[Stamp | Label]:
+    text = {0: "merci spent", 1: "merci"}.get(left, f"{left} mercis")
+    caption = Label(text, box.centre[0], box.y + 79, 13, art.GOLD if left else art.PALE)
+    return [Stamp(art.merci_sign(left > 0), box.x, box.y), caption]
+
+
+def _victory(places: Places) -> list[Stamp | Label]:
+    """A banner over the empty tableau: one on each wing, so that the foundations stay in sight."""
+    items: list[Stamp | Label] = []
+    for way in ("left", "right", "down"):
+        boxes = [lane.box for lane in places.table.piles if lane.way == way]
+        if boxes:
+            x, y = boxes[0].joined(boxes[-1]).centre
+            items += tag(Box(x - 90, y - 32, 180, 64), "Won!", art.GOLD, art.RAIL, 36)
+    return items

@@ -1,0 +1,56 @@
+"""Scenes as SVG."""
+
+import hashlib
+import html
+from typing import Any
+
+from ..moves import Move
+from ..rules import Rules
+from .scene import compose
+from .shapes import Art, Label, Scene, Shape, Stamp
+
+
+def draw_svg(rules: Rules, position: dict[str, Any], last_move: Move | None = None) -> str:
+    return to_svg(compose(rules, position, last_move))
+
+
+def to_svg(scene: Scene) -> str:
+    defined: dict[Art, tuple[str, str]] = {}
+
+    def element(item: Shape | Stamp | Label) -> str:
+        if isinstance(item, Shape):
+            return _path(item)
+        if isinstance(item, Label):
+            return _text(item)
+        if item.art not in defined:
+            parts = "".join(map(element, item.art))
+            # Pictures that share a page share their ids, so an id must mean one thing in all.
+            name = "s" + hashlib.blake2b(parts.encode(), digest_size=5).hexdigest()
+            defined[item.art] = name, f'<g id="{name}">{parts}</g>'
+        scale = f" scale({item.scale:.3g})" if item.scale != 1 else ""
+        place = f"translate({item.x:.5g} {item.y:.5g}){scale}"
+        return f'<use xlink:href="#{defined[item.art][0]}" transform="{place}"/>'
+
+    body = "".join(map(element, scene.items))
+    size = f'width="{scene.width}" height="{scene.height}"'
+    return (
+        '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '
+        f'{size} viewBox="0 0 {scene.width} {scene.height}" style="max-width:100%;height:auto" '
+        'role="img" font-family="Helvetica,Arial,sans-serif" stroke-linecap="round" '
+        f'stroke-linejoin="round"><title>{html.escape(scene.description)}</title>'
+        f"<defs>{''.join(dict(defined.values()).values())}</defs>"
+        f'<rect {size} fill="{scene.background}"/>{body}</svg>'
+    )
+
+
+def _path(shape: Shape) -> str:
+    stroke = f' stroke="{shape.stroke}" stroke-width="{shape.width:.3g}"' if shape.stroke else ""
+    opacity = f' opacity="{shape.opacity:.2g}"' if shape.opacity != 1 else ""
+    return f'<path d="{shape.path}" fill="{shape.fill or "none"}"{stroke}{opacity}/>'
+
+
+def _text(label: Label) -> str:
+    return (
+        f'<text x="{label.x:.5g}" y="{label.baseline:.5g}" font-size="{label.size}" '
+        f'fill="{label.colour}" text-anchor="{label.anchor}">{html.escape(label.text)}</text>'
+    )

@@ -1,0 +1,1 @@
+"""Plumbing that the other modules share: argument checks, atomic files and optional extras."""

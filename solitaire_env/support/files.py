@@ -1,0 +1,110 @@
+"""Reading text however it was saved, and writing so that a crash leaves the last good file."""
+
+import codecs
+import contextlib
+import os
+import secrets
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+from ..errors import FormatError, SolitaireError
+from .checks import brief
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+# UTF-32 comes first, since its little-endian mark begins with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_CHUNK = 1 << 20
+
+
+def read_text(path: PathLike, limit: int) -> str:
+    """The text of a file of at most `limit` bytes, or of standard input for `-`."""
+    with blaming(path):
+        if os.fspath(path) == "-":
+            return decode(_read_at_most(sys.stdin.buffer, limit))
+        with open(path, "rb") as file:
+            check_size(os.fstat(file.fileno()).st_size, limit)
+            return decode(_read_at_most(file, limit))
+
+
+def _read_at_most(file: BinaryIO, limit: int) -> bytearray:
+    data = bytearray()
+    while chunk := file.read(_CHUNK):  # a pipe has no size to check beforehand
+        data += chunk
+        check_size(len(data), limit)
+    return data
+
+
+def check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise FormatError(f"too large: the limit is {limit / 1e6:,g} MB")
+
+
+def decode(data: bytes | bytearray) -> str:
+    """Text from UTF-8, UTF-16, UTF-32 or Windows-1252, with every line ending a newline."""
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
+    if encoding is None and 4 * (head := data[:1024]).count(0) > len(head):
+        encoding = "utf-16-be" if head[::2].count(0) > head[1::2].count(0) else "utf-16-le"
+    try:
+        text = data.decode(encoding or "utf-8")
+    except UnicodeDecodeError:
+        text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
+    if "\0" in text:
+        raise FormatError("this is not plain text: save it as UTF-8")
+    # Files joined end to end have a byte-order mark at each seam, and DOS ends one with Ctrl-Z.
+    text = text.replace("\ufeff", "").rstrip("\x1a")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+@contextlib.contextmanager
+def blaming(place: PathLike) -> Iterator[None]:
+    """Put a file's name or a line's number in front of any of our errors."""
+    try:
+        yield
+    except SolitaireError as error:
+        name = "standard input" if place == "-" else os.fspath(place)
+        raise type(error)(f"{name}: {error}") from None
+
+
+@contextlib.contextmanager
+def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
+    """A binary file that replaces `path` only if the block finishes. Makes missing folders."""
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():  # a device or a pipe must not be replaced
+        with open(path, "wb") as file:
+            yield file
+        return
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with atomic_write(path) as file:
+        file.write(text.encode())
+
+
+def check_version(what: str, found: object, newest: int) -> int:
+    """The `format` of a stored thing, if this release can read it."""
+    if isinstance(found, bool) or not isinstance(found, int) or found < 1:
+        raise FormatError(f"{what} needs a 'format' number such as {newest}, not {brief(found)}")
+    if found > newest:
+        raise FormatError(
+            f"{what} has format {brief(found)}, and this release reads up to {newest}: "
+            "upgrade solitaire-env"
+        )
+    return found

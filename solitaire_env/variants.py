@@ -1,0 +1,35 @@
+"""The two games and their relatives: their rules, env ids and step limits.
+
+These are plain values. `Rules.named` makes rules of them, and docs/rules.md explains each field.
+"""
+
+from typing import Any, NamedTuple
+
+__all__ = ["ENV_IDS", "VARIANTS", "EnvId"]
+
+_WINGS = (6, *[5] * 8, 6)
+
+#: The fields of each preset that differ from the defaults of `Rules`.
+VARIANTS: dict[str, dict[str, Any]] = {
+    "fortress-of-mercy": dict(decks=1, piles=_WINGS, build="up-or-down", runs=True, merci=1),
+    "marie-rose": dict(decks=3, piles=(5,) * 12, runs=True, runs_to_empty=True),
+    "fortress": dict(decks=1, piles=_WINGS, build="up-or-down"),
+    "forty-thieves": dict(decks=2, piles=(4,) * 10),
+    "josephine": dict(decks=2, piles=(4,) * 10, runs=True, runs_to_empty=True),
+    "streets-and-alleys": dict(decks=1, piles=(7,) * 4 + (6,) * 4, match="any"),
+    "beleaguered-castle": dict(decks=1, piles=(6,) * 8, match="any", head_start=4),
+}
+
+
+class EnvId(NamedTuple):
+    """What an env id plays by default. Each step limit is far above the length of a win."""
+
+    preset: str
+    step_limit: int
+
+
+ENV_IDS = {
+    "FortressOfMercy-v0": EnvId("fortress-of-mercy", 1000),
+    "MarieRose-v0": EnvId("marie-rose", 2000),
+    "Solitaire-v0": EnvId("fortress-of-mercy", 2000),
+}
