@@ -13,10 +13,10 @@ def new_figure(width: float, height: float) -> "Figure":
     require_extra("plots", "matplotlib")
     from matplotlib.figure import Figure
 
-    class StepOutput(Figure):
+    class NotebookFigure(Figure):
         def _repr_png_(self) -> bytes:
             out = io.BytesIO()
             self.savefig(out, format="png")
             return out.getvalue()
 
-    return StepOutput(figsize=(width, height), layout="constrained")
+    return NotebookFigure(figsize=(width, height), layout="constrained")

@@ -7,11 +7,13 @@ import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import TypeVar
 
+from loky import cpu_count
+
 from solitaire_env import SolitaireError
 from solitaire_env.deals import DealsLike, as_deals
 from solitaire_env.support.checks import whole_number
 
-from .local import Processes, ThisProcess, usable_cores
+from .local import Processes, ThisProcess
 from .pool import NotPortableError, Pool, Work
 
 T = TypeVar("T")
@@ -91,7 +93,7 @@ def distinct_deals(deals: DealsLike) -> Sequence[int]:
 
 
 def check_workers(workers: object) -> int:
-    return usable_cores() if workers is None else whole_number("workers", workers, 1, MAX_WORKERS)
+    return cpu_count() if workers is None else whole_number("workers", workers, 1, MAX_WORKERS)
 
 
 def _paced(done: int, seconds: float) -> int:

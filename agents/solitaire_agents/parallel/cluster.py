@@ -1,6 +1,5 @@
 """A pool on an existing Ray cluster. Ray runs a chunk again if its node dies."""
 
-import functools
 import logging
 import socket
 import time
@@ -12,7 +11,7 @@ from solitaire_env import SolitaireError, __version__
 from solitaire_env.support.checks import brief
 from solitaire_env.support.extras import require_extra
 
-from .pool import NotPortableError, Work, WorkerLostError, pack, unpack
+from .pool import NotPortableError, Work, WorkerLostError, pack, run_packed
 
 _RETRIES = 5
 _CONNECT_SECONDS = 10
@@ -109,14 +108,11 @@ def _check_listening(address: str) -> None:
         raise SolitaireError(f"no Ray cluster answers at {address}: {error}") from None
 
 
-_unpacked = functools.lru_cache(maxsize=1)(unpack)
-
-
 def _run(payload: bytes, version: str, deals: Sequence[int]) -> Any:
     if version != __version__:
         return SolitaireError(f"a Ray node has solitaire-env {__version__}, and this is {version}")
     try:
-        return _unpacked(payload)(deals)
+        return run_packed(payload, deals)
     except NotPortableError as error:
         return SolitaireError(
             f"a Ray node cannot load the player ({error}); every node needs its code and libraries"

@@ -1,35 +1,29 @@
-"""Pools on this machine.
+"""Pools on this machine: the calling process, or loky's workers.
 
-Workers are new interpreters, not `multiprocessing` children. So they need no `__main__` guard in
-the caller's script, inherit no threads or locks, and can be given their own thread settings.
+Those are new interpreters, so they need no `__main__` guard in the caller's script, inherit no
+threads or locks, and can be given their own thread settings.
 """
 
-import contextlib
-import math
+import multiprocessing
 import os
-import pickle
-import queue
-import subprocess
-import sys
+import signal
 import threading
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, TypeAlias
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from multiprocessing.connection import Connection
+from typing import Any
 
-from .pool import ONE_THREAD, NotPortableError, Work, WorkerLostError, pack
+import loky
 
-Process: TypeAlias = "subprocess.Popen[bytes]"
-_ENDED = object()
+from .pool import NotPortableError, Work, WorkerLostError, pack, run_packed
 
-
-def usable_cores() -> int:
-    """The cores that this process may use, within a container's quota."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
-    with contextlib.suppress(OSError, ValueError):
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        cores = min(cores, math.ceil(int(quota) / int(period)))
-    return cores
+# Each worker has one core, so its numerical libraries must not start a thread for every core.
+_ENVIRONMENT = {
+    **{f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "NUMBA")},
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "PYTHONUNBUFFERED": "1",  # what a player prints would be lost when its worker is killed
+    "PYTHONSAFEPATH": "1",
+}
 
 
 class ThisProcess:
@@ -51,97 +45,59 @@ class ThisProcess:
 
 class Processes:
     def __init__(self, work: Work, count: int) -> None:
-        payload = pack(work)
-        self._answers: queue.SimpleQueue[tuple[Process, Any]] = queue.SimpleQueue()
-        self._idle: list[Process] = []
-        self._busy: dict[Process, tuple[int, Sequence[int]]] = {}
-        self._processes: list[Process] = []
+        if multiprocessing.current_process().daemon:
+            raise NotPortableError("this is a daemon process, which may start no others")
+        self._payload, self._count = pack(work), count
+        self._out: dict[Future[Any], tuple[int, Sequence[int]]] = {}
+        self._lifeline = multiprocessing.Pipe(duplex=False)
+        self._executor = loky.ProcessPoolExecutor(
+            count, initializer=_prepare_worker, initargs=self._lifeline[:1], env=_ENVIRONMENT
+        )
         try:
-            for _ in range(count):
-                self._start()
-            for process in self._processes:
-                _send(process, payload)
-            for _ in range(count):
-                process, answer = self._next_answer()
-                if answer is _ENDED:
-                    raise NotPortableError(f"a worker ended as it started ({_cause(process)})")
-                self._idle.append(process)
-        except BaseException:
+            self._executor.submit(run_packed, self._payload, ()).result()
+        except BaseException as error:
             self.close()
+            if isinstance(error, BrokenExecutor):
+                raise NotPortableError("a worker ended as it started") from error
             raise
 
     def slots(self) -> int:
-        return len(self._processes)
+        return self._count
 
     def submit(self, offset: int, deals: Sequence[int]) -> None:
-        process = self._idle.pop()
-        self._busy[process] = offset, deals
-        _send(process, deals)
+        try:
+            future = self._executor.submit(run_packed, self._payload, deals)
+        except BrokenExecutor as error:  # it is reported once the finished chunks are collected
+            future = Future()
+            future.set_exception(error)
+        self._out[future] = offset, deals
 
     def collect(self) -> tuple[int, Any]:
-        process, answer = self._next_answer()
-        while process not in self._busy:  # it died between chunks, which costs no deal
-            self._idle.remove(process)
-            self._processes.remove(process)
-            _reap(process)
-            process, answer = self._next_answer()
-        offset, deals = self._busy.pop(process)
-        if answer is _ENDED:
-            raise WorkerLostError.during(deals, _cause(process))
-        self._idle.append(process)
-        return offset, answer
+        # Without a timeout, the wait would ignore Ctrl-C on Windows.
+        while not (done := wait(self._out, 0.25, FIRST_COMPLETED).done):
+            pass
+        future = min(done, key=lambda each: each.exception() is not None)
+        if isinstance(error := future.exception(), BrokenExecutor):
+            deals = [deal for _, chunk in self._out.values() for deal in chunk]
+            raise WorkerLostError.during(deals, "it crashed, or ran out of memory") from error
+        return self._out.pop(future)[0], future.result()
 
     def close(self) -> None:
-        for process in self._processes:
-            process.kill()
-        for process in self._processes:
-            _reap(process)
-
-    def _start(self) -> None:
-        path = os.pathsep.join(os.path.abspath(folder) for folder in sys.path)
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-u", "-m", f"{__package__}.worker"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env={**os.environ, **ONE_THREAD, "PYTHONPATH": path},
-            start_new_session=True,  # Ctrl-C reaches this process alone, which ends the workers
-        )
-        self._processes.append(process)
-        threading.Thread(target=self._listen, args=(process,), daemon=True).start()
-
-    def _listen(self, process: Process) -> None:
-        assert process.stdout is not None
-        with process.stdout, contextlib.suppress(Exception):  # a cut-off pickle raises anything
-            while True:
-                self._answers.put((process, pickle.load(process.stdout)))
-        self._answers.put((process, _ENDED))
-
-    def _next_answer(self) -> tuple[Process, Any]:
-        while True:
-            # Without a timeout, the wait would ignore Ctrl-C on Windows.
-            with contextlib.suppress(queue.Empty):
-                process, answer = self._answers.get(timeout=0.25)
-                if isinstance(answer, Exception):
-                    raise answer
-                return process, answer
+        self._executor.shutdown(kill_workers=True)
+        for end in self._lifeline:
+            end.close()
 
 
-def _send(process: Process, request: object) -> None:
-    assert process.stdin is not None
-    with contextlib.suppress(OSError):  # its listener reports a worker that has died
-        process.stdin.write(pickle.dumps(request))
-        process.stdin.flush()
+def _prepare_worker(lifeline: Connection) -> None:
+    """Leave signals and standard output to the parent, and end when the parent does."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    os.dup2(2, 1)
 
+    def follow_parent() -> None:
+        try:
+            lifeline.recv()  # nothing is sent, but the pipe closes however the parent ends
+        finally:
+            os._exit(0)
 
-def _reap(process: Process) -> int:
-    assert process.stdin is not None
-    with contextlib.suppress(OSError):
-        process.stdin.close()
-    return process.wait()
-
-
-def _cause(process: Process) -> str:
-    status = _reap(process)
-    if status == -9:
-        return "killed, perhaps for want of memory"
-    return f"signal {-status}" if status < 0 else f"exit status {status}"
+    threading.Thread(target=follow_parent, daemon=True).start()

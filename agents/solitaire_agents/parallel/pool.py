@@ -1,5 +1,6 @@
 """What the places that run chunks have in common."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeAlias
 
@@ -8,11 +9,6 @@ import cloudpickle
 from solitaire_env import SolitaireError
 
 Work: TypeAlias = Callable[[Sequence[int]], Any]
-
-#: Each worker has one core, so its numerical libraries must not start a thread for every core.
-ONE_THREAD = {
-    f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "NUMBA")
-} | {"VECLIB_MAXIMUM_THREADS": "1"}
 
 
 class Pool(Protocol):
@@ -38,8 +34,9 @@ class WorkerLostError(SolitaireError):
 
     @classmethod
     def during(cls, deals: Sequence[int], cause: str) -> "WorkerLostError":
-        others = f" or one of the {len(deals) - 1:,} after it" if len(deals) > 1 else ""
-        return cls(f"a worker died on deal {deals[0]}{others} ({cause})")
+        low, high = min(deals), max(deals)
+        where = f"deal {low}" if low == high else f"one of the deals from {low} to {high}"
+        return cls(f"a worker died on {where} ({cause})")
 
 
 def pack(work: Work) -> bytes:
@@ -54,3 +51,12 @@ def unpack(payload: bytes) -> Work:
         return cloudpickle.loads(payload)
     except Exception as error:
         raise NotPortableError(f"{type(error).__name__}: {error}") from error
+
+
+_unpacked = functools.lru_cache(maxsize=1)(unpack)
+
+
+def run_packed(payload: bytes, deals: Sequence[int]) -> Any:
+    """Run a chunk in a worker, which unpacks the work only once. No deals means only unpack it."""
+    work = _unpacked(payload)
+    return work(deals) if deals else None

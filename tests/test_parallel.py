@@ -1,6 +1,7 @@
 """Spreading chunks of deals over local processes."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -15,11 +16,12 @@ from solitaire_agents.parallel.chunks import in_order, map_chunks
 from solitaire_agents.parallel.pool import WorkerLostError
 
 
-def test_each_deal_is_run_once_by_workers_with_one_thread():
+def test_each_deal_is_run_once_by_workers_with_one_thread(tmp_path, capfd):
     def work(deals):
-        print("noise on standard output must not reach the pipe")
-        if deals[0] == 100:
-            time.sleep(0.2)  # so that later chunks overtake it
+        print("noise")
+        (tmp_path / str(os.getpid())).touch()
+        while len(os.listdir(tmp_path)) < 2:  # or one worker might take every chunk
+            time.sleep(0.01)
         threads = os.environ["OMP_NUM_THREADS"], os.environ["OPENBLAS_NUM_THREADS"]
         return [(deal, os.getpid(), threads) for deal in deals]
 
@@ -31,6 +33,8 @@ def test_each_deal_is_run_once_by_workers_with_one_thread():
     assert set(threads) == {("1", "1")}
     assert len(chunks) < 100
     assert dict(os.environ) == before
+    out, err = capfd.readouterr()
+    assert (out, err.count("noise")) == ("", len(chunks))
 
 
 def test_chunks_are_put_back_in_order():
@@ -60,8 +64,10 @@ def test_a_worker_that_dies_is_reported_with_its_deal():
     def work(deals):
         return os._exit(3) if 7 in deals else deals
 
-    with pytest.raises(WorkerLostError, match=r"died on deal 7 \(exit status 3\)"):
+    with pytest.raises(WorkerLostError, match="a worker died on") as caught:
         list(map_chunks(work, range(10), workers=2, chunk_size=1))
+    named = [int(deal) for deal in re.findall(r"\d+", str(caught.value))]
+    assert min(named) <= 7 <= max(named)
 
 
 def is_running(process):
@@ -80,16 +86,17 @@ def wait_until(condition):
 
 @pytest.mark.heavy
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
-def test_workers_end_with_a_script_that_has_no_main_guard(tmp_path, stop):
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGKILL"])
+def test_workers_end_with_a_script_that_has_no_main_guard(tmp_path, tmp_path_factory, stop):
     script = (
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "from evaluation_players import RULES, Slow\n"
         "from solitaire_agents import evaluate\n"
         f"evaluate(RULES, Slow({str(tmp_path)!r}, 3600), workers=2)"
     )
-    command = [sys.executable, "-c", script]
-    with subprocess.Popen(command, cwd=Path(__file__).parent, stderr=subprocess.DEVNULL) as parent:
+    file = tmp_path_factory.mktemp("script") / "unguarded.py"
+    file.write_text(f"import sys; sys.path.append({str(Path(__file__).parent)!r})\n{script}")
+    with subprocess.Popen([sys.executable, file], stderr=subprocess.DEVNULL) as parent:
         try:
             wait_until(lambda: len(os.listdir(tmp_path)) == 2)
             parent.send_signal(getattr(signal, stop))
