@@ -7,18 +7,27 @@ import re
 import sys
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeAlias, overload
 
 from solitaire_env import Rules, SolitaireError
 from solitaire_env.support.checks import brief
 
 from .baselines.table import NAMES, built_in, from_file, versioned, weights_path
+from .players import Agent, BuiltIn, BuiltInPolicy, Policy
 from .storage.runs import weights_in
+
+Player: TypeAlias = Agent | Policy
 
 _OBJECT = re.compile(r"(?P<module>.+\.py|[^\W\d][\w.]*):(?P<name>[^\W\d][\w.]*)")
 
 
-def load_agent(source: str | os.PathLike[str]) -> Any:
+@overload
+def load_agent(source: Literal["greedy", "mlp", "ppo", "graph"]) -> BuiltInPolicy: ...
+@overload
+def load_agent(source: Literal["random", "search", "solver"]) -> BuiltIn: ...
+@overload
+def load_agent(source: str | os.PathLike[str]) -> Player: ...
+def load_agent(source: str | os.PathLike[str]) -> Player:
     """A built-in by name, the agent of a run's folder or a model file, or `module:object`.
 
     The names are random, greedy, mlp, ppo, search and solver, or a version such as `ppo-v0`.
@@ -43,7 +52,7 @@ def load_agent(source: str | os.PathLike[str]) -> Any:
     )
 
 
-def as_player(given: Any) -> Any:
+def as_player(given: Any) -> Player:
     """A policy or an agent, from one of those or from anything that `evaluate` takes."""
     return load_agent(given) if isinstance(given, str | os.PathLike) else _checked(given)
 
@@ -78,7 +87,7 @@ def is_sb3_zip(path: Path) -> bool:
         return False
 
 
-def _checked(player: Any) -> Any:
+def _checked(player: Any) -> Player:
     if isinstance(player, type):
         try:
             player = player()

@@ -77,6 +77,7 @@ class Pair:
 class Comparison:
     """What `compare` returns. Printing it gives the tables."""
 
+    #: Each player's report, by name.
     reports: dict[str, Report]
 
     @functools.cached_property

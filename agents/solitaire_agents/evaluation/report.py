@@ -42,17 +42,22 @@ class Result(NamedTuple):
 class Report:
     """What `evaluate` returns. Printing it gives a summary."""
 
+    #: The player's name.
     agent: str
     #: True for a player that is shown the stock's order, whose score is no fair player's.
     sees_stock: bool
+    #: The game that was played.
     rules: Rules
+    #: The seed of the generators that an agent was given.
     seed: int
+    #: The step limit of each game.
     max_episode_steps: int
     _deals: Sequence[int]
     _results: Sequence[Result]
 
     @property
     def games(self) -> int:
+        """How many games finished."""
         return len(self._results)
 
     @property
@@ -62,10 +67,12 @@ class Report:
 
     @functools.cached_property
     def wins(self) -> int:
+        """How many games were won."""
         return sum(result.won for result in self._results)
 
     @property
     def win_rate(self) -> float:
+        """Wins as a share of the games, from 0 to 1."""
         return self._per_game([self.wins])
 
     @property
@@ -75,6 +82,7 @@ class Report:
 
     @property
     def mean_cards_home(self) -> float:
+        """Cards on the foundations at the end of a game, a head start included."""
         return self._per_game(result.cards_home for result in self._results)
 
     @property
