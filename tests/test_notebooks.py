@@ -35,5 +35,5 @@ def test_the_stored_notebook_reads_without_a_kernel(name):
 def test_the_notebook_runs(name):
     for module in ("nbclient", "anywidget", "matplotlib", "sb3_contrib"):
         pytest.importorskip(module)
-    execute = runpy.run_path(str(FOLDER / "refresh.py"))["execute"]
+    execute = runpy.run_path(str(FOLDER.parent / "tools/refresh_notebooks.py"))["execute"]
     check_readable(execute(FOLDER / name))

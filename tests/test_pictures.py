@@ -14,7 +14,7 @@ from tables import MAIN_GAMES, after, endgame, heaped
 from solitaire_env import Game, Rules, SolitaireError, save_gif
 from solitaire_env.cards import CODES
 from solitaire_env.render import art, gif
-from solitaire_env.render.layout import FOOTER, table_for
+from solitaire_env.render.layout import FOOTER, layout_for
 from solitaire_env.render.marks import Arrow, draw_arrows
 from solitaire_env.render.places import Places
 from solitaire_env.render.raster import draw_array, to_image
@@ -49,11 +49,11 @@ def is_marked(game, box):
 
 @pytest.mark.parametrize("rules", ALL_RULES, ids=str)
 def test_every_card_of_a_pile_of_any_height_is_in_sight(rules):
-    table = table_for(rules)
-    for lane in filter(None, (table.piles[0], table.piles[-1], table.waste)):
+    layout = layout_for(rules)
+    for lane in filter(None, (layout.piles[0], layout.piles[-1], layout.waste)):
         room = lane.box.grown(0.01)
         for count in range(rules.cards + 1):
-            boxes = [slot.visible for slot in lane.map_chunks(count)]
+            boxes = [slot.visible for slot in lane.slots(count)]
             assert len(boxes) == count
             assert all(room.joined(box) == pytest.approx(room) for box in boxes[:6] + boxes[-2:])
             assert all(min(box.width, box.height) > 7 for box in boxes)
@@ -62,19 +62,19 @@ def test_every_card_of_a_pile_of_any_height_is_in_sight(rules):
 
 @pytest.mark.parametrize("rules", ALL_RULES, ids=str)
 def test_the_parts_of_the_table_fit_and_do_not_overlap(rules):
-    table = table_for(rules)
-    lanes = [lane.box for lane in (*table.piles, table.waste) if lane]
-    boxes = [box for box in (*lanes, *table.foundations, table.stock, table.merci) if box]
-    felt = Box(0, 0, table.width, table.height - FOOTER)
+    layout = layout_for(rules)
+    lanes = [lane.box for lane in (*layout.piles, layout.waste) if lane]
+    boxes = [box for box in (*lanes, *layout.foundations, layout.stock, layout.merci) if box]
+    felt = Box(0, 0, layout.width, layout.height - FOOTER)
     assert all(felt.joined(box) == felt for box in boxes)
     assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
-    assert len(table.foundations) == 4 * rules.decks
+    assert len(layout.foundations) == 4 * rules.decks
 
 
 def test_fortress_has_its_foundations_between_two_wings():
-    table = table_for(Rules.named("fortress-of-mercy"))
-    (middle,) = {box.x for box in table.foundations}
-    assert [lane.box.x < middle for lane in table.piles] == [True] * 5 + [False] * 5
+    layout = layout_for(Rules.named("fortress-of-mercy"))
+    (middle,) = {box.x for box in layout.foundations}
+    assert [lane.box.x < middle for lane in layout.piles] == [True] * 5 + [False] * 5
 
 
 @pytest.mark.parametrize("rules", [*MAIN_GAMES, ODD_RULES[1]], ids=str)
@@ -126,7 +126,7 @@ def test_a_card_sent_home_is_marked_where_its_arrow_pointed():
     for move in ("t1-f", "t2-f"):
         game = after(start, move)
         target = Places(start.rules, start.position()).destination(game.history[-1])
-        assert [b for b in table_for(game.rules).foundations if is_marked(game, b)] == [target]
+        assert [b for b in layout_for(game.rules).foundations if is_marked(game, b)] == [target]
         start = game
 
 

@@ -10,7 +10,7 @@ from ..game import Game, rewound
 from ..support.checks import brief, finite_number, whole_number
 from ..support.files import PathLike, atomic_write
 from . import art
-from .layout import table_for
+from .layout import layout_for
 from .raster import to_image
 from .scene import compose
 
@@ -42,9 +42,9 @@ def save_gif(
         game = Game.from_record(game)
     if not 0.1 <= finite_number("fps", fps) <= 50:
         raise SolitaireError(f"fps must be from 0.1 to 50, not {brief(fps)}")
-    table, moves = table_for(game.rules), len(game.history)
-    zoom = 1 if width is None else whole_number("width", width, 240, 3840) / table.width
-    most = int(MAX_PIXELS / (table.width * table.height * zoom**2))
+    layout, moves = layout_for(game.rules), len(game.history)
+    zoom = 1 if width is None else whole_number("width", width, 240, 3840) / layout.width
+    most = int(MAX_PIXELS / (layout.width * layout.height * zoom**2))
     if moves > most:
         raise SolitaireError(
             f"the game has {moves:,} moves, and a GIF of this width holds {most:,}: "

@@ -41,7 +41,7 @@ class Lane:
         """Where the first card lies."""
         return self._part(0, self._extent(CARD))
 
-    def map_chunks(self, count: int) -> list[Slot]:
+    def slots(self, count: int) -> list[Slot]:
         """Slots for a pile, buried card first. What cannot be fanned legibly becomes chips."""
         card = self._extent(CARD)
         room = self._extent(self.box) - card
@@ -88,8 +88,8 @@ class Lane:
 
 
 @dataclasses.dataclass(frozen=True)
-class Table:
-    """Both sizes are multiples of 16, as video encoders like."""
+class Layout:
+    """The places on a table. Its sizes are multiples of 16, as video encoders like."""
 
     width: int
     height: int
@@ -102,12 +102,12 @@ class Table:
 
 
 @functools.lru_cache(maxsize=64)
-def table_for(rules: Rules) -> Table:
+def layout_for(rules: Rules) -> Layout:
     one_open_deck = rules.decks == 1 and not rules.stock_size
     return _wings(rules) if one_open_deck and 6 <= len(rules.piles) <= 12 else _columns(rules)
 
 
-def _wings(rules: Rules) -> Table:
+def _wings(rules: Rules) -> Layout:
     """Two wings of rows that grow outwards, with the foundations and the merci between them."""
     per_wing = math.ceil(len(rules.piles) / 2)
     rows = max(per_wing, 4 + bool(rules.merci))
@@ -125,12 +125,12 @@ def _wings(rules: Rules) -> Table:
         piles.append(Lane(box, "left" if left else "right", label))
     cells = 4 + bool(rules.merci)
     centre = [CARD._replace(x=middle - CARD.width / 2, y=top(row, cells)) for row in range(cells)]
-    return Table(
+    return Layout(
         _WIDTH, height, tuple(piles), tuple(centre[:4]), centre[4] if rules.merci else None
     )
 
 
-def _columns(rules: Rules) -> Table:
+def _columns(rules: Rules) -> Layout:
     """The foundations, then any stock and waste, then piles that grow downwards."""
     columns = max(len(rules.piles), 12)
     width = _rounded_up(columns * _COLUMN + 3 * _MARGIN)
@@ -154,7 +154,7 @@ def _columns(rules: Rules) -> Table:
         for box in row(len(rules.piles), y)
     )
     merci = first_row[-1] if rules.merci else None
-    return Table(width, height, piles, tuple(first_row[:homes]), merci, stock, waste)
+    return Layout(width, height, piles, tuple(first_row[:homes]), merci, stock, waste)
 
 
 def _rounded_up(size: float) -> int:

@@ -59,7 +59,7 @@ def _flight(places: Places, move: Move) -> list[Point]:
         ((x0 + x1) / 2 + side * bend * (y0 - y1), (y0 + y1) / 2 + side * bend * (x1 - x0))
         for side in (1, -1)
     ]
-    middle = places.table.width / 2, places.table.height / 2
+    middle = places.layout.width / 2, places.layout.height / 2
     return [start, *curve(start, min(bows, key=lambda bow: math.dist(bow, middle)), end)]
 
 
@@ -84,5 +84,5 @@ def _stroke(path: list[Point], arrow: Arrow) -> Stamp:
 
 
 def _tag_box(places: Places, centre: Point, width: float) -> Box:
-    x = min(max(centre[0] - width / 2, 2), places.table.width - width - 2)
+    x = min(max(centre[0] - width / 2, 2), places.layout.width - width - 2)
     return Box(round(x), round(centre[1] - 10), round(width), 20)

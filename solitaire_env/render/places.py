@@ -5,7 +5,7 @@ from typing import Any
 from ..cards import CODES, NAMES, SUITS
 from ..moves import Move
 from ..rules import Rules
-from .layout import Lane, Slot, table_for
+from .layout import Lane, Slot, layout_for
 from .shapes import Box
 
 
@@ -13,13 +13,13 @@ class Places:
     """Piles are named as in a `Move`: by their number from 1, and the waste by None."""
 
     def __init__(self, rules: Rules, position: dict[str, Any]) -> None:
-        self.table = table = table_for(rules)
-        self.lanes: dict[int | None, Lane] = dict(enumerate(table.piles, 1))
+        self.layout = layout = layout_for(rules)
+        self.lanes: dict[int | None, Lane] = dict(enumerate(layout.piles, 1))
         self.cards: dict[int | None, list[str]] = dict(enumerate(position["tableau"], 1))
-        if table.waste:
-            self.lanes[None], self.cards[None] = table.waste, position["waste"]
+        if layout.waste:
+            self.lanes[None], self.cards[None] = layout.waste, position["waste"]
         self.slots: dict[int | None, list[Slot]] = {
-            pile: lane.map_chunks(len(self.cards[pile])) for pile, lane in self.lanes.items()
+            pile: lane.slots(len(self.cards[pile])) for pile, lane in self.lanes.items()
         }
         #: The suit and top card of each of the table's foundations. A card never changes place.
         self.homes: list[tuple[str, str | None]] = []
@@ -42,7 +42,7 @@ class Places:
 
     def origin(self, move: Move) -> Box:
         """Where a move's arrow starts: the part in sight of what it picks up."""
-        if move.kind == "draw" and (stock := self.table.stock):
+        if move.kind == "draw" and (stock := self.layout.stock):
             return stock._replace(y=stock.y + stock.height - 30, height=30)  # below its count
         pile, index = self.lifted(move)
         return self.slots[pile][index].visible
@@ -52,7 +52,7 @@ class Places:
         if move.kind != "home":
             return self.top(move.target)
         card = self.cards[move.source][-1]
-        return self.table.foundations[self.homes.index((card[1], NAMES.get(CODES[card] - 4)))]
+        return self.layout.foundations[self.homes.index((card[1], NAMES.get(CODES[card] - 4)))]
 
     def foundation_under(self, card: str) -> int:
         """The foundation that a card has just gone to: the last of those that show it."""

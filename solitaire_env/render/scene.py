@@ -15,33 +15,33 @@ from .shapes import Box, Label, Scene, Stamp
 def compose(rules: Rules, position: dict[str, Any], last_move: Move | None = None) -> Scene:
     """The table, with the move that led to it marked. Of the stock, only its size is shown."""
     places = Places(rules, position)
-    table = places.table
+    layout = places.layout
     state = board.from_position(rules, position)
     home = int(state["home"][0])
     progress = f"{home} of {rules.cards} cards home"
-    scene = Scene(table.width, table.height, art.FELT, f"{_title(rules)}: {progress}")
+    scene = Scene(layout.width, layout.height, art.FELT, f"{_title(rules)}: {progress}")
 
     for pile in places.lanes:
         scene.items += _pile(places, pile, last_move)
     scene.items += _foundations(places, last_move)
-    if table.stock:
-        scene.items += _stock(table.stock, len(position["stock"]))
-    if table.merci:
-        scene.items += _merci(table.merci, position["merci"])
+    if layout.stock:
+        scene.items += _stock(layout.stock, len(position["stock"]))
+    if layout.merci:
+        scene.items += _merci(layout.merci, position["merci"])
 
-    footer = Box(0, table.height - FOOTER, table.width, FOOTER)
+    footer = Box(0, layout.height - FOOTER, layout.width, FOOTER)
     x, y = footer.centre
     scene.items += [
         art.plate(footer, art.RAIL),
         Label(_title(rules), 16, y, 15, art.PALE, "start"),
-        Label(progress, table.width - 16, y, 15, art.PALE, "end"),
+        Label(progress, layout.width - 16, y, 15, art.PALE, "end"),
     ]
     if last_move:
         scene.items.append(Label(f"Last move: {last_move}", x, y, 15, art.GOLD))
     if home == rules.cards:
         scene.items += _victory(places)
     elif not len(board.legal_codes(state, every_empty_pile=False)):
-        notice = Box(table.width - 330, y - 13, 150, 26)
+        notice = Box(layout.width - 330, y - 13, 150, 26)
         scene.items += tag(notice, "Lost: no move is left", art.RED, art.PAPER, 14)
     return scene
 
@@ -91,7 +91,7 @@ def _foundations(places: Places, last_move: Move | None) -> list[Stamp]:
     if last_move and last_move.kind == "home" and last_move.card:
         marked = places.foundation_under(last_move.card)
     items = []
-    for index, box in enumerate(places.table.foundations):
+    for index, box in enumerate(places.layout.foundations):
         suit, top = places.homes[index]
         picture = art.face(top, "down", index == marked) if top else art.space(suit)
         items.append(Stamp(picture, box.x, box.y))
@@ -117,7 +117,7 @@ def _victory(places: Places) -> list[Stamp | Label]:
     """A banner over the empty tableau: one on each wing, so that the foundations stay in sight."""
     items: list[Stamp | Label] = []
     for way in ("left", "right", "down"):
-        boxes = [lane.box for lane in places.table.piles if lane.way == way]
+        boxes = [lane.box for lane in places.layout.piles if lane.way == way]
         if boxes:
             x, y = boxes[0].joined(boxes[-1]).centre
             items += tag(Box(x - 90, y - 32, 180, 64), "Won!", art.GOLD, art.RAIL, 36)

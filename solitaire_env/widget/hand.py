@@ -122,12 +122,12 @@ class Hand:
 
 
 def _spots(places: Places) -> dict[str, Spot]:
-    table = places.table
+    layout = places.layout
     spots = {
         f"f{number}": Spot("foundation", f"foundation {number}", box)
-        for number, box in enumerate(table.foundations, 1)
+        for number, box in enumerate(layout.foundations, 1)
     }
-    for kind, box in (("stock", table.stock), ("merci", table.merci)):
+    for kind, box in (("stock", layout.stock), ("merci", layout.merci)):
         if box:
             spots[kind] = Spot(kind, kind, box)
     for pile, lane in places.lanes.items():

@@ -121,8 +121,8 @@ class PlayWidget(TableWidget):
         game, hand, position = self._game, self._hand, self._game.position()
         scene = compose(game.rules, position, game._last_move())
         scene.items += hand.marks()
-        if hand.using_merci and hand.places.table.merci:
-            scene.items.append(art.ring(hand.places.table.merci.grown(2), art.SKY, 4))
+        if hand.using_merci and hand.places.layout.merci:
+            scene.items.append(art.ring(hand.places.layout.merci.grown(2), art.SKY, 4))
         if self._hinted:
             scene.items += draw_arrows(hand.places, [Arrow(self._hinted, art.SKY)])
 

@@ -23,7 +23,7 @@ _LEAST_SHOWN = 0.02
 
 
 class ReplayWidget(TableWidget):
-    """A game or a record to scrub through. `step` is how many moves have been played.
+    """A game or a record to scrub through.
 
     `policy` is a function from a game to a dict of each move's probability, or an object with such
     a `probabilities` method, as the built-in policies are. `review` is the game's `Review`, or True
@@ -31,7 +31,7 @@ class ReplayWidget(TableWidget):
     makes one. The solver has `max_seconds` for each position that it tries.
     """
 
-    step = traitlets.CInt(0).tag(sync=True)
+    step = traitlets.CInt(0, help="How many moves have been played; settable.").tag(sync=True)
 
     def __init__(
         self,

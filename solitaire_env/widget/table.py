@@ -28,6 +28,8 @@ class Button(NamedTuple):
 
 
 class TableWidget(anywidget.AnyWidget):
+    """A picture of a card table, with buttons and a line of text under it."""
+
     _esm = Path(__file__).with_name("table.js").read_text("utf-8")
     _css = Path(__file__).with_name("table.css").read_text("utf-8")
     _view = traitlets.Dict().tag(sync=True)

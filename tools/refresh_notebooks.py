@@ -1,4 +1,4 @@
-"""Run notebooks and store their outputs in place: python notebooks/refresh.py [NOTEBOOK ...]
+"""Run notebooks and store their outputs: python tools/refresh_notebooks.py [NOTEBOOK ...]
 
 What is stored reads without a kernel: a widget leaves its picture, and none of its state.
 """
@@ -12,14 +12,14 @@ from nbclient import NotebookClient
 
 from solitaire_env.support.files import write_text
 
-NOTEBOOKS = sorted(Path(__file__).parent.glob("*.ipynb"))
+NOTEBOOKS = sorted(Path(__file__).parents[1].glob("notebooks/*.ipynb"))
 METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
     "language_info": {"name": "python"},
 }
 
 
-def execute(path):
+def execute(path: str | Path) -> nbformat.NotebookNode:
     """The notebook with fresh outputs. It runs in an empty folder, which takes what it writes."""
     notebook = nbformat.read(path, as_version=4)
     with tempfile.TemporaryDirectory() as folder:
