@@ -1,7 +1,9 @@
 import itertools
 import json
 import random
+import runpy
 import signal
+from pathlib import Path
 
 import pytest
 from samples import endgame, make, random_table
@@ -187,8 +189,9 @@ def test_packed_verdicts_read_back(tmp_path, monkeypatch):
     found = {5: "winnable", 6: "unknown", 99: "unwinnable", 100: "winnable"}
     rows = [{"rules": "josephine", "deal": deal, "verdict": found[deal]} for deal in found]
     (tmp_path / "solved").write_text("\n".join(map(json.dumps, rows[::-1])))
-    monkeypatch.setattr(labels, "_FOLDER", tmp_path)
-    labels._pack(tmp_path / "solved")
+    tool = runpy.run_path(str(Path(__file__).parents[1] / "tools/ship_verdicts.py"))
+    tool["ship"]([tmp_path / "solved"], tmp_path)
+    monkeypatch.setattr(labels, "FOLDER", tmp_path)
     assert labels._load.__wrapped__("josephine") == found
 
 
