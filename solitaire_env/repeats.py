@@ -1,7 +1,11 @@
 """Repeat masking for a Game, which unlike an env may have repeated positions already."""
 
+import itertools
+
 from .game import Game
 from .moves import Move
+
+__all__ = ["repeating_moves"]
 
 
 def repeating_moves(game: Game) -> set[Move]:
@@ -16,7 +20,8 @@ def repeating_moves(game: Game) -> set[Move]:
         return after.key()
 
     visited, earlier = {game.key()}, game.copy()
-    while earlier._codes and within_tableau(earlier.undo()):
+    for _ in itertools.takewhile(within_tableau, reversed(game.history)):
+        earlier.undo()
         visited.add(earlier.key())
     return {
         move for move in game.legal_moves if within_tableau(move) and key_after(move) in visited

@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 from ..engine import board
 from ..errors import SolitaireError
-from ..game import Game, rewound
+from ..game import Game, rewound, state_of
 from ..moves import Move
 from ..repeats import repeating_moves
 from ..support.checks import brief
@@ -21,6 +21,7 @@ Cause: TypeAlias = Literal["merci", "card sent home", "empty pile filled", "draw
 class Review:
     """What became of a game's chance to win. `str(review)` says it in words."""
 
+    #: "won", "unwinnable deal", "mistake", "still winnable", "walled in" or "unknown".
     finding: Finding
     #: For a mistake: the move after which no win was left, counted from 1, and its kind.
     move_number: int | None = None
@@ -87,7 +88,7 @@ def review(
     if game.outcome == "won":
         return Review("won")
     history, solved = game.history, dict[int, Solution]()
-    hindsight = len(board.stock_of(game._start)) > 0
+    hindsight = len(board.stock_of(state_of(rewound(game, 0)))) > 0
 
     def verdict(moves: int) -> str:
         if moves not in solved:

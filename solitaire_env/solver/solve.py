@@ -8,13 +8,17 @@ import numpy as np
 
 from ..engine import board
 from ..engine.moves import MOST_MOVES
+from ..engine.state import Array
 from ..engine.table import rehash
 from ..errors import SolitaireError
-from ..game import Game
+from ..game import Game, state_of
 from ..moves import Move
+from ..rules import Rules
 from ..support.checks import brief, finite_number, whole_number
 from . import search
 from .heuristic import weights_for
+
+__all__ = ["DEFAULT_MEMORY", "DEFAULT_SECONDS", "Solution", "solve", "winning_line"]
 
 Verdict: TypeAlias = Literal["winnable", "unwinnable", "unknown"]
 
@@ -29,6 +33,7 @@ _SLICE = 4096
 class Solution:
     """What `solve` found."""
 
+    #: "winnable", "unwinnable" (a proof), or "unknown" if a limit came first.
     verdict: Verdict
     #: A line that wins, if the verdict is "winnable".
     moves: list[Move] = dataclasses.field(repr=False)
@@ -67,10 +72,20 @@ def solve(
     verdicts: dict[int, Verdict] = {search.FOUND: "winnable", search.EXHAUSTED: "unwinnable"}
     return Solution(
         verdicts.get(run.status, "unknown"),
-        board.to_moves(game._state, run.winning_line()),
+        board.to_moves(state_of(game), run.winning_line()),
         run.states,
-        len(board.stock_of(game._state)) > 0,
+        len(board.stock_of(state_of(game))) > 0,
     )
+
+
+def winning_line(rules: Rules, states: Array, max_states: int) -> list[int]:
+    """The codes of moves that win from an engine state, or none if the search finds no win.
+
+    Internal: it is `solve` for code that works on the engine's records.
+    """
+    run = SolverRun(Game(rules, states), max_states, DEFAULT_MEMORY)
+    run.search_for(np.inf)
+    return run.winning_line()
 
 
 class SolverRun:
@@ -80,12 +95,12 @@ class SolverRun:
         self._searches = np.zeros(1, search.SEARCH)
         self._z = z = self._searches[0]
         z["weights"], z["prune"], z["limit"] = weights_for(game.rules), prune, max_states
-        self._searches["start"] = game._state
+        self._searches["start"] = state_of(game)
         self._max_memory = max_memory
-        self._queues = np.zeros((int(game._state["stock"][0]) + 1, search.PRIORITIES), np.int32)
+        self._queues = np.zeros((int(state_of(game)["stock"][0]) + 1, search.PRIORITIES), np.int32)
         self._moves = np.empty(MOST_MOVES, np.int32)
         self._nodes = np.zeros(0, search.NODE)
-        self._saved = np.zeros((0, search.row_size(game._state)), np.int8)
+        self._saved = np.zeros((0, search.row_size(state_of(game))), np.int8)
         self._table = np.zeros(1 << 15, np.int64)
 
     @property

@@ -31,7 +31,7 @@ from .features import PADDED, WORK, describe, prepare
 
 Net: TypeAlias = Any
 Node: TypeAlias = Any
-Planner: TypeAlias = Any
+Scratch: TypeAlias = Any
 
 WIDE, NARROW = 128, 16
 # The first layer's last unit skips the rest, so that the value has a linear part.
@@ -60,7 +60,7 @@ _CROWDS = 1 << 12
 # Runs can be rearranged in countless ways that uncover nothing. So a position waits longer to be
 # expanded, by this much of a logit for each doubling of those found before that look like it.
 _CROWDING = 0.12
-PLANNER = np.dtype(
+SCRATCH = np.dtype(
     [
         ("work", WORK),
         ("changed", "u1", (PADDED,)),
@@ -71,7 +71,7 @@ PLANNER = np.dtype(
 
 
 @arithmetic
-def _judge(net: Net, p: Planner, node: Node, before: Array) -> None:
+def _judge(net: Net, p: Scratch, node: Node, before: Array) -> None:
     """Set the node's value. Its `sums` come in as those for the counts `before`."""
     for i in range(PADDED):
         p.changed[i] = node.counts[i] ^ before[i]
@@ -107,7 +107,7 @@ def _send_safe_cards_home(s: State, line: Array, length: int) -> int:
 
 
 @inline
-def _crowd(p: Planner, s: State) -> int:
+def _crowd(p: Scratch, s: State) -> int:
     """Count a position in with those that have its waste, foundations and cards under runs."""
     look = s.pile_hash[s.piles] ^ s.ready
     for pile in range(i64(s.piles)):
@@ -142,7 +142,7 @@ def _pop(heap: Array, size: int, nodes: Array) -> int:
 
 @helper
 def _search(
-    net: Net, p: Planner, nodes: Array, heap: Array, table: Array, moves: Array, width: int
+    net: Net, p: Scratch, nodes: Array, heap: Array, table: Array, moves: Array, width: int
 ) -> tuple[int, int]:
     """Search from `nodes[0].state` until `width` positions in a row are no better than the best.
 
@@ -195,7 +195,7 @@ def _search(
 @kernel
 def plan_turn(
     nets: Array,
-    planners: Array,
+    scratches: Array,
     nodes: Array,
     heap: Array,
     table: Array,
@@ -204,7 +204,7 @@ def plan_turn(
     states: Array,
 ) -> int:
     """Write to `moves` the line to the best position found and then a draw; return its length."""
-    p = planners[0]
+    p = scratches[0]
     prepare(states[0], p.work)
     nodes[0].state = states[0]
     node, _ = _search(nets[0], p, nodes, heap, table, moves, width)
@@ -225,7 +225,7 @@ def plan_turn(
 @kernel
 def play_to_last_draw(
     nets: Array,
-    planners: Array,
+    scratches: Array,
     nodes: Array,
     heap: Array,
     table: Array,
@@ -241,7 +241,7 @@ def play_to_last_draw(
     `stops[turn, 1]` is another position that the search found, and `stops[turn, 2]` where the next
     turn would have stopped after that one and the same card.
     """
-    net, p = nets[0], planners[0]
+    net, p = nets[0], scratches[0]
     prepare(states[0], p.work)
     for turn in range(i64(states[0].stock)):
         nodes[0].state = states[0]

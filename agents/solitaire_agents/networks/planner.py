@@ -23,6 +23,7 @@ _LAYER_SHAPES = {
 
 
 def layers_of(weights: Weights) -> dict[str, NDArray[np.float32]]:
+    """The value network's arrays by name, checked for their shapes."""
     return dict(zip(_LAYER_SHAPES, weights.layers(_LAYER_SHAPES), strict=True))
 
 
@@ -37,7 +38,7 @@ class Planner:
         self._moves = np.empty(MOST_MOVES + most + 2 * 156, np.int32)
         self._memory = (
             nets,
-            np.zeros(1, planning.PLANNER),
+            np.zeros(1, planning.SCRATCH),
             np.zeros(most, planning.NODE),
             np.empty(most, np.int32),
             np.empty(2 << most.bit_length(), np.int64),
@@ -50,7 +51,10 @@ class Planner:
         return self._moves[: planning.plan_turn(*self._memory, states)].tolist()
 
     def play_to_last_draw(self, states: Array, luck: NDArray[np.float64]) -> NDArray[np.uint8]:
-        """See the kernel. Changes `states` and `luck`, which has an item for each stock card."""
+        """Play out the stock for training, as `planning.play_to_last_draw` describes.
+
+        It changes `states`, and `luck`, which has an item for each card in the stock.
+        """
         stops = np.zeros((len(luck), 3, PADDED), np.uint8)
         planning.play_to_last_draw(*self._memory, states, luck, stops)
         return stops[:, :, :FEATURES]
