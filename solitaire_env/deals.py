@@ -9,6 +9,8 @@ import numpy as np
 from .errors import SolitaireError
 from .support.checks import brief, whole_number
 
+__all__ = ["DEAL_SETS", "MAX_DEAL", "TRAINING_DEALS", "DealsLike", "as_deals", "check_deal"]
+
 MAX_DEAL = 2**63 - 1
 DEAL_SETS = {"test": range(10_000), "validation": range(10_000, 20_000)}
 # Lower numbers are reserved for benchmarks, and spreadsheets round higher ones.
@@ -18,6 +20,7 @@ DealsLike: TypeAlias = str | Iterable[int]
 
 
 def check_deal(deal: object) -> int:
+    """A deal's number as an int."""
     return whole_number("a deal", deal, 0, MAX_DEAL)
 
 

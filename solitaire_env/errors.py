@@ -1,5 +1,7 @@
 """The errors that bad input raises. Each is a ValueError whose message names the cause."""
 
+__all__ = ["FormatError", "IllegalMoveError", "RulesError", "SolitaireError"]
+
 
 class SolitaireError(ValueError):
     """Input that the library cannot use."""

@@ -19,6 +19,8 @@ from .moves import Move
 from .render.text import draw_text
 from .rules import Rules, RulesLike, as_rules
 
+__all__ = ["Game", "rewound", "state_of"]
+
 
 class Game:
     """A game in progress, with its history. Make one with a `from_` method."""
@@ -59,6 +61,7 @@ class Game:
 
     @property
     def rules(self) -> Rules:
+        """The variant that is being played."""
         return self._rules
 
     @property

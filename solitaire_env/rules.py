@@ -10,6 +10,8 @@ from .errors import RulesError
 from .support.checks import brief, one_of, whole_number
 from .variants import VARIANTS
 
+__all__ = ["PRESETS", "Rules", "RulesLike", "as_rules"]
+
 MAX_DECKS = 3
 MAX_PILES = 24
 MAX_MERCI = 52

@@ -116,9 +116,11 @@ def test_a_typed_board_reads_like_a_clean_one(way):
     "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 )
 def test_a_saved_board_reads_in_any_encoding(tmp_path, encoding):
-    for text in ("Donne d'été\r\n" + TYPED["no-break spaces"], AS_JSON):
-        (tmp_path / "board").write_bytes(text.encode(encoding))
-        assert read_board(RULES, tmp_path / "board") == POSITION
+    signs = ["suit signs", "emoji", "no spaces", "zero-width spaces"] * (encoding != "cp1252")
+    for way in ("clean", "tabs", "no-break spaces", "json", "json with curly quotes", *signs):
+        for title in ("", "# Donne d'été\r\n", "# €5\n"):
+            (tmp_path / "board").write_bytes((title + TYPED[way]).encode(encoding))
+            assert read_board(RULES, tmp_path / "board") == POSITION, (title, way)
 
 
 def test_a_board_on_standard_input(monkeypatch):
@@ -177,6 +179,9 @@ def test_a_printed_game_reads_back_unless_it_hides_a_stock():
         ("TD", "T\0D", "not plain text"),
         (CLEAN, "", "0 of the 4 piles"),
         (CLEAN, AS_JSON[:-1], r"line \d+, column \d+: not valid JSON"),
+        (CLEAN, '{"merci": 0 "waste": []}', "line 1, column 13: .*Expecting ','"),
+        (CLEAN, "{'merci': 0, 'merci': 1,}", "line 1: the key 'merci' is given twice"),
+        (CLEAN, str(POSITION)[:-20], r"line 1, column \d+: not valid JSON"),
         (CLEAN, AS_JSON + "\n" + AS_JSON, "a board is one position"),
         (CLEAN, '{"merci": 0, "merci": 1}', "line 1: the key 'merci' is given twice"),
         (CLEAN, '{"format": 1, "moves": []}', "this is a record"),
@@ -215,6 +220,8 @@ PIECES = [
     "H-",
     "null",
     "1e999",
+    "/*",
+    "'''",
 ]
 
 

@@ -85,6 +85,12 @@ def test_a_saved_file_reads_like_a_clean_one(path, text, encoding):
     assert read_records(path) == RECORDS
 
 
+@pytest.mark.parametrize("name", ["€5", "Пётр", "日本語", "♠"])
+def test_utf_8_is_never_taken_for_another_encoding(path, name):
+    path.write_text(json.dumps(RECORD | {"by": name}, ensure_ascii=False), "utf-8")
+    assert read_records(path)[0]["by"] == name
+
+
 def test_a_start_may_come_with_its_deal():
     start = Game.from_deal("marie-rose", 17).position()
     assert Game.from_record(RECORD | {"start": start}).deal == 17

@@ -6,11 +6,13 @@ from typing import Any
 from ..errors import FormatError
 from ..rules import Rules, RulesLike, as_rules
 from ..support.checks import brief
-from ..support.files import PathLike, blaming, check_size, decode, read_text
+from ..support.files import PathLike, blaming, check_size, clean_text, decode, read_text
 from .json_text import json_values, opens_as_json
 from .positions import check_position
 from .spelling import plain
 from .text_board import read_text_board
+
+__all__ = ["parse_board", "read_board"]
 
 MAX_BOARD_BYTES = 1_000_000
 
@@ -24,13 +26,14 @@ def read_board(rules: RulesLike, path: PathLike) -> dict[str, Any]:
 
 
 def parse_board(rules: Rules, text: str | bytes) -> dict[str, Any]:
+    """The checked position that a text board or a JSON position gives."""
     if not isinstance(text, str | bytes):
         raise FormatError(f"a text board is a string, not {brief(text)}")
     with blaming("the board"):
         check_size(len(text), MAX_BOARD_BYTES)
         data = text.encode(errors="replace") if isinstance(text, str) else text
         check_size(len(data), MAX_BOARD_BYTES)
-        text = plain(decode(data))
+        text = plain(clean_text(data.decode()) if isinstance(text, str) else decode(data))
     if not opens_as_json(text):
         return read_text_board(rules, text)
     values = list(itertools.islice(json_values(text), 2))

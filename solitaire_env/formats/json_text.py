@@ -6,18 +6,23 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+import hjson
+
 from ..errors import FormatError
 from ..support.checks import brief
+
+__all__ = ["json_values", "opens_as_json"]
 
 # What may stand between values: space, the commas of an array, comments and Markdown's fences.
 _GAP = re.compile(r"(?:[\s,]+|(?:#|//|```).*)*+")
 _OPENING = re.compile(_GAP.pattern + r"\[?\s*+\{")
-_SLIP = re.compile(
-    r"""(?P<string>"(?:[^"\\\n]|\\.)*+"?)|'(?P<quoted>[^'"\n]*)'|(?:\#|//).*|,(?=\s*+[\]}])""",
-)
+# Where strict JSON stops at single quotes, a comment or a trailing comma. Hjson reads those, but
+# it is slower, and it takes most other mistakes for unquoted text and reports them too late.
+_SLIPS = tuple("'#/,]}")
 
 
 def opens_as_json(text: str) -> bool:
+    """Whether the text begins with an object, or with an array of them."""
     return _OPENING.match(text) is not None
 
 
@@ -25,7 +30,7 @@ def json_values(text: str) -> Iterator[tuple[int, Any]]:
     """Each value and the line it starts on. They may follow one another, or be in one array."""
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
     at = counted = 0
-    line, in_array, mended = 1, False, False
+    line, in_array = 1, False
     while (gap := _GAP.match(text, at)) and (at := gap.end()) < len(text):
         line += text.count("\n", counted, at)
         counted = at
@@ -34,9 +39,9 @@ def json_values(text: str) -> Iterator[tuple[int, Any]]:
             continue
         try:
             value, at = decoder.raw_decode(text, at)
-        except json.JSONDecodeError as error:
-            if not mended:
-                text, mended = text[:at] + _mend(text[at:]), True
+        except (json.JSONDecodeError, hjson.HjsonDecodeError) as error:
+            if isinstance(error, json.JSONDecodeError) and text.startswith(_SLIPS, error.pos):
+                decoder = hjson.HjsonDecoder(object_pairs_hook=_without_repeats)
                 continue
             begun = f", in what begins on line {line}" if error.lineno != line else ""
             raise FormatError(
@@ -44,21 +49,13 @@ def json_values(text: str) -> Iterator[tuple[int, Any]]:
             ) from None
         except FormatError as error:
             raise FormatError(f"line {line}: {error}") from None
-        except (ValueError, RecursionError):
+        except IndexError:  # Hjson's way to say so
+            raise FormatError(f"line {line}: the text ends inside a comment or a string") from None
+        except (ValueError, OverflowError, RecursionError):
             raise FormatError(f"line {line}: a number is too long, or nesting too deep") from None
         yield line, value
     if in_array:
         raise FormatError(f"line {line}: the text ends before its array is closed with ']'")
-
-
-def _mend(text: str) -> str:
-    """JSON from what people write for it: single quotes, comments and trailing commas."""
-
-    def mended(found: re.Match[str]) -> str:
-        return found["string"] or ("" if found["quoted"] is None else f'"{found["quoted"]}"')
-
-    # The second pass finds a trailing comma that a comment hid.
-    return _SLIP.sub(mended, _SLIP.sub(mended, text))
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -9,6 +9,8 @@ from typing import Any
 
 from ..errors import SolitaireError
 
+__all__ = ["brief", "finite_number", "one_of", "whole_number"]
+
 
 def brief(value: object) -> str:
     """A repr short enough for a one-line message."""
@@ -36,6 +38,7 @@ def whole_number(
 
 
 def finite_number(name: str, value: Any, *, positive: bool = False) -> float:
+    """`value` as a float. Bools, infinities and NaN do not pass."""
     real = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if not real or not math.isfinite(value) or (positive and value <= 0):
         kind = "a number above 0" if positive else "a finite number"
@@ -46,6 +49,7 @@ def finite_number(name: str, value: Any, *, positive: bool = False) -> float:
 def one_of(
     name: str, value: Any, choices: Collection[str], error: type[SolitaireError] = SolitaireError
 ) -> str:
+    """`value`, if it is one of the `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise error(f"{name} must be one of {', '.join(choices)}, not {brief(value)}")
     return value

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+__all__ = ["MissingExtraError", "lazy_names", "require_extra"]
+
 
 class MissingExtraError(ImportError):
     """An optional dependency is not installed. The message gives the command that installs it."""

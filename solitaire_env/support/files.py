@@ -1,7 +1,7 @@
 """Reading text however it was saved, and writing so that a crash leaves the last good file."""
 
-import codecs
 import contextlib
+import math
 import os
 import secrets
 import sys
@@ -12,15 +12,19 @@ from typing import BinaryIO, TypeAlias
 from ..errors import FormatError, SolitaireError
 from .checks import brief
 
+__all__ = [
+    "PathLike",
+    "atomic_write",
+    "blaming",
+    "check_size",
+    "check_version",
+    "read_text",
+    "write_text",
+]
+
 PathLike: TypeAlias = str | os.PathLike[str]
 
-# UTF-32 comes first, since its little-endian mark begins with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_be", "utf_16_le", "utf_32", "cp1252", "latin_1"]
 _CHUNK = 1 << 20
 
 
@@ -43,19 +47,22 @@ def _read_at_most(file: BinaryIO, limit: int) -> bytearray:
 
 
 def check_size(size: int, limit: int) -> None:
+    """Refuse input of more than `limit` bytes."""
     if size > limit:
         raise FormatError(f"too large: the limit is {limit / 1e6:,g} MB")
 
 
 def decode(data: bytes | bytearray) -> str:
-    """Text from UTF-8, UTF-16, UTF-32 or Windows-1252, with every line ending a newline."""
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    if encoding is None and 4 * (head := data[:1024]).count(0) > len(head):
-        encoding = "utf-16-be" if head[::2].count(0) > head[1::2].count(0) else "utf-16-le"
-    try:
-        text = data.decode(encoding or "utf-8")
-    except UnicodeDecodeError:
-        text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
+    """Text from UTF-8, UTF-16, UTF-32 or Windows-1252, as `clean_text` leaves it."""
+    from charset_normalizer import from_bytes
+
+    # Its ranking expects prose, and takes suit signs for noise. Wrong readings dilute the spaces.
+    readings = map(str, from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf))
+    return clean_text(max(readings, key=lambda text: text.count(" ") / (len(text) or 1)))
+
+
+def clean_text(text: str) -> str:
+    """The text with every line ending a newline, and without the marks that editors add."""
     if "\0" in text:
         raise FormatError("this is not plain text: save it as UTF-8")
     # Files joined end to end have a byte-order mark at each seam, and DOS ends one with Ctrl-Z.
@@ -94,6 +101,7 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
 
 
 def write_text(path: PathLike, text: str) -> None:
+    """Replace a file with this text as UTF-8, atomically."""
     with atomic_write(path) as file:
         file.write(text.encode())
 

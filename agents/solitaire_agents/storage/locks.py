@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -21,3 +22,25 @@ def open_alone(path: Path, refusal: str) -> BinaryIO:
                 file.close()
                 raise SolitaireError(refusal) from None
     return file
+
+
+@contextlib.contextmanager
+def sole_writer(path: Path, refusal: str) -> Iterator[None]:
+    """Hold a folder, or a file that need not exist. Raises `refusal` if another process holds it.
+
+    The lock is a hidden file, in the folder or beside the file, so the file itself may be replaced.
+    """
+    import filelock
+
+    path = path.resolve()
+    marker = path / ".lock" if path.is_dir() else path.with_name(f".{path.name}.lock")
+    try:
+        held = filelock.FileLock(marker).acquire(blocking=False)
+    except filelock.Timeout:
+        raise SolitaireError(refusal) from None
+    with held:
+        try:
+            yield
+        finally:
+            with contextlib.suppress(OSError):  # on Windows filelock removes it, once it is closed
+                marker.unlink()
