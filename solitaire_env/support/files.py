@@ -1,10 +1,13 @@
 """Reading text however it was saved, and writing so that a crash leaves the last good file."""
 
 import contextlib
+import errno
 import math
 import os
 import secrets
 import sys
+import time
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
@@ -13,12 +16,16 @@ from ..errors import FormatError, SolitaireError
 from .checks import brief
 
 __all__ = [
+    "FileInUseError",
     "PathLike",
     "atomic_write",
     "blaming",
     "check_size",
     "check_version",
+    "check_writable",
+    "naming_failures",
     "read_text",
+    "warn_if_in_use",
     "write_text",
 ]
 
@@ -26,6 +33,11 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_be", "utf_16_le", "utf_32", "cp1252", "latin_1"]
 _CHUNK = 1 << 20
+_PAUSES = (0.01, 0.05, 0.2, 0.75)  # seconds; a virus scanner lets go of a file within these
+
+
+class FileInUseError(PermissionError):
+    """A file could not be replaced, as on Windows while another program has it open."""
 
 
 def read_text(path: PathLike, limit: int) -> str:
@@ -81,23 +93,117 @@ def blaming(place: PathLike) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
-    """A binary file that replaces `path` only if the block finishes. Makes missing folders."""
-    target = Path(path).resolve()
-    if target.exists() and not target.is_file():  # a device or a pipe must not be replaced
-        with open(path, "wb") as file:
-            yield file
-        return
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
+def naming_failures(path: PathLike) -> Iterator[None]:
+    """Give this file's name to an OSError that has none, such as a full disk's."""
     try:
-        with draft.open("xb") as file:
+        yield
+    except OSError as error:
+        if error.errno and error.filename is None:
+            error.filename = os.fspath(path)
+        raise
+
+
+def check_writable(path: PathLike, *, folder: bool = False) -> None:
+    """Raise now the OSError that writing this file, or into this folder, would raise later.
+
+    It changes nothing. Missing folders pass if they could be made.
+    """
+    given = Path(path)
+    with _as_failure_of(path):
+        with contextlib.suppress(FileNotFoundError):
+            given.stat()  # a name that is too long, a loop of links, a file in a folder's place
+        if given.exists() and given.is_dir() != folder:
+            raise _failure(errno.ENOTDIR if folder else errno.EISDIR)
+        if given.exists() and not os.access(given, os.W_OK):
+            raise _failure(errno.EACCES)
+        if folder or not _is_stream(given):
+            target = given.resolve()
+            draft = _draft_in(next(filter(Path.is_dir, (target, *target.parents))))
+            try:
+                draft.write_bytes(b"\n")  # only a real write shows a full disk
+            finally:
+                draft.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
+    """A binary file that replaces `path` only if the block finishes. Makes missing folders.
+
+    After a power cut, `path` is the old file or the new one. If another program prevents the
+    replacement, the new file is kept as `path` + `.unsaved`, and FileInUseError says so.
+    """
+    if _is_stream(Path(path)):
+        with naming_failures(path), open(path, "wb") as stream:
+            yield stream
+        return
+    target = Path(path).resolve()
+    draft = _draft_in(target.parent)
+    with _as_failure_of(path):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        file = draft.open("xb")
+    try:
+        with naming_failures(path), file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        with _as_failure_of(path):
+            _replace(target, draft)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def warn_if_in_use() -> Iterator[None]:
+    """Around one write of a long job, which should go on if that file cannot be replaced."""
+    try:
+        yield
+    except FileInUseError as error:
+        warnings.warn(f"{error.filename}: {error.strerror}", stacklevel=3)
+
+
+def _is_stream(path: Path) -> bool:
+    """Whether this is a device or a pipe, which must be written to and never replaced."""
+    return path.exists() and not path.is_file()
+
+
+def _draft_in(folder: Path) -> Path:
+    return folder / f".{secrets.token_hex(8)}.tmp"
+
+
+def _failure(code: int) -> OSError:
+    return OSError(code, os.strerror(code))
+
+
+@contextlib.contextmanager
+def _as_failure_of(path: PathLike) -> Iterator[None]:
+    """Name the file that the user knows, in place of a draft or a folder on the way to it."""
+    try:
+        yield
+    except OSError as error:
+        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+
+
+def _replace(target: Path, draft: Path) -> None:
+    unsaved = Path(f"{target}.unsaved")
+    for pause in _PAUSES:
+        try:
+            draft.replace(target)
+            break
+        except PermissionError:
+            time.sleep(pause)
+    else:
+        draft.replace(unsaved)
+        reason = f"in use or protected, so the new version is beside it as {unsaved.name}"
+        raise FileInUseError(errno.EACCES, reason)
+    with contextlib.suppress(OSError):
+        unsaved.unlink()
+    # The new name is safe once its folder is on disk. Windows and some mounts cannot do this.
+    with contextlib.suppress(OSError):
+        descriptor = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def write_text(path: PathLike, text: str) -> None:
