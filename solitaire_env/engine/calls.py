@@ -59,6 +59,13 @@ def observe_flat(states: Array, out: Array) -> None:
 
 
 @kernel
+def observe_flats(states: Array, out: Array) -> None:
+    """Takes any number of states, and a row of `out` for each."""
+    for row in range(len(states)):
+        write_flat(states[row], out[row])
+
+
+@kernel
 def observe_tokens(states: Array, out: Array) -> None:
     """Takes any number of states, and a row of `out` for each."""
     for row in range(len(states)):

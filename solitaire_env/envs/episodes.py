@@ -11,7 +11,7 @@ import numpy as np
 
 from ..deals import MAX_DEAL, TRAINING_DEALS, DealsLike, as_deals, check_deal
 from ..encodings.encoding import Encoding
-from ..engine import board, calls, episode
+from ..engine import board, episode
 from ..engine.dealing import dealer_for
 from ..engine.moves import MOST_MOVES
 from ..engine.state import Array
@@ -82,7 +82,7 @@ class EpisodeBatch:
 
         self.settings = c = np.zeros(1, episode.SETTINGS)
         c["dealer"] = dealer_for(rules)
-        c["numbering"] = self.encoding._numbering
+        c["numbering"] = self.encoding.numbering.blocks
         c["deal_count"] = len(pool)
         c["step_limit"] = MAX_DEAL if step_limit is None else step_limit
         c["move_cost"] = finite_number("move_cost", move_cost)
@@ -91,7 +91,7 @@ class EpisodeBatch:
         c["illegal_ends"] = on_illegal == "terminate"
         c["illegal_raises"] = on_illegal == "raise"
         c["autoreset"] = autoreset
-        c["flat"] = self.encoding._flat
+        c["flat"] = self.encoding.kind.written_by_step
         if isinstance(pool, range):
             c["first_deal"], c["deal_stride"] = pool.start, pool.step if len(pool) > 1 else 0
         self.deal_list = np.array([] if isinstance(pool, range) else pool, np.int64)
@@ -143,23 +143,23 @@ class EpisodeBatch:
             return
         where = f"row {row}: " if self.count > 1 else ""
         try:
-            move = self.encoding._move_at(self.state(row), int(actions[row]))
+            move = self.encoding.numbering.move_at(self.state(row), int(actions[row]))
         except SolitaireError as error:
             raise type(error)(f"{where}{error}") from None
         raise IllegalMoveError(f"{where}action {actions[row]} ({move}) repeats a position")
 
     def run(self, orders: Array, *, stepping: bool, output: StepOutput | None = None) -> StepOutput:
         """Call the kernel on every row. Unless given, the outputs are new, and callers' to keep."""
-        count, space = self.count, self.encoding.observation_space
+        count, kind = self.count, self.encoding.kind
         if output is None:
             output = StepOutput(
-                np.empty((count, *space.shape), space.dtype),
-                np.empty((count, self.encoding._actions), np.int8),
+                kind.empty(count),
+                np.empty((count, self.encoding.numbering.size), np.int8),
                 np.empty(count),
                 np.empty((4, count), bool),
                 np.empty((2, count), np.int64),
             )
-        flat = output.observations if self.encoding._flat else np.empty((count, 0), np.float32)
+        flat = output.observations if kind.written_by_step else np.empty((count, 0), np.float32)
 
         def run_part(part: int, first: int, stop: int) -> bool:
             return episode.run_rows(
@@ -181,12 +181,9 @@ class EpisodeBatch:
 
         if any(in_parallel(run_part, count, len(self.scratch))):
             self.grow()
-        if not self.encoding._flat:
-            self.write_tokens(output.observations)
+        if not kind.written_by_step:
+            kind.write(self.episodes["state"], output.observations)
         return output
-
-    def write_tokens(self, out: Array) -> None:
-        calls.observe_tokens(self.episodes["state"], out.reshape(self.count, -1))
 
     def grow(self) -> None:
         """Double the room for visited positions."""

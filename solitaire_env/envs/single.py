@@ -9,6 +9,7 @@ from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
 from ..deals import DealsLike
+from ..encodings.kind import take
 from ..engine import board, episode
 from ..engine.jit import unchecked
 from ..engine.state import STATE
@@ -64,7 +65,9 @@ class SolitaireEnv(gym.Env[NDArray[Any], Any]):
         self._viewer = Viewer(self.rules, render_mode)
         self.render_mode = render_mode
         self._raises = on_illegal == "raise"
-        self._width = self.encoding.observation_space.shape[0] if self.encoding._flat else 0
+        self._width = (
+            self.encoding.observation_space.shape[0] if self.encoding.kind.written_by_step else 0
+        )
         self._start: bytes | None = None  # None while the game began from its deal
         self._codes: list[int] = []
         self._mask: bytes | None = None
@@ -90,8 +93,8 @@ class SolitaireEnv(gym.Env[NDArray[Any], Any]):
     def step(self, action: Any) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
         if self._mask is None:
             raise ResetNeeded("call reset before step")
-        if type(action) is not int or not 0 <= action < self.encoding._actions:
-            action = self.encoding._check_action(action)
+        if type(action) is not int or not 0 <= action < self.encoding.numbering.size:
+            action = self.encoding.numbering.check(action)
         if self._raises:
             self._rows.check_actions(np.array([action], np.int64))
         return self._run(action, True)
@@ -101,7 +104,7 @@ class SolitaireEnv(gym.Env[NDArray[Any], Any]):
     ) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
         rows = self._rows
         observation = np.empty(self._width, np.float32)
-        mask = np.empty(self.encoding._actions, np.int8)
+        mask = np.empty(self.encoding.numbering.size, np.int8)
         reward, end, illegal, deal, played, full = _run_one(
             rows.settings,
             rows.episodes,
@@ -118,8 +121,7 @@ class SolitaireEnv(gym.Env[NDArray[Any], Any]):
         if played:
             self._codes.append(played)
         if not self._width:
-            observation = np.empty(self.encoding.observation_space.shape, np.int32)
-            rows.write_tokens(observation)
+            observation = take(self.encoding.kind.observe(rows.episodes["state"]), 0)
         self._mask = mask.tobytes()
         info = {
             "action_mask": mask,
@@ -147,11 +149,11 @@ class SolitaireEnv(gym.Env[NDArray[Any], Any]):
 
     def action_to_move(self, action: int) -> Move:
         self._require_reset()
-        return self.encoding._move_at(self._rows.state(0), action)
+        return self.encoding.numbering.move_at(self._rows.state(0), action)
 
     def move_to_action(self, move: Move | str) -> int:
         self._require_reset()
-        return self.encoding._action_at(self._rows.state(0), move)
+        return self.encoding.numbering.action_at(self._rows.state(0), move)
 
     def get_state(self) -> EnvState:
         """A snapshot of the episode, with its visited positions and its stream of deals."""

@@ -11,6 +11,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from ..deals import MAX_DEAL, DealsLike
+from ..encodings.kind import take
 from ..engine import board, episode
 from ..engine.state import Array
 from ..errors import SolitaireError
@@ -118,7 +119,7 @@ class SolitaireVectorEnv(VectorEnv):
         if same_step and (done := terminated | truncated).any():
             last = np.full(self.num_envs, None, object)
             for row in np.flatnonzero(done):
-                last[row] = observations[row].copy()
+                last[row] = take(observations, row)
             final = {"final_obs": last, "_final_obs": done, "_final_info": done.copy()}
             final["final_info"] = {key: _only(done, value) for key, value in info.items()}
             self._rows.restart(done, output)

@@ -32,7 +32,7 @@ class Follower:
         seen = np.asarray(observation, np.float32).tobytes()
         action = self._actions.get(seen)
         if action is None and not self._given_up:
-            self._actions = self._actions_along_line(self._encoding._read(observation))
+            self._actions = self._actions_along_line(self._encoding.kind.read(observation))
             self._given_up = not self._actions
             action = next(iter(self._actions.values()), None)
         if action is not None and mask[action]:

@@ -95,7 +95,7 @@ class Mlp(_Network):
         self._layers = []
         for layer in ("mlp_extractor.policy_net.0", "mlp_extractor.policy_net.2", "action_net"):
             [bias] = weights.layers(
-                {f"{layer}.bias": (encoding._actions if layer == "action_net" else -1,)}
+                {f"{layer}.bias": (encoding.numbering.size if layer == "action_net" else -1,)}
             )
             [matrix] = weights.layers({f"{layer}.weight": (len(bias), width)})
             self._layers.append((_by_input(matrix), bias))

@@ -70,7 +70,7 @@ class CandidateLister:
             actions, inputs = _extended(actions[:done], room), _extended(inputs[:done], room)
             outputs = (contexts, starts, actions, inputs)
             row = list_candidates(
-                self.encoding._numbering, *scratch, observations, masks, row, *outputs
+                self.encoding.numbering.blocks, *scratch, observations, masks, row, *outputs
             )
             if row == UNREADABLE:
                 raise FormatError(
@@ -85,7 +85,7 @@ class CandidateLister:
 def check_batch(encoding: Encoding, observations: Any, masks: Any) -> tuple[Any, Any]:
     """A batch as the kernels take it: contiguous float32 observations and int8 masks."""
     observations, masks = np.require(observations, np.float32, ("C", "W")), np.asarray(masks)
-    width, actions = encoding.observation_space.shape[0], encoding._actions
+    width, actions = encoding.observation_space.shape[0], encoding.numbering.size
     if observations.shape[1:] != (width,) or masks.shape != (len(observations), actions):
         raise SolitaireError(
             f"a batch of {encoding.rules} is observations of shape (n, {width}) and masks of "

@@ -152,20 +152,20 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
 
     def get_distribution(self, obs: PyTorchObs, action_masks: Any = None) -> MaskableDistribution:
         found, log_probs, values = self._judge(obs, action_masks)
-        logits = log_probs.new_full((len(values), self._lister.encoding._actions), _NEVER)
+        logits = log_probs.new_full((len(values), self._lister.encoding.numbering.size), _NEVER)
         places = (self._tensor(found.rows), self._tensor(found.actions))
         return self.action_dist.proba_distribution(logits.index_put(places, log_probs))
 
     def predict_values(self, obs: PyTorchObs) -> Tensor:
         assert isinstance(obs, Tensor)
-        no_moves = np.zeros((len(obs), self._lister.encoding._actions), bool)
+        no_moves = np.zeros((len(obs), self._lister.encoding.numbering.size), bool)
         return self.value_net(self._contexts(self._lister(obs.cpu().numpy(), no_moves)))
 
     def _judge(self, obs: PyTorchObs, masks: Any) -> tuple[Candidates, Tensor, Tensor]:
         """The candidates, their log probabilities within their rows, and each row's value."""
         assert isinstance(obs, Tensor)
         if masks is None:
-            masks = np.ones((len(obs), self._lister.encoding._actions), bool)
+            masks = np.ones((len(obs), self._lister.encoding.numbering.size), bool)
         if isinstance(masks, Candidates):  # from MoveScoringBuffer
             found = masks
         else:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from solitaire_env import SolitaireError, SolitaireVectorEnv
+from solitaire_env.encodings.kind import take
 from solitaire_env.engine import episode
 from solitaire_env.envs.registry import step_limit_for
 from solitaire_env.rules import RulesLike, as_rules
@@ -71,7 +72,7 @@ class SolitaireVecEnv(VecEnv):
             elapsed = time.time() - self._began
             for row in np.flatnonzero(done).tolist():
                 infos[row] = {
-                    "terminal_observation": output.observations[row].copy(),
+                    "terminal_observation": take(output.observations, row),
                     "TimeLimit.truncated": not flags[episode.TERMINATED, row],
                     "episode": {"r": float(self._returns[row]), "l": int(steps[row]), "t": elapsed},
                     "is_success": bool(flags[episode.SUCCESS, row]),

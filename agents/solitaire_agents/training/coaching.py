@@ -27,7 +27,7 @@ class Coached(VecEnvWrapper):
         super().__init__(env)
         self._lister, self._layers = CandidateLister(rules), layers_of(coach)
         self._move_cost = move_cost
-        self._no_moves = np.zeros((env.num_envs, self._lister.encoding._actions), bool)
+        self._no_moves = np.zeros((env.num_envs, self._lister.encoding.numbering.size), bool)
 
     def reset(self) -> Any:
         observations = self.venv.reset()
