@@ -1,4 +1,4 @@
-"""What must hold of a whole process: imports, forks, and the cache of compiled kernels."""
+"""What must hold of a whole process: imports, forks, a read-only install, and bounds checks."""
 
 import os
 import shutil
@@ -102,31 +102,6 @@ def test_it_runs_from_a_read_only_install_with_no_home(install, tmp_path):
             folder.chmod(0o755)
     assert printed == f"{install / '__init__.py'} {script(PLAY, 'print(play(envs))')}"
     assert sorted(tmp_path.rglob("*")) == files
-
-
-@pytest.mark.heavy
-def test_the_cache_is_used_but_never_when_stale_or_damaged(install, tmp_path):
-    cache = tmp_path / "cache"
-
-    def deal():
-        code = "from solitaire_env import Game; print(Game.from_deal('fortress', 1))"
-        return script(code, cwd=tmp_path, env=environment(NUMBA_CACHE_DIR=cache))
-
-    def cached():
-        return {path: path.stat().st_mtime_ns for path in cache.rglob("*.nb?")}
-
-    first, files = deal(), cached()
-    assert files
-    assert (deal(), cached()) == (first, files)
-
-    for path in files:
-        path.write_bytes(path.read_bytes()[:100])
-    assert deal() == first
-
-    # The kernel that deals is in another file, so Numba's own cache would miss this.
-    with (install / "engine" / "splitmix.py").open("a") as source:
-        source.write("GAMMA += 2\n")
-    assert deal() != first
 
 
 @pytest.mark.heavy

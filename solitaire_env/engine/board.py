@@ -15,6 +15,8 @@ from . import moves as m
 from .dealing import dealer_for
 from .state import SLOTS, STATE, Array
 
+__all__ = ["blank", "clone", "dealt", "stock_of"]
+
 
 def clone(records: Array) -> Array:
     """A copy of a record array. NumPy's own goes field by field, ten times slower."""
@@ -122,11 +124,27 @@ def to_moves(states: Array, codes: list[int]) -> list[Move]:
 
 def play(states: Array, move: Move) -> int:
     """Play a move and return its code, or raise an error that says why it is illegal."""
+    try:
+        return _play(states, move)
+    except IllegalMoveError as reason:
+        raise IllegalMoveError(f"cannot play {move}: {reason}") from None
+
+
+def refusal_reason(states: Array, move: Move) -> str:
+    """Why a move is illegal, or "" if it is legal."""
+    try:
+        _play(clone(states), move)
+    except IllegalMoveError as reason:
+        return str(reason)
+    return ""
+
+
+def _play(states: Array, move: Move) -> int:
     piles = piles_of(states)
     code = _to_code(piles, move, merci_left=bool(states["merci"][0]))
     reason = calls.try_move(states, code)
     if reason != m.ALLOWED:
-        raise IllegalMoveError(f"cannot play {move}: {_explain(states[0], piles, code, reason)}")
+        raise IllegalMoveError(_explain(states[0], piles, code, reason))
     return code
 
 
@@ -134,28 +152,35 @@ def _to_code(piles: list[bytes], move: Move, *, merci_left: bool) -> int:
     waste = len(piles) - 1
     for pile in (move.source, move.target):
         if pile is not None and not 1 <= pile <= waste:
-            raise IllegalMoveError(f"cannot play {move}: the piles are 1 to {waste}")
+            raise IllegalMoveError(f"the piles are 1 to {waste}")
     source = waste if move.source is None else move.source - 1
-    target = 0 if move.target is None else move.target - 1
     if move.kind == "draw":
         return m.DRAW_MOVE
     if move.kind == "home":
+        if move.count != 1:
+            raise IllegalMoveError(f"only the top card of {_place(piles, source)} can go home")
         return m.pack_in_python(m.HOME, source, 0, 1)
+    if move.target is None:
+        raise IllegalMoveError(f"the {move.kind} takes a card only to a pile")
+    target = move.target - 1
     if move.kind == "build":
-        return m.pack_in_python(m.BUILD, source, target, min(move.count, 255))
+        return m.pack_in_python(m.BUILD, source, target, min(max(move.count, 0), 255))
     card = CODES[str(move.card)]
     for source, cards in enumerate(piles[:waste]):
         if card in cards:
             return m.pack_in_python(m.MERCI, source, target, len(cards) - cards.index(card))
     if merci_left:
-        raise IllegalMoveError(f"cannot play {move}: {move.card} is not in the tableau")
+        raise IllegalMoveError(f"{move.card} is not in the tableau")
     return m.pack_in_python(m.MERCI, 0, target, 0)
+
+
+def _place(piles: list[bytes], source: int) -> str:
+    return "the waste" if source == len(piles) - 1 else f"pile {source + 1}"
 
 
 def _explain(s: Any, piles: list[bytes], code: int, reason: int) -> str:
     _, source, target, count = m.unpack_in_python(code)
-    cards = piles[source]
-    place = "the waste" if source == len(piles) - 1 else f"pile {source + 1}"
+    cards, place = piles[source], _place(piles, source)
     card = NAMES[cards[-count]] if 1 <= count <= len(cards) else ""
     onto = NAMES[piles[target][-1]] if piles[target] else ""
     way = "up or down" if s["both_ways"] else "down"

@@ -8,6 +8,8 @@ from .moves import ALLOWED, add_mercis, list_moves, play, refusal
 from .observation import read_flat, write_flat, write_tokens
 from .state import Array, refresh
 
+__all__ = ["number_moves", "observe_flat", "try_move"]
+
 
 @kernel
 def deal(dealers: Array, states: Array, number: int) -> None:

@@ -19,6 +19,24 @@ from .jit import helper, inline
 from .machine import clear_items, i64, matching_bits, multiply_high, wrapping_add, wrapping_multiply
 from .splitmix import fixed_keys, mix
 
+__all__ = [
+    "STATE",
+    "Array",
+    "State",
+    "accepts",
+    "copies_home",
+    "empty_piles",
+    "fits",
+    "from_top",
+    "has",
+    "height",
+    "hosts",
+    "lower_of_suit",
+    "piles_accepting",
+    "position_hash",
+    "top",
+]
+
 # In kernels these are Numba's views of NumPy records and arrays, which mypy cannot see into.
 State: TypeAlias = Any
 Array: TypeAlias = Any

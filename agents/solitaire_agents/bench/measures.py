@@ -53,7 +53,7 @@ def _alternate(
     rounds: int,
     seconds: float,
 ) -> dict[str, Any]:
-    """Median speed, and its median ratio to the loop `against`, if any. They take turns, so that
+    """Median speed, and its ratio to that of the loop `against`, if any. They take turns, so that
     both meet the same load on the machine."""
     each = [loop, *against.values()]
     rates = [[_rate(one, seconds) for one in each] for _ in range(1 + rounds)][1:]  # one to warm up
@@ -61,7 +61,7 @@ def _alternate(
     for name in against:
         result["against"] = name
         result["against_value"] = statistics.median(theirs for _, theirs in rates)
-        result["ratio"] = statistics.median(ours / theirs for ours, theirs in rates)
+        result["ratio"] = result["value"] / result["against_value"]
     return result
 
 
