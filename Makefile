@@ -6,7 +6,7 @@ BIN := .venv/bin
 EXTRAS := train,notebooks,datasets,ray,bench,dev
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: help demo notebooks test lint test-heavy samples pins
+.PHONY: help demo notebooks test lint test-heavy docs samples pins
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
@@ -18,19 +18,23 @@ demo: .venv/has-train ## Train on Marie Rose for three minutes, and compare with
 notebooks: .venv/has-train,notebooks ## Open the notebooks in JupyterLab
 	$(BIN)/jupyter lab notebooks $(LAB_FLAGS)
 
-test: lint ## ruff, mypy and the quick tests
+test: lint ## The linters and the quick tests
 	$(BIN)/pytest -m "not heavy" -n 2
 
-lint: .venv/has-$(EXTRAS) ## ruff and mypy alone
+lint: .venv/has-$(EXTRAS) ## ruff, mypy and import-linter alone
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 test-heavy: .venv/has-$(EXTRAS) ## Fresh installs, other versions, Ray, a browser, notebooks, docs
 	$(BIN)/pytest -m heavy -n 2 --dist loadgroup --durations 10
 
-samples: .venv/has-$(EXTRAS) ## Write any missing file of tests/stored
-	$(BIN)/python tests/stored_samples.py
+docs: | $(BIN)/python ## Write docs/api.md from the docstrings
+	$(BIN)/python tools/write_api_docs.py
+
+samples: .venv/has-$(EXTRAS) ## Add what tests/stored lacks: new samples and new public names
+	PYTHONPATH=tools $(BIN)/python tests/stored_samples.py
 
 # A local label such as torch's "+cpu" is dropped, so that any build of that version will do.
 pins: ## Write the versions now in .venv to constraints.txt

@@ -28,6 +28,7 @@ class Game:
     def __init__(
         self, rules: Rules, start: Array, deal: int | None = None, codes: Sequence[int] = ()
     ) -> None:
+        """Internal: `start` is the engine's state, and `codes` are its moves."""
         if not isinstance(start, np.ndarray):
             raise TypeError("make a Game with from_deal, from_position, from_text or from_record")
         self._rules = rules

@@ -19,16 +19,17 @@ _TOKEN = re.compile(
 
 @dataclasses.dataclass(frozen=True, slots=True, repr=False)
 class Move:
-    """One move. `str(move)` is its token, and `Move.parse` reads one.
+    """One move. `str(move)` is its token, and `Move.parse` reads one. Piles count from 1."""
 
-    Piles count from 1, as in tokens. `source` is None for the waste, a draw and a merci, which
-    names its `card` instead. `target` is None unless cards go to a tableau pile.
-    """
-
+    #: A draw from the stock, a card to a foundation, cards to a tableau pile, or a merci.
     kind: Literal["draw", "home", "build", "merci"]
+    #: The pile that the cards leave. None for the waste, a draw and a merci.
     source: int | None = None
+    #: The tableau pile that they go to, if any.
     target: int | None = None
+    #: How many cards move as a unit.
     count: int = 1
+    #: The card that a merci moves, such as `7S`.
     card: str | None = None
 
     @classmethod

@@ -21,14 +21,23 @@ MAX_MERCI = 52
 class Rules:
     """A solitaire variant. docs/rules.md explains each field."""
 
+    #: How many decks of 52 cards are shuffled together.
     decks: int
+    #: How many cards are dealt to each tableau pile. The rest form the stock.
     piles: tuple[int, ...]
+    #: Whether a card goes only on the next higher rank, or on the next lower one too.
     build: Literal["down", "up-or-down"] = "down"
+    #: Whether a card goes only on its own suit.
     match: Literal["suit", "any"] = "suit"
+    #: Whether a run of cards may move as a unit.
     runs: bool = False
+    #: Whether a run may also move to an empty pile.
     runs_to_empty: bool = False
+    #: How many merci moves a game has. One moves any tableau card to the top of a pile.
     merci: int = 0
+    #: Whether a merci may go to any pile, or only to the top of its own.
     merci_target: Literal["any", "own"] = "any"
+    #: How many cards begin on the foundations.
     head_start: int = 0
 
     def __post_init__(self) -> None:

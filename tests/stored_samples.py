@@ -1,6 +1,7 @@
 """Writes whatever tests/stored lacks. It never replaces a file: see docs/compatibility.md."""
 
 import contextlib
+import itertools
 import json
 import shutil
 from pathlib import Path
@@ -9,11 +10,12 @@ import interface
 import playthroughs
 from samples import ENV_IDS
 
-from solitaire_agents import evaluate, train
+from solitaire_agents import evaluate, load_agent, train
 from solitaire_agents.cli import main
 from solitaire_env import Game, Rules, write_records
 
 STORED = Path(__file__).parent / "stored"
+GAMES = ("fortress-of-mercy", "marie-rose")
 EASY = Rules.named("fortress-of-mercy", head_start=32)
 EASY_WORDS = ["fortress-of-mercy", "--rule=head_start=32", "--workers=1"]
 #: Released weights by game, and how many games of each are kept.
@@ -32,7 +34,7 @@ def write_run(path):
     small = {"layers": (8, 4), "envs": 16, "rollout": 16, "batch": 64}
     train(EASY, steps=4096, out=path, hyperparameters=small, progress=False)
     shutil.rmtree(path / "tensorboard")
-    (path / ".lock").unlink()
+    (path / ".lock").unlink(missing_ok=True)
     games = games_of(path, EASY, "10000:10003")
     write_records(path / "games.jsonl", [game | {"agent": path.name} for game in games])
 
@@ -45,7 +47,7 @@ def write_model(path):
 
 def write_agent(name, path):
     deals = range(10_000, 10_000 + AGENTS[name])
-    games = ("fortress-of-mercy", "marie-rose")[name.startswith("search") :]
+    games = GAMES[name.startswith("search") :]
     write_records(path, [record for game in games for record in games_of(name, game, deals)])
 
 
@@ -58,6 +60,17 @@ def write_some_records(path):
 def write_summary(path):
     with path.open("w") as file, contextlib.redirect_stdout(file):
         command("evaluate", *EASY_WORDS, "--agent=greedy", "--deals=10000:10003", "--json")
+
+
+def hints():
+    """What the released policies think of one position of each game."""
+    found = {}
+    for name, rules in itertools.product(("greedy", "mlp-v0", "ppo-v0"), GAMES):
+        agent, game = load_agent(name), Game.from_deal(rules, 10_003)
+        likeliest = list(agent.probabilities(game).items())[:3]
+        chances = {str(move): round(chance, 5) for move, chance in likeliest}
+        found[f"{name} {rules}"] = {"hint": str(agent.hint(game)), "probabilities": chances}
+    return found
 
 
 def writers():
@@ -77,12 +90,26 @@ def writers():
         yield f"agents/{name}.jsonl", lambda path, name=name: write_agent(name, path)
     for env_id in ENV_IDS:
         yield f"playthroughs/{env_id}.json", lambda path, id=env_id: playthroughs.write(id, path)
-    for name in interface.MODULES:
-        yield (
-            f"interface/{name}.txt",
-            lambda path, of=name: path.write_text(interface.of_module(of)),
-        )
-    yield "interface/command-line.txt", lambda path: path.write_text(interface.of_command_line())
+    yield "agents/hints-1.json", lambda path: path.write_text(json.dumps(hints(), indent=1) + "\n")
+
+
+def listings_of(part):
+    """The files that list a part of the interface. Each holds what was new when it was written."""
+    names = (f"{part}.txt" if count == 1 else f"{part}.{count}.txt" for count in itertools.count(1))
+    return (STORED / "interface" / name for name in names)
+
+
+def stored_lines(part):
+    paths = itertools.takewhile(Path.exists, listings_of(part))
+    return [line for path in paths for line in path.read_text().splitlines()]
+
+
+def add_new_lines(part):
+    stored = set(stored_lines(part))
+    if new := [line for line in interface.lines_of(part) if line not in stored]:
+        path = next(itertools.filterfalse(Path.exists, listings_of(part)))
+        path.write_text("\n".join(new) + "\n")
+        print("wrote", path.relative_to(STORED))
 
 
 if __name__ == "__main__":
@@ -91,3 +118,5 @@ if __name__ == "__main__":
             (STORED / name).parent.mkdir(parents=True, exist_ok=True)
             write(STORED / name)
             print("wrote", name)
+    for part in interface.PARTS:
+        add_new_lines(part)

@@ -21,6 +21,7 @@ pytestmark = pytest.mark.heavy
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 PINS = dict(re.findall(r"^([\w.-]+)==(.+)$", (ROOT / "constraints.txt").read_text(), re.MULTILINE))
+FLOOR = re.compile(r"([\w-]+)>=([\d.]+)")
 TEST_TOOLS = [f"{name}=={PINS[name]}" for name in ("pytest", "hypothesis")]
 
 
@@ -94,7 +95,8 @@ def wheel(source):
 
 
 def test_the_wheel_holds_both_packages_whole_and_nothing_else(source, wheel):
-    tracked = run("git", "ls-files", "solitaire_env", "agents", cwd=source).stdout.split()
+    packages = ["solitaire_env", "agents/solitaire_agents"]
+    tracked = run("git", "ls-files", *packages, cwd=source).stdout.split()
     with zipfile.ZipFile(wheel) as archive:
         shipped = {name for name in archive.namelist() if ".dist-info/" not in name}
     assert shipped == {name.removeprefix("agents/") for name in tracked}
@@ -133,7 +135,7 @@ def test_core_evaluates_without_torch_and_the_extra_trains(new_environment, sour
 def test_the_oldest_supported_dependencies(new_environment, source, wheel):
     extras = PROJECT["optional-dependencies"]["notebooks"]
     wanted = PROJECT["dependencies"] + [line for line in extras if "jupyterlab" not in line]
-    floors = dict(line.split(">=") for line in wanted)
+    floors = dict(FLOOR.match(line).groups() for line in wanted)
     environment = new_environment()
     environment.install(
         wheel, *(f"{k}=={v}" for k, v in floors.items()), *TEST_TOOLS, unpinned=PINS
@@ -143,13 +145,12 @@ def test_the_oldest_supported_dependencies(new_environment, source, wheel):
     assert environment.passed_tests(source) > 300
 
 
-def test_python_3_13(new_environment, source, wheel):
-    python = os.environ.get("PYTHON_313")
-    if not python:
-        pytest.skip("set PYTHON_313 to an interpreter, as .ci/run does")
-    environment = new_environment(python)
-    assert environment.run("python", "--version").stdout.startswith("Python 3.13.")
-    environment.install(wheel, *TEST_TOOLS)
+def test_the_newest_dependencies_on_the_newest_python(new_environment, source, wheel):
+    """Past our ceilings too, so that this says when one can be raised, or why not."""
+    environment = new_environment(os.environ.get("PYTHON_313") or sys.executable)
+    names = [FLOOR.match(line)[1] for line in PROJECT["dependencies"]]
+    environment.install(*names, *TEST_TOOLS, unpinned=PINS)
+    environment.install("--no-deps", wheel)
     assert environment.passed_tests(source) > 300
 
 
