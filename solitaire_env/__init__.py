@@ -19,7 +19,7 @@ from .support.extras import lazy_names as _lazy_names
 
 if TYPE_CHECKING:
     from .formats.records import read_records, write_records
-    from .render.gif import save_gif
+    from .gif import save_gif
     from .solver.labels import verdicts, winnable_deals
     from .solver.review import Review, review
     from .solver.solve import Solution, solve
@@ -29,7 +29,7 @@ else:
         {
             "read_records": ".formats.records",
             "write_records": ".formats.records",
-            "save_gif": ".render.gif",
+            "save_gif": ".gif",
             "verdicts": ".solver.labels",
             "winnable_deals": ".solver.labels",
             "Review": ".solver.review",

@@ -11,9 +11,9 @@ import pytest
 from PIL import Image, ImageColor, ImageSequence
 from tables import MAIN_GAMES, after, endgame, heaped
 
-from solitaire_env import Game, Rules, SolitaireError, save_gif
+from solitaire_env import Game, Rules, SolitaireError, gif, save_gif
 from solitaire_env.cards import CODES
-from solitaire_env.render import art, gif
+from solitaire_env.render import art
 from solitaire_env.render.layout import FOOTER, layout_for
 from solitaire_env.render.marks import Arrow, draw_arrows
 from solitaire_env.render.places import Places

@@ -5,14 +5,14 @@ from typing import Any
 
 from PIL import Image
 
-from ..errors import SolitaireError
-from ..game import Game, rewound
-from ..support.checks import brief, finite_number, whole_number
-from ..support.files import PathLike, atomic_write
-from . import art
-from .layout import layout_for
-from .raster import to_image
-from .scene import compose
+from .errors import SolitaireError
+from .game import Game, rewound
+from .render import art
+from .render.layout import layout_for
+from .render.raster import to_image
+from .render.scene import compose
+from .support.checks import brief, finite_number, whole_number
+from .support.files import PathLike, atomic_write
 
 # Pillow holds every frame until it has the last, at a byte a pixel.
 MAX_PIXELS = 2_000_000_000
