@@ -8,9 +8,11 @@ import evaluation_players
 import numpy as np
 import pytest
 from evaluation_players import GAME, RULES, Chance, first_legal
+from gymnasium.utils.env_checker import data_equivalence
 
 from solitaire_agents import evaluate
 from solitaire_agents.cli import main
+from solitaire_env.encodings.kind import take
 
 minari = pytest.importorskip("minari")
 pytest.importorskip("h5py")
@@ -38,8 +40,8 @@ def replayed_games(dataset):
         observation, info = env.reset(options=metadata["options"])
         steps = [env.step(action) for action in episode.actions]
         observations, rewards, terminations, truncations, infos = zip(*steps, strict=True)
-        assert episode.observations.dtype == observation.dtype
-        assert np.array_equal(episode.observations, [observation, *observations])
+        for step, expected in enumerate([observation, *observations]):
+            assert data_equivalence(take(episode.observations, step), expected, exact=True)
         assert episode.rewards.tolist() == list(rewards)
         assert episode.terminations.tolist() == list(terminations)
         assert episode.truncations.tolist() == list(truncations)
@@ -50,7 +52,7 @@ def replayed_games(dataset):
     return games
 
 
-@pytest.mark.parametrize(("observation", "workers"), [("flat", 1), ("cards", 2)])
+@pytest.mark.parametrize(("observation", "workers"), [("flat", 1), ("cards", 2), ("graph", 1)])
 def test_it_loads_recovers_its_env_and_replays_exactly(capsys, root, observation, workers):
     options = ["--games", 35, "--observation", observation, "--json"]
     status, out, err = run(capsys, "chance", *options, workers=workers)

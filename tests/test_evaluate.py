@@ -15,6 +15,8 @@ from solitaire_agents import PlayerError, compare, evaluate
 from solitaire_agents.evaluation import statistics
 from solitaire_agents.players import BuiltIn, BuiltInPolicy
 from solitaire_env import Encoding, End, Game, Rules, SolitaireError
+from solitaire_env.encodings.encoding import KINDS
+from solitaire_env.encodings.kind import take
 
 
 def outcomes(report):
@@ -116,17 +118,18 @@ def test_the_rng_says_nothing_of_the_deal_or_the_stock():
     assert len(set(draws)) == 6
 
 
-@pytest.mark.parametrize("observation", ["flat", "cards"])
+@pytest.mark.parametrize("observation", KINDS)
 @pytest.mark.parametrize("as_agent", [False, True])
 def test_a_player_owns_its_inputs_and_may_spoil_them(as_agent, observation):
-    shape = Encoding(RULES, observation).observation_space.shape
+    space = Encoding(RULES, observation).observation_space
 
     def spoiling(observations, masks):
-        assert observations.base is None
-        assert masks.base is None
-        assert observations.shape[-len(shape) :] == shape
+        assert (observations if as_agent else take(observations, 0)) in space
         actions = masks.argmax(axis=-1)
-        observations[...], masks[...] = 0, 0
+        arrays = observations.values() if isinstance(observations, dict) else [observations]
+        for array in (*arrays, masks):
+            assert array.base is None
+            array[...] = 0
         return actions
 
     class Spoiling:

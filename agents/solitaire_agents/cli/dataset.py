@@ -14,7 +14,7 @@ from solitaire_env.support.checks import whole_number
 from solitaire_env.support.extras import require_extra
 
 from ..evaluation.text import labelled
-from . import running as _running
+from . import running
 from .options import AsJson, GameName, RuleChanges, rules_from
 
 _GAMES = 1000
@@ -22,12 +22,12 @@ _GAMES = 1000
 
 def command(
     game: GameName,
-    agent: Annotated[str, typer.Option("--agent", metavar="AGENT", help=_running.AGENT_HELP)],
+    agent: Annotated[str, typer.Option("--agent", metavar="AGENT", help=running.AGENT_HELP)],
     games: Annotated[
         int | None,
         typer.Option(metavar="N", help="The first N training deals.", show_default=f"{_GAMES:,}"),
     ] = None,
-    deals: Annotated[str | None, typer.Option(metavar="A:B", help=_running.DEALS_HELP)] = None,
+    deals: Annotated[str | None, typer.Option(metavar="A:B", help=running.DEALS_HELP)] = None,
     dataset_id: Annotated[
         str | None,
         typer.Option(
@@ -43,13 +43,13 @@ def command(
         bool, typer.Option("--allow-test-deals", help="Allow deals that scores are reported on.")
     ] = False,
     observation: Annotated[
-        str, typer.Option(metavar="flat|cards", help="The kind of observation to store.")
+        str, typer.Option(metavar=running.KIND_NAMES, help="The kind of observation to store.")
     ] = "flat",
     rule: RuleChanges = None,
     as_json: AsJson = False,
-    seed: _running.Seed = 0,
-    workers: _running.Workers = None,
-    ray: _running.RayAddress = None,
+    seed: running.Seed = 0,
+    workers: running.Workers = None,
+    ray: running.RayAddress = None,
 ) -> None:
     """Write an agent's games as a Minari dataset, with masks, for offline RL."""
     rules = rules_from(game, rule)
@@ -60,16 +60,16 @@ def command(
     from ..jobs.datasets.collecting import Collection
     from ..jobs.datasets.store import default_root
 
-    shown = _running.on_terminal()
+    shown = running.on_terminal()
     settings = EvalSettings.checked(
         rules, numbers, seed=seed, workers=workers, ray=ray, progress=shown
     )
-    with _running.others_aside():
+    with running.others_aside():
         named = name_player(agent, observation)
     name = dataset_id or _default_id(rules, named.name)
     collection = Collection(settings, named, observation, wins_only)
     try:
-        with _running.others_aside():
+        with running.others_aside():
             collection.run(out or default_root(), name)
     finally:
         if (written := collection.written) is not None:

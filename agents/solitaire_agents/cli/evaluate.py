@@ -11,7 +11,7 @@ import solitaire_env
 from solitaire_env import SolitaireError
 
 from ..evaluation.defaults import BATCH_SIZE, DEALS, REVIEW_STATES
-from . import running as _running
+from . import running
 from .options import AsJson, GameName, RuleChanges, rules_from
 
 if TYPE_CHECKING:
@@ -22,9 +22,9 @@ def command(
     game: GameName,
     agents: Annotated[
         list[str],
-        typer.Option("--agent", metavar="AGENT", help=f"{_running.AGENT_HELP} Repeat to compare."),
+        typer.Option("--agent", metavar="AGENT", help=f"{running.AGENT_HELP} Repeat to compare."),
     ],
-    deals: Annotated[str, typer.Option(metavar="A:B", help=_running.DEALS_HELP)] = DEALS,
+    deals: Annotated[str, typer.Option(metavar="A:B", help=running.DEALS_HELP)] = DEALS,
     rule: RuleChanges = None,
     as_json: AsJson = False,
     out: Annotated[
@@ -42,9 +42,12 @@ def command(
     review_states: Annotated[
         int, typer.Option(metavar="N", help="A review's limit for each position.")
     ] = REVIEW_STATES,
-    seed: _running.Seed = 0,
+    seed: running.Seed = 0,
     observation: Annotated[
-        str, typer.Option(metavar="flat|cards", help="For players that do not name their own kind.")
+        str,
+        typer.Option(
+            metavar=running.KIND_NAMES, help="For players that do not name their own kind."
+        ),
     ] = "flat",
     max_episode_steps: Annotated[
         int | None, typer.Option(metavar="N", help="Steps a game.", show_default="the env id's")
@@ -52,8 +55,8 @@ def command(
     batch_size: Annotated[
         int, typer.Option(metavar="N", help="Games that a policy plays at once.")
     ] = BATCH_SIZE,
-    workers: _running.Workers = None,
-    ray: _running.RayAddress = None,
+    workers: running.Workers = None,
+    ray: running.RayAddress = None,
 ) -> None:
     """Play fixed deals with one agent or several, and report win rates."""
     from ..evaluation.compare import Comparison
@@ -74,9 +77,9 @@ def command(
         batch_size=batch_size,
         workers=workers,
         ray=ray,
-        progress=_running.on_terminal(),
+        progress=running.on_terminal(),
     )
-    _running.check_outputs(out, records, plot)
+    running.check_outputs(out, records, plot)
     if out is not None:
         check_rows_path(out)
     if plot is not None:
@@ -84,7 +87,7 @@ def command(
 
     evaluations, failures = [], []
     try:
-        with _running.others_aside():
+        with running.others_aside():
             for named in named_apart([name_player(agent, observation) for agent in agents]):
                 evaluations.append(Evaluation(settings, named))
                 try:

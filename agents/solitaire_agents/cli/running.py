@@ -1,8 +1,6 @@
 """What the commands that run over many deals share."""
 
 import contextlib
-import errno
-import os
 import sys
 import warnings
 from collections.abc import Iterator
@@ -12,6 +10,8 @@ from typing import Annotated
 import typer
 
 from solitaire_env import SolitaireError
+from solitaire_env.encodings.encoding import KINDS
+from solitaire_env.support.files import check_writable
 
 Workers = Annotated[
     int | None, typer.Option(metavar="N", help="Processes to use.", show_default="every core")
@@ -21,6 +21,7 @@ RayAddress = Annotated[
     typer.Option("--ray", metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT or auto."),
 ]
 Seed = Annotated[int, typer.Option(metavar="S", help="Seeds the agents that use chance.")]
+KIND_NAMES = "|".join(KINDS)
 DEALS_HELP = "A:B (which excludes B), test or validation."
 AGENT_HELP = "A built-in's name, a run's folder, a model file or module:object."
 
@@ -47,13 +48,4 @@ def check_outputs(*paths: Path | None) -> None:
     if len({path.resolve() for path in given}) < len(given):
         raise SolitaireError("two outputs name the same file")
     for path in given:
-        nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
-        if path.is_dir():
-            code = errno.EISDIR
-        elif nearest != path and not nearest.is_dir():
-            code = errno.ENOTDIR
-        elif not os.access(nearest, os.W_OK):
-            code = errno.EACCES
-        else:
-            continue
-        raise OSError(code, os.strerror(code), str(path))
+        check_writable(path)

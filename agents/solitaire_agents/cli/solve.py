@@ -19,7 +19,7 @@ from ..jobs.solving.ranges import solve_range
 from ..jobs.solving.tally import Tally
 from ..parallel.chunks import distinct_deals
 from ..parallel.progress import progress_bar
-from . import running as _running
+from . import running
 from .limits import MaxSeconds, MaxStates, memory_size, search_limits
 from .options import AsJson, GameName, RuleChanges, rules_from
 
@@ -29,7 +29,7 @@ _SAW_STOCK = "The solver saw the stock, which a player cannot."
 def command(
     game: GameName,
     deal: Annotated[int | None, typer.Option(metavar="N", help="One deal.")] = None,
-    deals: Annotated[str | None, typer.Option(metavar="A:B", help=_running.DEALS_HELP)] = None,
+    deals: Annotated[str | None, typer.Option(metavar="A:B", help=running.DEALS_HELP)] = None,
     board: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="A text board or a JSON position; - is standard input."),
@@ -43,15 +43,15 @@ def command(
     max_seconds: MaxSeconds = None,
     max_states: MaxStates = None,
     max_memory: Annotated[str, typer.Option(metavar="SIZE", help="For each worker.")] = "1GB",
-    workers: _running.Workers = None,
-    ray: _running.RayAddress = None,
+    workers: running.Workers = None,
+    ray: running.RayAddress = None,
 ) -> None:
     """Find a win, or prove that there is none, for a deal, a board or a range of deals."""
     rules = rules_from(game, rule)
     if sum(given is not None for given in (deal, deals, board)) != 1:
         raise SolitaireError("give one of --deal N, --deals A:B and --board FILE")
     limits = Limits(*search_limits(max_seconds, max_states), memory_size(max_memory))
-    _running.check_outputs(out)
+    running.check_outputs(out)
 
     if board is not None:
         if ray is not None:
@@ -68,12 +68,12 @@ def command(
     tally = Tally()
     lines = solve_range(rules, numbers, limits, out, workers, ray)
     title = f"{rules}, deals {numbers[0]}:{numbers[-1] + 1}"
-    shown = _running.on_terminal() and deals is not None
+    shown = running.on_terminal() and deals is not None
     # Ray prints its notices on standard output. On a terminal, the bar keeps lines above itself.
     stdout = None if sys.stdout.isatty() else sys.stdout
     try:
         with (
-            _running.others_aside() if stdout else contextlib.nullcontext(),
+            running.others_aside() if stdout else contextlib.nullcontext(),
             progress_bar(title, len(numbers), shown=shown) as show,
             contextlib.closing(lines),
         ):
@@ -86,7 +86,7 @@ def command(
                     print(_describe(f"{rules}, deal {deal}", line), file=stdout)
     except KeyboardInterrupt:
         resume = "; the same command resumes" if out else "; --out FILE would let it resume"
-        _running.note(f"stopped after {len(tally):,} of {len(numbers):,} deals{resume}")
+        running.note(f"stopped after {len(tally):,} of {len(numbers):,} deals{resume}")
         raise
     finally:
         if len(tally) and deals is not None and not as_json:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from solitaire_env.encodings.encoding import KINDS
 from solitaire_env.support.checks import one_of
 
 from ..loading import as_player
@@ -52,11 +53,11 @@ def _rebuild(
 
 def name_player(given: Any, observation: str = "flat", name: str | None = None) -> NamedPlayer:
     """`observation` is for a player that does not name its own kind."""
-    one_of("observation", observation, ("flat", "cards"))
+    one_of("observation", observation, KINDS)
     player = as_player(given)
     own = getattr(player, "observation", None)
     if isinstance(own, str):
-        observation = one_of("a player's observation", own, ("flat", "cards"))
+        observation = one_of("a player's observation", own, KINDS)
     source = os.fspath(given) if isinstance(given, str | os.PathLike) else None
     sees_stock = getattr(player, "sees_stock", False) is True
     return NamedPlayer(player, name or _name_of(player, source), observation, sees_stock, source)

@@ -12,6 +12,7 @@ from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
 from solitaire_env import End, Game, Rules, SolitaireEnv, SolitaireVectorEnv, sample_actions
+from solitaire_env.encodings.kind import take
 
 from ..players import Act, BuiltIn, BuiltInPolicy, Policy
 from .failures import Failure, checked_actions
@@ -85,9 +86,11 @@ class Match:
             end, home = END_NAMES[info["end"]], env.game.cards_home
             yield Played(deal, end, home, illegal, seconds, np.array(actions, np.int32))
 
-    def _start(self, game: Game, observation: NDArray[Any]) -> Act:
+    def _start(self, game: Game, observation: Any) -> Act:
         # The seed comes from what the player is about to see, so it can give nothing away.
-        digest = hashlib.blake2b(b"%x:" % self.seed + observation.tobytes(), digest_size=16)
+        arrays = observation.values() if isinstance(observation, dict) else [observation]
+        seen = b"".join(array.tobytes() for array in arrays)
+        digest = hashlib.blake2b(b"%x:" % self.seed + seen, digest_size=16)
         rng = np.random.default_rng(int.from_bytes(digest.digest()))
         player = self.named.player
         if isinstance(player, BuiltIn):
@@ -178,7 +181,7 @@ class _Batch:
     def _blame(
         self,
         policy: Policy,
-        observations: NDArray[Any],
+        observations: Any,
         masks: NDArray[Any],
         rows: NDArray[Any],
         error: BaseException,
@@ -196,10 +199,10 @@ class _Batch:
 
 
 def _ask(
-    policy: Policy, observations: NDArray[Any], masks: NDArray[Any], rows: NDArray[Any]
+    policy: Policy, observations: Any, masks: NDArray[Any], rows: NDArray[Any]
 ) -> NDArray[np.int64]:
     # `take` makes arrays that own their memory, so the policy can reach and spoil nothing else.
-    returned = policy(observations.take(rows, axis=0), masks.take(rows, axis=0))
+    returned = policy(take(observations, rows), take(masks, rows))
     return checked_actions(returned, rows.shape, masks.shape[1])
 
 

@@ -82,10 +82,9 @@ class Draft:
         # A step changes few numbers, so these two shrink many times over.
         space: Any = self._env.observation_space
         actions: Any = self._env.action_space
-        arrays = {
-            "observations": (space.shape, space.dtype),
-            "infos/action_mask": ((int(actions.n),), np.int8),
-        }
+        boxes = {"": space} if space.shape else {f"/{key}": box for key, box in space.items()}
+        arrays = {f"observations{key}": (box.shape, box.dtype) for key, box in boxes.items()}
+        arrays["infos/action_mask"] = ((int(actions.n),), np.int8)
         with h5py.File(self._folder / "data" / "main_data.hdf5", "a", track_order=True) as file:
             for number in numbers:
                 for name, (shape, dtype) in arrays.items():
@@ -107,13 +106,18 @@ class Draft:
         steps = [self._env.step(action) for action in actions]
         observations, rewards, terminations, truncations, infos = zip(*steps, strict=True)
         columns: dict[str, Any] = {
-            "observations": np.array([first_observation, *observations]),
+            "observations": _stacked([first_observation, *observations]),
             "actions": np.array(actions, np.int64),
             "rewards": np.array(rewards),
             "terminations": np.array(terminations),
             "truncations": np.array(truncations),
-            "infos": {
-                key: np.array([info[key] for info in (first_info, *infos)]) for key in first_info
-            },
+            "infos": _stacked([first_info, *infos]),
         }
         return EpisodeBuffer(id=number, options=options, **columns)
+
+
+def _stacked(steps: Sequence[Any]) -> Any:
+    """An array with a row a step, or a dict of such arrays."""
+    if isinstance(steps[0], dict):
+        return {key: np.array([step[key] for step in steps]) for key in steps[0]}
+    return np.array(steps)

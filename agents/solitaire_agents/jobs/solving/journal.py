@@ -1,9 +1,10 @@
 """A file of verdicts that grows a line at a time, so that a run can stop anywhere and resume."""
 
+import contextlib
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from solitaire_env import FormatError, Rules, RulesError, SolitaireError
 from solitaire_env.deals import check_deal
@@ -11,9 +12,15 @@ from solitaire_env.formats.json_text import json_values
 from solitaire_env.formats.records import MAX_RECORD_BYTES, RECORD_FORMAT
 from solitaire_env.rules import as_rules
 from solitaire_env.support.checks import one_of
-from solitaire_env.support.files import blaming, check_version, read_text, write_text
+from solitaire_env.support.files import (
+    blaming,
+    check_version,
+    naming_failures,
+    read_text,
+    write_text,
+)
 
-from ...storage.locks import open_alone
+from ...storage.locks import sole_writer
 
 VERDICTS = ("winnable", "unwinnable", "unknown")
 _OPENING = '{"format": '
@@ -27,42 +34,30 @@ class Journal:
             raise SolitaireError(f"{path} is not a regular file, so a run could not resume from it")
         self._path = path
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._file = self._open_alone()
-        try:
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(sole_writer(path, f"another run is writing to {path}"))
+            path.touch()
             text = read_text(path.absolute(), MAX_RECORD_BYTES)
             with blaming(path):
                 #: Each stored deal's line, as text.
                 self.lines = dict(_read_lines(_without_torn_line(text), rules))
             if path.read_bytes() != self._text().encode():
-                self._rewrite()
-        except BaseException:
-            self.close()
-            raise
+                write_text(path, self._text())
+            self.close = stack.pop_all().close
 
     def add(self, line: dict[str, Any]) -> None:
-        self._file.write(json.dumps(line).encode() + b"\n")
-        self._file.flush()
+        with naming_failures(self._path), self._path.open("ab") as file:
+            file.write(json.dumps(line).encode() + b"\n")
 
     def forget(self, deals: list[int]) -> None:
         """Take out lines, before any is added, so that their deals can be solved again."""
         for deal in deals:
             del self.lines[deal]
         if deals:
-            self._rewrite()
-
-    def close(self) -> None:
-        self._file.close()
+            write_text(self._path, self._text())
 
     def _text(self) -> str:
         return "".join(f"{line}\n" for line in self.lines.values())
-
-    def _rewrite(self) -> None:
-        self._file.close()  # Windows cannot replace an open file
-        write_text(self._path, self._text())
-        self._file = self._open_alone()
-
-    def _open_alone(self) -> BinaryIO:
-        return open_alone(self._path, f"another run is writing to {self._path}")
 
 
 def _without_torn_line(text: str) -> str:
