@@ -18,6 +18,15 @@ STORED = Path(__file__).parent / "stored"
 GAMES = ("fortress-of-mercy", "marie-rose")
 EASY = Rules.named("fortress-of-mercy", head_start=32)
 EASY_WORDS = ["fortress-of-mercy", "--rule=head_start=32", "--workers=1"]
+#: A game with a stock and so few actions that any network for it is small.
+TINY = Rules(decks=1, piles=(4,) * 4, runs=True, head_start=20)
+_SMALL_PPO = {"layers": (8, 4), "envs": 16, "rollout": 16, "batch": 64}
+#: Each stored run's rules, policy, steps and hyperparameters.
+RUNS = {
+    "run-1": (EASY, "moves", 4096, _SMALL_PPO),
+    "run-mlp-1": (TINY, "mlp", 512, _SMALL_PPO | {"layers": (4, 4)}),
+    "run-search-1": (TINY, "search", 256, {"games": 4, "batch": 16, "width": 20}),
+}
 #: Released weights by game, and how many games of each are kept.
 AGENTS = {"mlp-v0": 2, "ppo-v0": 2, "search-v0": 1}
 
@@ -31,12 +40,32 @@ def games_of(agent, game, deals):
 
 
 def write_run(path):
-    small = {"layers": (8, 4), "envs": 16, "rollout": 16, "batch": 64}
-    train(EASY, steps=4096, out=path, hyperparameters=small, progress=False)
+    rules, policy, steps, small = RUNS[path.name]
+    train(rules, policy=policy, steps=steps, out=path, hyperparameters=small, progress=False)
     shutil.rmtree(path / "tensorboard")
-    (path / ".lock").unlink(missing_ok=True)
-    games = games_of(path, EASY, "10000:10003")
+    games = games_of(path, rules, "10000:10003")
     write_records(path / "games.jsonl", [game | {"agent": path.name} for game in games])
+
+
+def write_learnt_model(path):
+    """As a user's own script saves one: after an update, with the optimizer and our buffer."""
+    from sb3_contrib import MaskablePPO
+
+    from solitaire_agents.sb3 import MoveScoringBuffer, MoveScoringPolicy, SolitaireVecEnv
+
+    policy, buffer = (None, None) if "mlp" in path.name else (MoveScoringPolicy, MoveScoringBuffer)
+    model = MaskablePPO(
+        policy or "MlpPolicy",
+        SolitaireVecEnv(TINY, 4),
+        n_steps=8,
+        batch_size=32,
+        rollout_buffer_class=buffer,
+        policy_kwargs={"net_arch": [4, 4]},
+        seed=0,
+    )
+    model.learn(32).save(path)
+    games = games_of(path, TINY, "10000:10003")
+    write_records(path.with_suffix(".jsonl"), [game | {"agent": path.name} for game in games])
 
 
 def write_model(path):
@@ -62,6 +91,11 @@ def write_summary(path):
         command("evaluate", *EASY_WORDS, "--agent=greedy", "--deals=10000:10003", "--json")
 
 
+def write_reviews(path):
+    with path.open("w") as file, contextlib.redirect_stdout(file):
+        command("review", STORED / "run-1/games.jsonl", "--json")
+
+
 def hints():
     """What the released policies think of one position of each game."""
     found = {}
@@ -82,10 +116,16 @@ def writers():
     yield "verdicts-1.jsonl", lambda path: command("solve", *three, "--out", path)
     yield "rows-1.csv", lambda path: command("evaluate", *three, "--agent=greedy", "--out", path)
     yield "summary-1.jsonl", write_summary
-    yield "run-1", write_run
+    for name in RUNS:
+        yield name, write_run
+    yield "model-mlp-1.zip", write_learnt_model
+    yield "model-buffer-1.zip", write_learnt_model
     yield "model-1.zip", write_model
     dataset = ["--agent=solver", "--games=1", "--id=sample-v0"]
     yield "datasets-1", lambda path: command("dataset", *EASY_WORDS, *dataset, "--out", path)
+    cards = [*EASY_WORDS, *dataset, "--observation=cards"]
+    yield "datasets-cards-1", lambda path: command("dataset", *cards, "--out", path)
+    yield "reviews-1.jsonl", write_reviews
     for name in AGENTS:
         yield f"agents/{name}.jsonl", lambda path, name=name: write_agent(name, path)
     for env_id in ENV_IDS:

@@ -12,7 +12,9 @@ from stored_samples import (
     AGENTS,
     EASY,
     EASY_WORDS,
+    RUNS,
     STORED,
+    TINY,
     command,
     games_of,
     hints,
@@ -127,26 +129,59 @@ def test_results_keep_their_columns_and_keys(tmp_path):
     assert summary.keys() - {"pairs"} <= report.to_dict().keys()
 
 
-def test_a_run_plays_as_it_did():
-    run = Run(STORED / "run-1")
-    assert run.history["steps"][-1] == 4096
-    stored = read_records(run.path / "games.jsonl")
-    assert moves_of(games_of(run, EASY, "10000:10003")) == moves_of(stored)
+def test_reviews_keep_their_keys(capsys):
+    command("review", STORED / "run-1/games.jsonl", "--json")
+    old = (STORED / "reviews-1.jsonl").read_text().splitlines()
+    for before, now in zip(old, capsys.readouterr().out.splitlines(), strict=True):
+        assert json.loads(before).items() <= json.loads(now).items()
 
 
-def test_a_run_resumes_and_a_saved_model_loads(tmp_path):
+def plays_as_in(records, player):
+    stored = read_records(records)
+    return moves_of(games_of(player, stored[0]["rules"], "10000:10003")) == moves_of(stored)
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_run_plays_as_it_did(name):
+    run = Run(STORED / name)
+    assert run.history["steps"][-1] >= RUNS[name][2]
+    assert plays_as_in(run.path / "games.jsonl", run)
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_run_resumes(name, tmp_path):
     pytest.importorskip("sb3_contrib")
-    folder = shutil.copytree(STORED / "run-1", tmp_path / "run")
-    assert train(EASY, steps=4352, out=folder, resume=True).history["steps"][-1] == 4352
-    stored = read_records(folder / "games.jsonl")
-    assert moves_of(games_of(STORED / "model-1.zip", EASY, "10000:10003")) == moves_of(stored)
+    before = list(Run(STORED / name).history["steps"])
+    folder, more = shutil.copytree(STORED / name, tmp_path / "run"), int(before[-1]) + 256
+    steps = list(train(RUNS[name][0], steps=more, out=folder, resume=True).history["steps"])
+    assert steps[: len(before)] == before and more <= steps[-1] < more + 256
 
 
-def test_a_dataset_loads_and_replays(monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "rules", "games"),
+    [
+        ("model-1.zip", EASY, "run-1/games.jsonl"),
+        ("model-mlp-1.zip", TINY, "model-mlp-1.jsonl"),
+        ("model-buffer-1.zip", TINY, "model-buffer-1.jsonl"),
+    ],
+    ids=["moves", "mlp", "buffer"],
+)
+def test_a_saved_model_plays_as_it_did_and_learns_on(name, rules, games):
+    sb3_contrib = pytest.importorskip("sb3_contrib")
+    from solitaire_agents.sb3 import SolitaireVecEnv
+
+    model = sb3_contrib.MaskablePPO.load(STORED / name, SolitaireVecEnv(rules, 8), device="cpu")
+    assert plays_as_in(STORED / games, STORED / name) and plays_as_in(STORED / games, model)
+    before = model.policy.parameters_to_vector()
+    assert (model.learn(1).policy.parameters_to_vector() != before).any()
+
+
+@pytest.mark.parametrize("name", ["datasets-1", "datasets-cards-1"])
+def test_a_dataset_loads_and_replays(name, monkeypatch):
     minari = pytest.importorskip("minari")
     from test_dataset import replayed_games
 
-    monkeypatch.setenv("MINARI_DATASETS_PATH", str(STORED / "datasets-1"))
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(STORED / name))
     assert [game.outcome for game in replayed_games(minari.load_dataset("sample-v0"))] == ["won"]
 
 

@@ -23,6 +23,7 @@ __all__ = [
     "check_size",
     "check_version",
     "check_writable",
+    "decode",
     "naming_failures",
     "read_text",
     "warn_if_in_use",
