@@ -89,10 +89,12 @@ class MaskInObservation(
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Reset the env, and add the mask to its observation."""
         observation, info = self.env.reset(seed=seed, options=options)
         return self._layout.join(observation, info["action_mask"]), info
 
     def step(self, action: Any) -> tuple[dict[str, Any], Any, bool, bool, dict[str, Any]]:
+        """Step the env, and add the mask to its observation."""
         observation, reward, terminated, truncated, info = self.env.step(action)
         observation = self._layout.join(observation, info["action_mask"])
         return observation, reward, terminated, truncated, info
@@ -124,10 +126,12 @@ class VectorMaskInObservation(VectorWrapper):
     def reset(
         self, *, seed: Any = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Reset the env, and add the masks to its observations."""
         observations, info = self.env.reset(seed=seed, options=options)
         return self._join(observations, info), info
 
     def step(self, actions: Any) -> tuple[dict[str, Any], Any, Any, Any, dict[str, Any]]:
+        """Step the env, and add the masks to its observations, `final_obs` included."""
         observations, rewards, terminated, truncated, info = self.env.step(actions)
         if "final_obs" in info:
             last, masks = info["final_obs"].copy(), info["final_info"]["action_mask"]

@@ -19,6 +19,8 @@ from ..rules import RulesLike, as_rules
 from .episodes import EnvState, EpisodeBatch, check_options, check_seed
 from .viewing import RENDER_FPS, RENDER_MODES, Viewer
 
+__all__ = ["SolitaireEnv"]
+
 
 def _first_run(*arguments: Any) -> Any:
     global _run_one
@@ -31,7 +33,30 @@ _run_one = _first_run
 
 
 class SolitaireEnv(gym.Env[NDArray[Any], Any]):
-    """One game at a time. Make it with `gym.make`; docs/environments.md lists the keywords."""
+    """One game of solitaire at a time. Make it with `gym.make("solitaire_env:MarieRose-v0")`.
+
+    Observation space: all that a player can know, and never the order of the stock. By default a
+    float32 `Box` in [0, 1], of 150 values in Fortress of Mercy and 330 in Marie Rose.
+
+    Action space: `Discrete(752)` in Fortress of Mercy and `Discrete(326)` in Marie Rose. Few
+    actions are open at a time: `info["action_mask"]` and `action_masks()` say which.
+
+    Rewards: each card sent home pays 1 / (cards not home at reset), so a win returns 1. An episode
+    terminates when the game is won or no unmasked move is left, and `info["end"]` says which.
+
+    Keywords, with the default first:
+
+    - `rules`: the id's own; a dict of fields to change, a `Rules`, or a preset's name.
+    - `deals`: any training deal; a range, a list, "A:B", "test" or "validation".
+    - `observation`: "flat"; "cards" (integer tokens) or "graph" (a `Dict` of facts and links).
+    - `reward`: "cards"; or "win", which pays 1 for a win and nothing else.
+    - `move_cost`: 0; a number taken off the reward of every step.
+    - `repeats`: "mask", which masks moves back to an earlier position; or "allow".
+    - `on_illegal`: "ignore", so a masked action only counts as a step; "terminate" or "raise".
+    - `render_mode`: None; "ansi", "rgb_array" or "human".
+
+    `gym.make` also takes `max_episode_steps`. docs/environments.md has the layouts.
+    """
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
 
@@ -75,6 +100,7 @@ class SolitaireEnv(gym.Env[NDArray[Any], Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[Any], dict[str, Any]]:
+        """Start the next deal of the seed's stream, or the "deal" or "position" in `options`."""
         chosen = check_options(options, ("deal", "position"))
         start = self._rows.read_start(chosen.get("deal"), chosen.get("position"))
         if seed is not None:
@@ -91,6 +117,7 @@ class SolitaireEnv(gym.Env[NDArray[Any], Any]):
         return observation, info
 
     def step(self, action: Any) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
+        """Take an action. `info` has "action_mask", "deal", "is_success", "illegal" and "end"."""
         if self._mask is None:
             raise ResetNeeded("call reset before step")
         if type(action) is not int or not 0 <= action < self.encoding.numbering.size:
@@ -148,10 +175,12 @@ class SolitaireEnv(gym.Env[NDArray[Any], Any]):
         return Game(self.rules, board.dealt(self.rules, deal), deal, self._codes)
 
     def action_to_move(self, action: int) -> Move:
+        """The move that an action plays here. Raises IllegalMoveError if it plays none."""
         self._require_reset()
         return self.encoding.numbering.move_at(self._rows.state(0), action)
 
     def move_to_action(self, move: Move | str) -> int:
+        """The action that plays a legal move or token here."""
         self._require_reset()
         return self.encoding.numbering.action_at(self._rows.state(0), move)
 
@@ -170,6 +199,7 @@ class SolitaireEnv(gym.Env[NDArray[Any], Any]):
         self._run(episode.KEEP, False)
 
     def render(self) -> Any:
+        """The table as text or pixels, or shown on the screen, as `render_mode` says."""
         if self.render_mode is None:
             gym.logger.warn("render() draws nothing: make the env with a render_mode")
             return None
@@ -177,6 +207,7 @@ class SolitaireEnv(gym.Env[NDArray[Any], Any]):
         return self._viewer.show(game.position(), game._last_move(), self.metadata["render_fps"])
 
     def close(self) -> None:
+        """Close the window, if one is open."""
         self._viewer.close()
 
     def _require_reset(self) -> bytes:

@@ -21,11 +21,24 @@ from .episodes import EnvState, EpisodeBatch, StepOutput, check_options, check_s
 from .threads import MAX_THREADS
 from .viewing import RENDER_FPS, RENDER_MODES, Viewer
 
+__all__ = ["MAX_ROWS", "SolitaireVectorEnv"]
+
 MAX_ROWS = 262_144
 
 
 class SolitaireVectorEnv(VectorEnv):
-    """Many games stepped by one compiled call. Make it with `gym.make_vec`."""
+    """Many games stepped by one compiled call. Make it with `gym.make_vec(id, num_envs)`.
+
+    Each row has the observation space, action space, rewards and keywords of `SolitaireEnv`:
+    `rules`, `deals`, `observation`, `reward`, `move_cost`, `repeats`, `on_illegal` and
+    `render_mode`. A card sent home pays 1 / (cards not home at reset), and `info["action_mask"]`
+    has a row of open actions for each game. Further keywords:
+
+    - `num_envs`: up to 262,144.
+    - `max_episode_steps`: the step at which an episode is truncated; -1 or None for no limit.
+    - `autoreset_mode`: any `gymnasium.vector.AutoresetMode`; next-step by default.
+    - `threads`: how many share the rows. The results are the same for any number.
+    """
 
     metadata = {  # noqa: RUF012
         "render_modes": RENDER_MODES,
@@ -87,6 +100,11 @@ class SolitaireVectorEnv(VectorEnv):
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[NDArray[Any], dict[str, Any]]:
+        """Start every row, or those marked in the option "reset_mask".
+
+        A seed `s` gives the rows `s`, `s + 1` and so on. The seed, and the options "deal" and
+        "position", may also list a value for each row.
+        """
         chosen = check_options(options, ("deal", "position", "reset_mask"))
         resetting = self._reset_mask(chosen.get("reset_mask"))
         rows = np.flatnonzero(resetting).tolist()
@@ -112,6 +130,7 @@ class SolitaireVectorEnv(VectorEnv):
         return output.observations, self._info(output)
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        """Take an action in each row. The arrays returned are new, and the caller's to keep."""
         output = self._step(actions)
         terminated, truncated = output.flags[episode.TERMINATED], output.flags[episode.TRUNCATED]
         observations, info = output.observations, self._info(output)
@@ -132,6 +151,12 @@ class SolitaireVectorEnv(VectorEnv):
         """The current masks, a row for each game."""
         self._require_reset()
         return self._rows.look().masks.view(bool)
+
+    @property
+    def cards_home(self) -> NDArray[np.int64]:
+        """How many cards each row has on the foundations."""
+        self._require_reset()
+        return self._rows.episodes["state"]["home"].astype(np.int64)
 
     def get_state(self, row: int) -> EnvState:
         """A snapshot of one row, with its visited positions, step count and stream of deals."""
@@ -154,6 +179,7 @@ class SolitaireVectorEnv(VectorEnv):
         return tuple(self._draw(row) for row in range(self.num_envs))
 
     def close_extras(self, **kwargs: Any) -> None:
+        """Close the window, if one is open."""
         if hasattr(self, "_viewer"):  # Gymnasium also closes an env whose arguments were refused
             self._viewer.close()
 
