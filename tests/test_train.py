@@ -6,7 +6,7 @@ import pytest
 
 from solitaire_agents import Run, evaluate, load_agent, train
 from solitaire_agents.cli import main
-from solitaire_agents.storage.locks import open_alone
+from solitaire_agents.storage.locks import sole_writer
 from solitaire_agents.storage.weights import read_weights
 from solitaire_env import FormatError, Rules, SolitaireError
 
@@ -157,7 +157,7 @@ def test_nothing_is_overwritten(tmp_path):
         train("marie-rose", out=run.path, resume=True)
     with pytest.raises(SolitaireError, match="wrong shape"):
         train(GAME, out=run.path, resume=True, hyperparameters={"layers": [8, 8]})
-    with open_alone(run.path / ".lock", ""), pytest.raises(SolitaireError, match="another process"):
+    with sole_writer(run.path, ""), pytest.raises(SolitaireError, match="another process"):
         quick(run.path, steps=2048, resume=True)
     assert files == {path: path.read_bytes() for path in run.path.glob("*.*")}
 

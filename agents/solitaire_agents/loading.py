@@ -5,16 +5,15 @@ import importlib.util
 import os
 import re
 import sys
-import zipfile
-from pathlib import Path
 from typing import Any, Literal, TypeAlias, overload
 
-from solitaire_env import Rules, SolitaireError
+from solitaire_env import SolitaireError
 from solitaire_env.support.checks import brief
 
-from .baselines.table import NAMES, built_in, from_file, versioned, weights_path
+from .baselines.table import NAMES, built_in, from_file
 from .players import Agent, BuiltIn, BuiltInPolicy, Policy
-from .storage.runs import weights_in
+from .storage.runs import find_model
+from .storage.weights import is_sb3_zip
 
 Player: TypeAlias = Agent | Policy
 
@@ -30,7 +29,7 @@ def load_agent(source: str | os.PathLike[str]) -> Player: ...
 def load_agent(source: str | os.PathLike[str]) -> Player:
     """A built-in by name, the agent of a run's folder or a model file, or `module:object`.
 
-    The names are random, greedy, mlp, ppo, search and solver, or a version such as `ppo-v0`.
+    The names are random, greedy, mlp, ppo, graph, search and solver, or a version such as `ppo-v0`.
     A Stable-Baselines3 `.zip` and `module:object` run code as they load: use only ones you trust.
     """
     if not isinstance(source, str | os.PathLike):
@@ -38,7 +37,7 @@ def load_agent(source: str | os.PathLike[str]) -> Player:
     if isinstance(source, str) and (agent := built_in(source.strip().lower())):
         return agent
     name = os.fspath(source)
-    if name and (path := _find_model(name)):
+    if name and (path := find_model(name)):
         if is_sb3_zip(path):
             from .sb3 import load_model
 
@@ -55,36 +54,6 @@ def load_agent(source: str | os.PathLike[str]) -> Player:
 def as_player(given: Any) -> Player:
     """A policy or an agent, from one of those or from anything that `evaluate` takes."""
     return load_agent(given) if isinstance(given, str | os.PathLike) else _checked(given)
-
-
-def find_weights(source: str | os.PathLike[str], rules: Rules | None) -> Path:
-    """The file of a shipped name, a run's folder or a model."""
-    name = os.fspath(source)
-    if isinstance(source, str) and (shipped := versioned(name)):
-        if rules is None:
-            raise SolitaireError(f"{name} has weights for each game: say which game to load")
-        return weights_path(shipped, rules)
-    if (path := _find_model(name)) is None:
-        raise SolitaireError(
-            f"no model {name!r}: it is not a file, a run's folder or a shipped name"
-        )
-    return path
-
-
-def _find_model(name: str) -> Path | None:
-    """The file that a path stands for. Stable-Baselines3 lets people leave out `.zip`."""
-    path = os.path.expanduser(name)
-    if os.path.isdir(path):
-        return weights_in(Path(path))
-    return next((Path(file) for file in (path, f"{path}.zip") if os.path.isfile(file)), None)
-
-
-def is_sb3_zip(path: Path) -> bool:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return "policy.pth" in archive.namelist()
-    except (zipfile.BadZipFile, ValueError, NotImplementedError):
-        return False
 
 
 def _checked(player: Any) -> Player:

@@ -8,17 +8,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_env import Encoding, Game, Move, Rules, SolitaireError
+from solitaire_env.encodings.kind import take
 from solitaire_env.repeats import repeating_moves
 from solitaire_env.rules import RulesLike, as_rules
 
-Policy: TypeAlias = Callable[[NDArray[Any], NDArray[Any]], Any]
-Act: TypeAlias = Callable[[NDArray[Any], NDArray[Any]], int]
+Act: TypeAlias = Callable[[Any, NDArray[Any]], int]
+Value: TypeAlias = Callable[[Any, NDArray[Any]], NDArray[np.float32]]
+
+
+@runtime_checkable
+class Policy(Protocol):
+    """A player with no memory, which plays a batch of games at once. A plain function is one."""
+
+    def __call__(self, observations: Any, masks: NDArray[Any], /) -> Any:
+        """An action for each row of the observations and masks."""
 
 
 @runtime_checkable
 class Agent(Protocol):
+    """A player that plays one game at a time, and may keep a plan or a memory."""
+
     def start(self, rules: Rules, rng: np.random.Generator) -> Act:
-        """Begin a game, and return what chooses its actions."""
+        """Begin a game, and return a callable `(observation, mask) -> action`."""
 
 
 class BuiltIn(abc.ABC):
@@ -37,7 +48,7 @@ class BuiltIn(abc.ABC):
         """The move it would play next, avoiding positions that the game has been in."""
         encoding = Encoding(game.rules, self.observation)
         act = self._start_at(game, np.random.default_rng(0))
-        return encoding.action_to_move(game, act(encoding.observe(game), _fresh(encoding, game)))
+        return encoding.action_to_move(game, act(encoding.observe(game), open_mask(encoding, game)))
 
     def _check(self, rules: Rules) -> None:  # noqa: B027
         """Raise RulesError if it cannot play this game."""
@@ -54,34 +65,37 @@ class BuiltInPolicy(BuiltIn):
     """A built-in with no memory and no randomness, which can so play a batch of games at once."""
 
     @abc.abstractmethod
-    def _logits(
-        self, rules: Rules, observations: NDArray[Any], masks: NDArray[Any]
-    ) -> NDArray[Any]:
+    def _logits(self, rules: Rules, observations: Any, masks: NDArray[Any]) -> NDArray[Any]:
         """A score for each action of each row, minus infinity where it is masked."""
+
+    def _choose(self, rules: Rules, observations: Any, masks: NDArray[Any]) -> NDArray[np.int64]:
+        return self._logits(rules, observations, masks).argmax(axis=1)
 
     def policy(self, rules: RulesLike) -> Policy:
         """A callable `(observations, masks) -> actions` over a batch."""
         checked = as_rules(rules)
         self._check(checked)
-        return lambda observations, masks: self._logits(checked, observations, masks).argmax(axis=1)
+        return lambda observations, masks: self._choose(checked, observations, masks)
 
     def start(self, rules: RulesLike, rng: np.random.Generator | None = None) -> Act:
+        """Begin a game, and return a callable `(observation, mask) -> action`."""
         policy = self.policy(rules)
-        return lambda observation, mask: int(policy(observation[None], mask[None])[0])
+        return lambda observation, mask: int(policy(take(observation, None), mask[None])[0])
 
     def probabilities(self, game: Game) -> dict[Move, float]:
         """How likely it finds each move that repeats no position, likeliest first."""
         if game.outcome:
             return {}
+        self._check(game.rules)
         encoding = Encoding(game.rules, self.observation)
-        mask = _fresh(encoding, game)
-        logits = self._logits(game.rules, encoding.observe(game)[None], mask[None])[0]
+        mask = open_mask(encoding, game)
+        logits = self._logits(game.rules, take(encoding.observe(game), None), mask[None])[0]
         weights = np.exp(logits.astype(float) - logits.max())
         ranked = [a for a in np.argsort(-logits, kind="stable").tolist() if mask[a]]
         return {encoding.action_to_move(game, a): float(weights[a] / weights.sum()) for a in ranked}
 
 
-def _fresh(encoding: Encoding, game: Game) -> NDArray[np.int8]:
+def open_mask(encoding: Encoding, game: Game) -> NDArray[np.int8]:
     """The mask that an env would give after the game's moves; the bare one if that is empty."""
     if game.outcome:
         raise SolitaireError(f"the game is over: it was {game.outcome}")

@@ -1,32 +1,20 @@
-"""The baselines that have learnt nothing and do not search."""
+"""The `greedy` agent, which has learnt nothing and does not search."""
 
-import functools
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_env import Rules, sample_actions
-from solitaire_env.rules import RulesLike
+from solitaire_env import Rules
 
 from ..kernels.candidates import IS_MERCI, MOVE_FEATURES
 from ..kernels.features import weigh
-from ..networks.candidates import CandidateLister
-from ..players import Act, BuiltIn, BuiltInPolicy
+from ..networks.candidates import lister_for
+from ..players import BuiltInPolicy
 
 # What `greedy` gains by one more of each. The draw changes none but `stock` and `waste`.
 _GREEDY = weigh({"home": 8, "empty": 6, "segments": -4, "over_lower": -1, "waste": -3, "stock": -3})
 _MERCI_COST = 100
-
-
-class Random(BuiltIn):
-    """Any unmasked action, each as likely."""
-
-    name = "random"
-
-    def start(self, rules: RulesLike, rng: np.random.Generator | None = None) -> Act:
-        chance = np.random.default_rng(rng)
-        return lambda observation, mask: int(sample_actions(mask, chance))
 
 
 class Greedy(BuiltInPolicy):
@@ -37,7 +25,7 @@ class Greedy(BuiltInPolicy):
     def _logits(
         self, rules: Rules, observations: NDArray[Any], masks: NDArray[Any]
     ) -> NDArray[Any]:
-        found = _lister(rules)(observations, masks)
+        found = lister_for(rules)(observations, masks)
         changes = found.inputs[:, MOVE_FEATURES:]
         counted = np.flatnonzero(_GREEDY[: changes.shape[1]])
         gains = changes[:, counted] @ _GREEDY[counted]
@@ -47,6 +35,3 @@ class Greedy(BuiltInPolicy):
         logits = np.full(np.shape(masks), -np.inf, np.float32)
         logits[found.rows, found.actions] = gains
         return logits
-
-
-_lister = functools.lru_cache(maxsize=32)(CandidateLister)

@@ -12,28 +12,30 @@ from ..players import Act, BuiltIn
 from ..storage.weights import Weights
 from .follower import Follower
 from .solver import STATES_WITHOUT_STOCK
-from .solver import Solver as Solver
-from .trained import check_game
+from .trained import Trained
 
 TURN_WIDTH = 5000  # wider searches won no more validation deals
 ENDGAME_STATES = 100_000
 
 
-class Search(BuiltIn):
+class Search(Trained):
     """Searches each turn for the highest-valued position before the next draw.
 
     Once every card is in view it follows the solver, so a game without a stock needs no weights.
     """
 
     def __init__(self, name: str, weights: Weights | None = None) -> None:
-        self.name = name
-        self.card = weights.card if weights else None
-        self._layers = layers_of(weights) if weights else None
-        self._rules = weights.rules if weights else None
+        self.name, self._layers = name, layers_of(weights) if weights else None
+        if weights:
+            super().__init__(name, weights)
+
+    @classmethod
+    def without_weights(cls, name: str, rules: Rules) -> BuiltIn | None:
+        return None if rules.stock_size else cls(name)
 
     def _check(self, rules: Rules) -> None:
-        if self._rules is not None:
-            check_game(self.name, self._rules, rules)
+        if self._layers:
+            super()._check(rules)
 
     def start(self, rules: RulesLike, rng: np.random.Generator | None = None) -> Act:
         """Begin a game, and return a callable `(observation, mask) -> action`."""

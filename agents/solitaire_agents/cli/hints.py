@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from solitaire_env import Encoding, Game, Move, SolitaireError
+from solitaire_env.encodings.kind import take
 
-from ..players import Agent, BuiltIn, _fresh
+from ..players import Agent, BuiltIn, open_mask
 
 
 def hint_from(player: Any, game: Game) -> Move:
@@ -14,12 +15,12 @@ def hint_from(player: Any, game: Game) -> Move:
     if isinstance(player, BuiltIn):
         return player.hint(game)
     encoding = Encoding(game.rules, getattr(player, "observation", "flat"))
-    observation, mask = encoding.observe(game), _fresh(encoding, game)
+    observation, mask = encoding.observe(game), open_mask(encoding, game)
     try:
         if isinstance(player, Agent):
             action = player.start(game.rules, np.random.default_rng(0))(observation, mask)
         else:
-            [action] = player(observation[None], mask[None])
+            [action] = player(take(observation, None), mask[None])
     except Exception as error:  # whatever someone's code does, the game must not be lost to it
         raise SolitaireError(f"the agent failed: {type(error).__name__}: {error}") from error
     return encoding.action_to_move(game, action)

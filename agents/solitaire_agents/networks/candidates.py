@@ -1,5 +1,6 @@
 """The moves that a move-scoring network chooses among, for a batch of observations."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -80,6 +81,14 @@ class CandidateLister:
         total = starts[count]
         self._each = max(16, int(1.5 * total / max(count, 1)))
         return Candidates(contexts, starts, actions[:total], inputs[:total])
+
+    def contexts(self, observations: Any) -> NDArray[np.uint8]:
+        """The features of each position alone."""
+        no_moves = np.zeros((len(observations), self.encoding.numbering.size), bool)
+        return self(observations, no_moves).contexts
+
+
+lister_for = functools.lru_cache(maxsize=32)(CandidateLister)
 
 
 def check_batch(encoding: Encoding, observations: Any, masks: Any) -> tuple[Any, Any]:

@@ -10,13 +10,16 @@ from ..networks.candidates import Candidates
 
 
 class MoveScoringBuffer(MaskableRolloutBuffer):
-    """Pass it to MaskablePPO as `rollout_buffer_class`. It serves any policy.
+    """Pass it to MaskablePPO as `rollout_buffer_class`. It serves any policy on a Box.
 
     It holds masks as bool, not float32. With MoveScoringPolicy it also keeps the features found
     while playing, and hands them back in place of the masks, so that no epoch computes them again.
+    It drops each move that was not played and had a probability below e⁻⁸, or 1 in 3,000, so its
+    updates differ a little from those of SB3's buffer.
     """
 
     def reset(self) -> None:
+        """Empty the buffer."""
         # The parent's `reset` would fill a float array first.
         self.mask_dims = int(self.action_space.n)  # type: ignore[attr-defined]
         self.action_masks = np.ones((self.buffer_size, self.n_envs, self.mask_dims), bool)
@@ -24,6 +27,7 @@ class MoveScoringBuffer(MaskableRolloutBuffer):
         super(MaskableRolloutBuffer, self).reset()
 
     def add(self, *args: Any, **kwargs: Any) -> None:
+        """Store one step of each game. The arguments are those of SB3's buffer."""
         log_prob = kwargs["log_prob"] if "log_prob" in kwargs else args[5]
         if hasattr(log_prob, "candidates"):
             self._steps.append(log_prob.candidates)

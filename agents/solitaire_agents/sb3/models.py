@@ -11,12 +11,12 @@ from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.save_util import load_from_zip_file
 
 from solitaire_env import FormatError, SolitaireError
+from solitaire_env.encodings.encoding import rules_of_space
 from solitaire_env.rules import RulesLike, as_rules
 
-from ..baselines.trained import check_game
-from ..loading import find_weights, is_sb3_zip
+from ..baselines.table import find_weights, from_file
 from ..recipes import PPORecipe, recipe_for
-from ..storage.weights import Weights, read_weights
+from ..storage.weights import Weights, is_sb3_zip, read_weights
 from .buffer import MoveScoringBuffer
 from .move_scoring import MoveScoringPolicy
 from .vec_env import SolitaireVecEnv
@@ -67,20 +67,18 @@ def load_model(
     """
     name = os.fspath(source)
     if game is None and env is not None:
-        game = getattr(env.observation_space, "_solitaire_rules", None)
+        game = rules_of_space(env.observation_space)
     path = find_weights(source, None if game is None else as_rules(game))
     if is_sb3_zip(path):
         return _load_zip(path, env, options)
 
-    weights = read_weights(path)
+    weights, agent = read_weights(path), from_file(name, path)
     rules = weights.rules if game is None else as_rules(game)
-    check_game(name, weights.rules, rules)
+    agent._check(rules)
     recipe = recipe_for(weights.policy, rules)
     if not isinstance(recipe, PPORecipe):
         raise SolitaireError(f"{name} is a search agent's value network, not a MaskablePPO policy")
-    recipe = dataclasses.replace(
-        recipe, layers=weights.widths, learning_rate=recipe.learning_rate / 10
-    )
+    recipe = dataclasses.replace(recipe, **agent.shape, learning_rate=recipe.learning_rate / 10)
     model = new_model(rules, weights.policy, recipe, env, **options)
     load_layers(model.policy, weights)
     return model

@@ -12,6 +12,7 @@ from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import Tensor, nn
 
 from solitaire_env import SolitaireError
+from solitaire_env.encodings.encoding import rules_of_space
 from solitaire_env.rules import RulesLike, as_rules
 
 from ..kernels.candidates import IS_MERCI
@@ -41,7 +42,7 @@ class _SparseProduct(torch.autograd.Function):
 
 
 class _Scorer(nn.Module):
-    """_networks.py computes the same function without torch.
+    """baselines/ppo.py computes the same function without torch.
 
     The last unit of `move` is also added straight to the score, which so has a linear part.
     """
@@ -92,7 +93,7 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         net_arch: Sequence[int] = (64, 32),
         **kwargs: Any,
     ) -> None:
-        rules = rules or getattr(observation_space, "_solitaire_rules", None)
+        rules = rules or rules_of_space(observation_space)
         if rules is None:
             raise SolitaireError("MoveScoringPolicy needs policy_kwargs={'rules': ...} on this env")
         self.rules = as_rules(rules)
@@ -125,6 +126,7 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
+        """Actions, values and the actions' log probabilities."""
         found, log_probs, values = self._judge(obs, action_masks)
         ranks = log_probs.detach()
         if not deterministic:  # the largest after Gumbel noise is a sample
@@ -141,6 +143,7 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
     def evaluate_actions(
         self, obs: Tensor, actions: Tensor, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
+        """Values, the given actions' log probabilities, and entropies."""
         found, log_probs, values = self._judge(obs, action_masks)
         rows = self._tensor(found.rows)
         taken = self._tensor(found.actions) == actions.flatten()[rows]
@@ -151,15 +154,16 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         return values, of_taken, entropy
 
     def get_distribution(self, obs: PyTorchObs, action_masks: Any = None) -> MaskableDistribution:
+        """The distribution over the actions. With no masks, every legal action is allowed."""
         found, log_probs, values = self._judge(obs, action_masks)
         logits = log_probs.new_full((len(values), self._lister.encoding.numbering.size), _NEVER)
         places = (self._tensor(found.rows), self._tensor(found.actions))
         return self.action_dist.proba_distribution(logits.index_put(places, log_probs))
 
     def predict_values(self, obs: PyTorchObs) -> Tensor:
+        """The value of each position, as a column."""
         assert isinstance(obs, Tensor)
-        no_moves = np.zeros((len(obs), self._lister.encoding.numbering.size), bool)
-        return self.value_net(self._contexts(self._lister(obs.cpu().numpy(), no_moves)))
+        return self.value_net(self._contexts(self._lister.contexts(obs.cpu().numpy())))
 
     def _judge(self, obs: PyTorchObs, masks: Any) -> tuple[Candidates, Tensor, Tensor]:
         """The candidates, their log probabilities within their rows, and each row's value."""
@@ -171,15 +175,15 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         else:
             masks = masks.cpu().numpy() if isinstance(masks, Tensor) else np.atleast_2d(masks)
             found = self._lister(obs.cpu().numpy(), masks)
-        rows, contexts = self._tensor(found.rows), self._contexts(found)
+        rows, contexts = self._tensor(found.rows), self._contexts(found.contexts)
         scores = self.scorer(self._tensor(found.inputs), contexts, rows)
         highest = np.maximum.reduceat(scores.detach().cpu().numpy(), found.starts[:-1])
         scores = scores - self._tensor(highest)[rows]
         totals = scores.new_zeros(len(obs)).index_add(0, rows, scores.exp())
         return found, scores - totals.log().index_select(0, rows), self.value_net(contexts)
 
-    def _contexts(self, found: Candidates) -> Tensor:
-        return self._tensor(found.contexts).float() * self.scorer.context_weights
+    def _contexts(self, counts: Any) -> Tensor:
+        return self._tensor(counts).float() * self.scorer.context_weights
 
     def _tensor(self, array: Any) -> Tensor:
         return torch.as_tensor(array, device=self.device)

@@ -13,7 +13,7 @@ from .history import History, read_history
 FORMAT = 1
 SETTINGS, PROGRESS, CHECKPOINT = "run.json", "progress.csv", "checkpoint.npz"
 BEST, LAST = "best.npz", "last.npz"
-_MAX_BYTES = 1_000_000
+_MAX_BYTES = 50_000_000
 
 
 class Run:
@@ -26,6 +26,7 @@ class Run:
 
     @property
     def history(self) -> History:
+        """The learning curve: a dict with an array for each column of progress.csv."""
         return read_history(self.path / PROGRESS)
 
     def __fspath__(self) -> str:
@@ -35,7 +36,15 @@ class Run:
         return f"Run({str(self.path)!r})"
 
 
-def weights_in(folder: Path) -> Path:
+def find_model(name: str) -> Path | None:
+    """The file that a path stands for. Stable-Baselines3 lets people leave out `.zip`."""
+    path = os.path.expanduser(name)
+    if os.path.isdir(path):
+        return _weights_in(Path(path))
+    return next((Path(file) for file in (path, f"{path}.zip") if os.path.isfile(file)), None)
+
+
+def _weights_in(folder: Path) -> Path:
     """The best weights of a run, or its latest if none have been validated."""
     if (folder / SETTINGS).exists():
         _read_settings(folder)

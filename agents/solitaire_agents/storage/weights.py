@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -11,20 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_env import Encoding, FormatError, Rules
+from solitaire_env import FormatError, Rules
 from solitaire_env.envs.registry import env_id_for
 from solitaire_env.rules import as_rules
-from solitaire_env.support.checks import brief, one_of
+from solitaire_env.support.checks import brief, finite_number
 from solitaire_env.support.files import atomic_write, blaming, check_size, check_version
 
-from ..kernels.features import FEATURES_VERSION
-
 FORMAT = 1
-POLICIES = ("moves", "mlp", "search")
-_BIASES = {
-    "moves": ("scorer.context.bias", "scorer.hidden.bias"),
-    "mlp": ("mlp_extractor.policy_net.0.bias", "mlp_extractor.policy_net.2.bias"),
-}
 MAX_BYTES = 200_000_000
 SHIPPED = Path(__file__).parents[1] / "weights"
 # What NumPy, zipfile and json raise on a file that is cut short or garbled.
@@ -45,10 +39,13 @@ class Weights:
         return str(self.card["policy"])
 
     @property
-    def widths(self) -> tuple[int, int]:
-        """Of a policy's two hidden layers."""
-        wide, narrow = self.layers(dict.fromkeys(_BIASES[self.policy], (-1,)))
-        return len(wide), len(narrow)
+    def reward_scale(self) -> float:
+        """What its training multiplied rewards by. A card without the key has it in its command."""
+        if "reward_scale" in self.card:
+            return finite_number("reward_scale", self.card["reward_scale"], positive=True)
+        last_command = str(self.card.get("command")).rpartition("&&")[2]
+        changed = re.search(r"reward_scale=(\d[\d.e+-]*)", last_command)
+        return float(changed[1]) if changed else 10.0 if self.rules.stock_size else 1.0
 
     def layers(self, shapes: Mapping[str, tuple[int, ...]]) -> list[NDArray[np.float32]]:
         """The named arrays, each checked against its shape, in which -1 allows any length."""
@@ -66,14 +63,14 @@ class Weights:
             np.savez(file, **members)
 
 
-def new_card(rules: Rules, policy: str, **facts: Any) -> dict[str, Any]:
+def new_card(rules: Rules, policy: str, versions: tuple[int, int], **facts: Any) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "policy": policy,
         "env_id": env_id_for(rules),
         "rules": rules.name or rules.to_dict(),
-        "encoding_version": Encoding.version,
-        "features_version": FEATURES_VERSION,
+        "encoding_version": versions[0],
+        "features_version": versions[1],
         **facts,
     }
 
@@ -104,14 +101,15 @@ def _check_card(card: object) -> None:
     if not isinstance(card, dict):
         raise FormatError(f"the model's card is damaged: {brief(card)}")
     check_version("the model", card.get("format"), FORMAT)
-    one_of("the model's policy", card.get("policy"), POLICIES, FormatError)
+    if not isinstance(card.get("policy"), str):
+        raise FormatError("the model's card is damaged: it names no policy")
     as_rules(card.get("rules"))
-    for key, known in (
-        ("encoding_version", Encoding.version),
-        ("features_version", FEATURES_VERSION),
-    ):
-        if card.get(key) != known:
-            raise FormatError(
-                f"the model has {key} {brief(card.get(key))}, and this release has {known}: "
-                "upgrade solitaire-env"
-            )
+
+
+def is_sb3_zip(path: Path) -> bool:
+    """Whether a file is a model that Stable-Baselines3 saved, and so not a weights file."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "policy.pth" in archive.namelist()
+    except (zipfile.BadZipFile, ValueError, NotImplementedError):
+        return False

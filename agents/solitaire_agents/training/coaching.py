@@ -27,7 +27,6 @@ class Coached(VecEnvWrapper):
         super().__init__(env)
         self._lister, self._layers = CandidateLister(rules), layers_of(coach)
         self._move_cost = move_cost
-        self._no_moves = np.zeros((env.num_envs, self._lister.encoding.numbering.size), bool)
 
     def reset(self) -> Any:
         observations = self.venv.reset()
@@ -49,7 +48,7 @@ class Coached(VecEnvWrapper):
 
     def _judge(self, observations: Any) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """Each row's value, as a logit, and whether it has a card to draw."""
-        counts, layers = self._lister(observations, self._no_moves).contexts, self._layers
+        counts, layers = self._lister.contexts(observations), self._layers
         sums = counts.astype(np.float32) @ layers["first"] + layers["first_bias"]
         hidden = np.maximum(sums, 0) @ layers["hidden"].T + layers["hidden_bias"]
         return np.maximum(hidden, 0) @ layers["out"] + sums[:, -1], counts[:, _STOCK] > 0

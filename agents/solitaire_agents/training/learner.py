@@ -28,6 +28,8 @@ class TrainStats:
 
 
 class Learner(Protocol):
+    """A recipe names its learner, which is made as `Learner(settings, seed, device)`."""
+
     #: With the optimizer, all that a checkpoint must hold.
     network: torch.nn.Module
     optimizer: torch.optim.Optimizer

@@ -1,6 +1,7 @@
 """Drives a learner through its budget: logging, validating and saving as it goes."""
 
 import contextlib
+import pkgutil
 import sys
 import time
 from collections.abc import Callable
@@ -10,16 +11,14 @@ import numpy as np
 import torch
 from torch.utils.tensorboard import SummaryWriter
 
+from ..baselines.table import classes_for
 from ..parallel.progress import progress_bar
-from ..recipes import ValueRecipe
-from ..storage import runs as folder
+from ..storage import runs
 from ..storage.history import write_history
 from ..storage.weights import Weights, new_card, read_weights
 from .checkpoint import Progress, load_checkpoint, save_checkpoint
 from .learner import Learner, TrainStats
-from .ppo import PPOLearner
 from .settings import Settings
-from .value import ValueLearner
 
 _SAVE_SECONDS = 10
 # progress.csv gets a row, and the weights are validated, this many times in a long run.
@@ -34,22 +33,16 @@ class Training:
     ) -> None:
         self._settings, self._path = settings, path
         self._progress = Progress()
-        saved = path / folder.CHECKPOINT
+        saved = path / runs.CHECKPOINT
         resumed = read_weights(saved).card if saved.exists() else {}
-        self._imitates = bool(
-            getattr(settings.recipe, "coach", "")
-            or (start.card if start else resumed).get("began_by_imitation")
+        self._imitates = settings.recipe.is_taught or bool(
+            (start.card if start else resumed).get("began_by_imitation")
         )
         # A resumed run must not replay the deals that it began with.
         entropy = [settings.seed, resumed.get("steps", 0)]
         seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
-        self._learner: Learner
-        if isinstance(settings.recipe, ValueRecipe):
-            self._learner = ValueLearner(settings.rules, settings.recipe, seed, device)
-        else:
-            self._learner = PPOLearner(
-                settings.rules, settings.policy, settings.recipe, seed, device
-            )
+        learner = pkgutil.resolve_name(f"{__package__}.{settings.recipe.learner}")
+        self._learner: Learner = learner(settings, seed, device)
         if saved.exists():
             self._progress = load_checkpoint(saved, self._learner)
         elif start is not None:
@@ -133,6 +126,7 @@ class Training:
         card = new_card(
             settings.rules,
             settings.policy,
+            classes_for(settings.policy)[-1].versions,
             command=settings.command,
             steps=progress.steps,
             seconds=round(progress.seconds),
@@ -142,7 +136,7 @@ class Training:
 
     def _validate(self) -> float:
         """The win rate of the present weights, which become the best if they beat it."""
-        best, deals = self._path / folder.BEST, self._settings.validation_deals
+        best, deals = self._path / runs.BEST, self._settings.validation_deals
         if self._best is None and best.exists():
             self._best = self._learner.score(read_weights(best), deals)
         weights = self._weights()
@@ -155,9 +149,9 @@ class Training:
 
     def _save(self) -> None:
         weights = self._weights()
-        save_checkpoint(self._path / folder.CHECKPOINT, weights.card, self._learner, self._progress)
-        weights.write(self._path / folder.LAST)
-        write_history(self._path / folder.PROGRESS, self._progress.rows)
+        save_checkpoint(self._path / runs.CHECKPOINT, weights.card, self._learner, self._progress)
+        weights.write(self._path / runs.LAST)
+        write_history(self._path / runs.PROGRESS, self._progress.rows)
 
 
 def _say(line: str) -> None:

@@ -8,17 +8,17 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import ConstantSchedule
 
-from solitaire_env import Rules, SolitaireError
+from solitaire_env import SolitaireError
 
-from ..baselines.table import from_weights
+from ..baselines.table import find_weights, from_weights
 from ..baselines.trained import check_game
 from ..evaluation.evaluate import evaluate
-from ..loading import find_weights
 from ..recipes import PPORecipe
 from ..sb3.models import load_layers, new_model
 from ..storage.weights import Weights, read_weights
 from .coaching import Coached
 from .learner import TrainStats
+from .settings import Settings
 
 
 class _Tally(BaseCallback):
@@ -36,9 +36,9 @@ class _Tally(BaseCallback):
 
 
 class PPOLearner:
-    def __init__(
-        self, rules: Rules, policy: str, recipe: PPORecipe, seed: int, device: torch.device
-    ) -> None:
+    def __init__(self, settings: Settings, seed: int, device: torch.device) -> None:
+        rules, policy, recipe = settings.rules, settings.policy, settings.recipe
+        assert isinstance(recipe, PPORecipe)
         self._rules, self._rate = rules, recipe.learning_rate
         self._model = new_model(rules, policy, recipe, seed=seed, device=device)
         if recipe.coach:

@@ -10,11 +10,10 @@ from typing import Any
 
 from solitaire_env import Rules, SolitaireError, __version__
 from solitaire_env.rules import PRESETS, RulesLike, as_rules
-from solitaire_env.support.checks import brief, finite_number, one_of, whole_number
+from solitaire_env.support.checks import brief, finite_number, whole_number
 
-from ..recipes import PPORecipe, Recipe, changed, recipe_for
+from ..recipes import Recipe, changed, recipe_for
 from ..storage.runs import FORMAT
-from ..storage.weights import POLICIES
 
 DEFAULT_MINUTES = 10.0
 _LIBRARIES = ("gymnasium", "numpy", "numba", "torch", "stable-baselines3", "sb3-contrib")
@@ -43,9 +42,7 @@ class Settings:
         after: str | None = None,
     ) -> "Settings":
         rules = as_rules(rules)
-        policy = one_of("policy", "moves" if policy is None else policy, POLICIES)
-        if policy == "search" and not rules.stock_size:
-            raise SolitaireError(f"{rules} hides no card, so search solves it without training")
+        policy = "moves" if policy is None else policy
         if minutes is not None and steps is not None:
             raise SolitaireError("give minutes or steps, not both")
         if steps is None:
@@ -57,8 +54,7 @@ class Settings:
             raise SolitaireError(f"hyperparameters must be a dict, not {brief(hyperparameters)}")
         seed = whole_number("seed", 0 if seed is None else seed, 0, 2**32 - 1)
         recipe = changed(recipe_for(policy, rules), hyperparameters or {})
-        if isinstance(recipe, PPORecipe) and recipe.coach and not rules.stock_size:
-            raise SolitaireError(f"{rules} has no stock, and a coach only helps with one")
+        recipe.check(rules)
         return cls(rules, policy, seed, minutes, steps, recipe, after)
 
     @classmethod

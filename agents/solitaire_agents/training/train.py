@@ -14,11 +14,10 @@ from solitaire_env.support.checks import brief, whole_number
 from solitaire_env.support.extras import require_extra
 from solitaire_env.support.files import PathLike, blaming, write_text
 
-from ..baselines.trained import check_game
-from ..loading import find_weights
-from ..storage.locks import open_alone
+from ..baselines.table import find_weights, from_file
+from ..storage.locks import sole_writer
 from ..storage.runs import SETTINGS, Run
-from ..storage.weights import Weights, read_weights
+from ..storage.weights import read_weights
 from .settings import Settings
 
 
@@ -61,12 +60,13 @@ def train(
     else:
         after = None
         if start_from is not None:
-            start = read_weights(find_weights(start_from, rules))
-            check_game(os.fspath(start_from), start.rules, rules)
+            file = find_weights(start_from, rules)
+            start, agent = read_weights(file), from_file(os.fspath(start_from), file)
+            agent._check(rules)
             if policy not in (None, start.policy):
                 raise SolitaireError(f"{start_from} has the policy {start.policy}, not {policy}")
             policy, after = start.policy, str(start.card.get("command", start_from))
-            hyperparameters = {**_shape_of(start), **(hyperparameters or {})}
+            hyperparameters = {**agent.shape, **(hyperparameters or {})}
         settings = Settings.checked(rules, policy, seed, minutes, steps, hyperparameters, after)
         path = _new_folder(rules.name) if out is None else Path(out).expanduser()
         _check_unused(path)
@@ -78,14 +78,10 @@ def train(
     with torch_threads(threads):
         training = Training(settings, path, usable_device(device), start)
         path.mkdir(parents=True, exist_ok=True)
-        with open_alone(path / ".lock", f"another process is training in {path}"):
+        with sole_writer(path, f"another process is training in {path}"):
             write_text(path / SETTINGS, json.dumps(settings.to_dict(), indent=2) + "\n")
             training.run(shown=progress)
     return Run(path)
-
-
-def _shape_of(weights: Weights) -> dict[str, Any]:
-    return {} if weights.policy == "search" else {"layers": weights.widths}
 
 
 def _resumed(

@@ -15,11 +15,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from solitaire_env import Game, Rules
 from solitaire_env.deals import TRAINING_DEALS
 from solitaire_env.engine import board
-from solitaire_env.solver import search
-from solitaire_env.solver.solve import DEFAULT_MEMORY, SolverRun
+from solitaire_env.solver.solve import winning_line
 
 from ..kernels.features import FEATURES, WEIGHT, weigh
 from ..kernels.planning import NARROW, WIDE
@@ -27,13 +25,14 @@ from ..networks.planner import Planner, layers_of
 from ..recipes import ValueRecipe
 from ..storage.weights import Weights
 from .learner import TrainStats
+from .settings import Settings
 
 # What a count adds to the logit before any learning, so that the first games get somewhere.
 _FIRST_GUESS = {"home": 0.02, "empty": 0.15, "segments": -0.05, "waste": -0.06, "over_lower": -0.02}
 
 
 class _Value(nn.Module):
-    """The logit of a win. _kernels/planning.py computes the same function."""
+    """The logit of a win. kernels/planning.py computes the same function."""
 
     units: Tensor
     centre: Tensor
@@ -84,7 +83,9 @@ class _Value(nn.Module):
 class ValueLearner:
     """Its steps are turns: a search and a draw each."""
 
-    def __init__(self, rules: Rules, recipe: ValueRecipe, seed: int, device: torch.device) -> None:
+    def __init__(self, settings: Settings, seed: int, device: torch.device) -> None:
+        rules, recipe = settings.rules, settings.recipe
+        assert isinstance(recipe, ValueRecipe)
         torch.manual_seed(seed)
         self._rules, self._recipe, self._device = rules, recipe, device
         self._rng = np.random.default_rng(seed)
@@ -143,9 +144,7 @@ class ValueLearner:
         """Where it stopped each turn, and the cards home in the end."""
         states = board.dealt(self._rules, deal)
         stops = planner.play_to_last_draw(states, luck)
-        endgame = SolverRun(Game(self._rules, states), self._recipe.endgame_states, DEFAULT_MEMORY)
-        endgame.search_for(np.inf)
-        won = endgame.status == search.FOUND
+        won = winning_line(self._rules, states, self._recipe.endgame_states)
         return stops, self._rules.cards if won else int(states["home"][0])
 
     def score(self, weights: Weights, deals: range) -> tuple[float, float]:

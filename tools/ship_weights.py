@@ -1,6 +1,6 @@
 """Copies trained weights into the package, with their score on the validation deals:
 
-    python -m solitaire_agents.training.shipping NAME MODEL [DEALS]
+    python tools/ship_weights.py NAME MODEL [DEALS]
 
 `NAME` is a versioned name such as `ppo-v0`, and `MODEL` a run's folder or a weights file.
 """
@@ -8,12 +8,10 @@
 import json
 import sys
 
+from solitaire_agents.baselines.table import find_weights, from_weights
+from solitaire_agents.evaluation.evaluate import evaluate
+from solitaire_agents.storage.weights import SHIPPED, Weights, read_weights
 from solitaire_env.support.files import write_text
-
-from ..baselines.table import from_weights
-from ..evaluation.evaluate import evaluate
-from ..loading import find_weights
-from ..storage.weights import SHIPPED, Weights, read_weights
 
 
 def _ship(name: str, model: str, deals: str = "validation") -> None:
