@@ -126,7 +126,9 @@ class Comparison:
         return figure
 
     def __str__(self) -> str:
-        return describe(list(self.reports.values()), self.pairs)
+        first = next(iter(self.reports.values()))
+        reports = [report.to_dict() for report in self.reports.values()]
+        return describe(first.rules, first._deals, reports, [vars(pair) for pair in self.pairs])
 
     def __repr__(self) -> str:
         return f"<Comparison of {', '.join(report._label for report in self.reports.values())}>"

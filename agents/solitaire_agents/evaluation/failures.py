@@ -2,7 +2,7 @@
 
 import traceback
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from solitaire_env import SolitaireError
 from solitaire_env.support.checks import brief
 
-if TYPE_CHECKING:
-    from .report import Report
+from .report import Report
 
 
 class PlayerError(SolitaireError):
@@ -23,8 +22,8 @@ class PlayerError(SolitaireError):
 
     deal: int
     move: int
-    report: "Report"
-    reports: "dict[str, Report]"
+    report: Report
+    reports: dict[str, Report]
 
 
 class NonsenseError(Exception):

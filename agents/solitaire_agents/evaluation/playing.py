@@ -17,14 +17,8 @@ from solitaire_env.encodings.kind import take
 from ..players import Act, BuiltIn, BuiltInPolicy, Policy
 from .failures import Failure, checked_actions
 from .named_player import NamedPlayer
+from .report import END_NAMES
 
-#: An episode that is still being played when it stops has reached the step limit.
-END_NAMES: dict[int, str] = {
-    End.WON: "won",
-    End.LOST: "lost",
-    End.WALLED_IN: "walled in",
-    End.PLAYING: "step limit",
-}
 # A player that calls `sys.exit` has failed like any other.
 _PLAYER_ERRORS = (Exception, SystemExit)
 

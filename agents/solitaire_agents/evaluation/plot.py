@@ -12,7 +12,7 @@ from solitaire_env.support.files import PathLike, atomic_write
 
 from ..figures import new_figure
 from .report import Report
-from .text import heading
+from .text import deals_title
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,7 +32,7 @@ def draw(reports: Sequence[Report]) -> "Figure":
     from matplotlib.ticker import PercentFormatter
 
     rates, progress = figure.subplots(1, 2)
-    figure.suptitle(heading(reports[0]))
+    figure.suptitle(deals_title(reports[0].rules, reports[0]._deals))
     cards = np.arange(reports[0].rules.head_start, reports[0].rules.cards + 1)
     for place, report in enumerate(reports):
         colour, rate, (low, high) = f"C{place % 10}", report.win_rate, report.interval

@@ -8,19 +8,25 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import solitaire_env
-from solitaire_env import Rules, SolitaireError
+from solitaire_env import End, Rules, SolitaireError
 from solitaire_env.support.files import PathLike
 
-from .playing import END_NAMES
 from .rows import save_rows
 from .statistics import wilson_interval
-from .text import describe, labelled
+from .text import describe, labelled, span_of
 
 if TYPE_CHECKING:
     from solitaire_env import Review
 
 #: Of the rows and of the summary.
 REPORT_FORMAT = 1
+#: An episode that is still being played when it stops has reached the step limit.
+END_NAMES: dict[int, str] = {
+    End.WON: "won",
+    End.LOST: "lost",
+    End.WALLED_IN: "walled in",
+    End.PLAYING: "step limit",
+}
 
 
 class Result(NamedTuple):
@@ -175,7 +181,7 @@ class Report:
         summary = {
             "format": REPORT_FORMAT,
             "rules": self.rules.name or self.rules.to_dict(),
-            "deals": self._span or list(deals),
+            "deals": span_of(deals) or list(deals),
             "agent": self.agent,
             "sees_stock": self.sees_stock,
             "seed": self.seed,
@@ -195,7 +201,7 @@ class Report:
             summary["review"] = {
                 "findings": self.findings,
                 "mistakes": self.mistakes,
-                "hindsight": self._hindsight,
+                "hindsight": any(review.hindsight for review in self.reviews.values()),
             }
         return summary
 
@@ -204,23 +210,14 @@ class Report:
         return labelled(self.agent, self.sees_stock)
 
     @property
-    def _span(self) -> str | None:
-        deals = self._deals
-        return f"{deals[0]}:{deals[-1] + 1}" if getattr(deals, "step", None) == 1 else None
-
-    @property
     def _reviewed(self) -> bool:
         return any(result.review is not None for result in self._results[:1])
-
-    @property
-    def _hindsight(self) -> bool:
-        return any(review.hindsight for review in self.reviews.values())
 
     def _per_game(self, values: Iterable[float]) -> float:
         return math.fsum(values) / self.games if self.games else math.nan
 
     def __str__(self) -> str:
-        return describe([self])
+        return describe(self.rules, self._deals, [self.to_dict()])
 
     def __repr__(self) -> str:
         return f"<Report of {self._label} on {self.rules}: won {self.wins:,} of {self.games:,}>"

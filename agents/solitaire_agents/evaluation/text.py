@@ -1,29 +1,31 @@
-"""Reports and comparisons as plain text."""
+"""Reports and comparisons as plain text, from the summaries that their `to_dict` gives."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import Any, TypeAlias
 
 from rich.cells import cell_len
 
-if TYPE_CHECKING:
-    from .compare import Pair
-    from .report import Report
+from solitaire_env import Rules
+
+Summary: TypeAlias = Mapping[str, Any]
 
 
-def describe(reports: Sequence["Report"], pairs: Sequence["Pair"] = ()) -> str:
+def describe(
+    rules: Rules, deals: Sequence[int], reports: Sequence[Summary], pairs: Sequence[Summary] = ()
+) -> str:
     """Reports of the same deals side by side, and the differences between them."""
-    parts = [heading(reports[0])]
-    played = [report for report in reports if report.games]
+    parts = [deals_title(rules, deals)]
+    played = [report for report in reports if report["games"]]
     if played:
         parts += [_scores(played), _endings(played)]
     if pairs:
-        parts.append(_differences(pairs, {report.agent: report._label for report in reports}))
-    parts += [_review(report) for report in played if report._reviewed]
+        parts.append(_differences(pairs, {report["agent"]: _label(report) for report in reports}))
+    parts += [_review(report) for report in played if "review" in report]
     parts += [
-        f"{report._label} stopped after {report.games:,} of {len(report._deals):,} games."
-        + " Short games finish first, so its figures may be biased." * bool(report.games)
+        f"{_label(report)} stopped after {report['games']:,} of {len(deals):,} games."
+        + " Short games finish first, so its figures may be biased." * bool(report["games"])
         for report in reports
-        if not report.complete
+        if not report["complete"]
     ]
     return "\n\n".join(parts)
 
@@ -33,9 +35,14 @@ def labelled(name: str, sees_stock: bool) -> str:
     return f"{name} (sees the stock)" if sees_stock else name
 
 
-def heading(report: "Report") -> str:
-    deals = f"deals {report._span}" if report._span else f"{len(report._deals):,} listed deals"
-    return f"{report.rules}, {deals}"
+def span_of(deals: Sequence[int]) -> str | None:
+    """`A:B`, if that says which the deals are."""
+    return f"{deals[0]}:{deals[-1] + 1}" if getattr(deals, "step", None) == 1 else None
+
+
+def deals_title(rules: Rules, deals: Sequence[int]) -> str:
+    span = span_of(deals)
+    return f"{rules}, deals {span}" if span else f"{rules}, {len(deals):,} listed deals"
 
 
 def percent_span(low: float, high: float) -> str:
@@ -46,66 +53,74 @@ def duration(seconds: float) -> str:
     return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:,.2f} s"
 
 
-def _scores(reports: Sequence["Report"]) -> str:
+def _label(summary: Summary) -> str:
+    return labelled(summary.get("method") or summary["agent"], summary["sees_stock"])
+
+
+def _scores(reports: Sequence[Summary]) -> str:
     columns = {
-        "agent": [report._label for report in reports],
-        "wins": [f"{report.wins:,}/{report.games:,}" for report in reports],
-        "win rate": [f"{report.win_rate:.1%}" for report in reports],
-        "95% interval": [percent_span(*report.interval) for report in reports],
-        "of winnable": [_share(report.share_of_winnable) for report in reports],
-        "cards home": [f"{report.mean_cards_home:.1f}" for report in reports],
+        "agent": [_label(report) for report in reports],
+        "wins": [f"{report['wins']:,}/{report['games']:,}" for report in reports],
+        "win rate": [f"{report['win_rate']:.1%}" for report in reports],
+        "95% interval": [percent_span(*report["interval"]) for report in reports],
+        "of winnable": [_share(report["share_of_winnable"]) for report in reports],
+        "cards home": [f"{report['mean_cards_home']:.1f}" for report in reports],
     }
     if not any(columns["of winnable"]):
         del columns["of winnable"]
     return _table(columns)
 
 
-def _share(bounds: tuple[float, float] | None) -> str:
+def _share(bounds: Sequence[float] | None) -> str:
     if bounds is None:
         return ""
     return f"{bounds[0]:.1%}" if bounds[0] == bounds[1] else percent_span(*bounds)
 
 
-def _endings(reports: Sequence["Report"]) -> str:
-    ends = [report.ends for report in reports]
+def _endings(reports: Sequence[Summary]) -> str:
+    ends = [report["ends"] for report in reports]
     return _table(
         {
-            "agent": [report._label for report in reports],
+            "agent": [_label(report) for report in reports],
             **{end: [f"{counts[end]:,}" for counts in ends] for end in ends[0] if end != "won"},
-            "illegal actions": [f"{report.illegal_actions:,}" for report in reports],
-            "CPU a game": [duration(report.seconds_per_game) for report in reports],
+            "illegal actions": [f"{report['illegal_actions']:,}" for report in reports],
+            "CPU a game": [duration(report["seconds_per_game"]) for report in reports],
         }
     )
 
 
-def _differences(pairs: Sequence["Pair"], labels: Mapping[str, str]) -> str:
+def _differences(pairs: Sequence[Summary], labels: Mapping[str, str]) -> str:
     return _table(
         {
-            "paired, in points": [f"{labels[p.first]} - {labels[p.second]}" for p in pairs],
-            "difference": [f"{100 * p.difference:+.1f}" for p in pairs],
+            "paired, in points": [f"{labels[p['first']]} - {labels[p['second']]}" for p in pairs],
+            "difference": [f"{100 * p['difference']:+.1f}" for p in pairs],
             "95% interval": [
-                f"{100 * p.interval[0]:+.1f} to {100 * p.interval[1]:+.1f}" for p in pairs
+                f"{100 * p['interval'][0]:+.1f} to {100 * p['interval'][1]:+.1f}" for p in pairs
             ],
-            "won alone": [f"{p.only_first:,} : {p.only_second:,}" for p in pairs],
-            "McNemar p": [f"{p.p_value:.2g}" if p.p_value > 1e-99 else "<1e-99" for p in pairs],
+            "won alone": [f"{p['only_first']:,} : {p['only_second']:,}" for p in pairs],
+            "McNemar p": [
+                f"{p['p_value']:.2g}" if p["p_value"] > 1e-99 else "<1e-99" for p in pairs
+            ],
         }
     )
 
 
-def _review(report: "Report") -> str:
+def _review(report: Summary) -> str:
     counts = []
-    for finding, games in report.findings.items():
+    for finding, games in report["review"]["findings"].items():
         counts.append((finding, games))
         if finding == "mistake":
-            counts += [(f"  {cause}", times) for cause, times in report.mistakes.items()]
+            counts += [
+                (f"  {cause}", times) for cause, times in report["review"]["mistakes"].items()
+            ]
     table = _table(
         {
-            f"review of {report._label}": [name for name, _ in counts],
+            f"review of {_label(report)}": [name for name, _ in counts],
             "games": [f"{games:,}" for _, games in counts],
-            "share": [f"{games / report.games:.1%}" for _, games in counts],
+            "share": [f"{games / report['games']:.1%}" for _, games in counts],
         }
     )
-    return table + "\nThis is hindsight: the solver saw the stock." * report._hindsight
+    return table + "\nThis is hindsight: the solver saw the stock." * report["review"]["hindsight"]
 
 
 def _table(columns: Mapping[str, Sequence[str]]) -> str:
