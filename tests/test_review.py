@@ -1,12 +1,28 @@
 import json
+import pickle
 import random
 
+import numpy as np
 import pytest
-from samples import choose, endgame
+from samples import choose, endgame, make
 
-from solitaire_env import Game, Rules, SolitaireError, review, solve, verdicts
+from solitaire_agents.cli import main
+from solitaire_env import (
+    Encoding,
+    End,
+    Game,
+    Review,
+    Rules,
+    SolitaireError,
+    review,
+    solve,
+    verdicts,
+    write_records,
+)
+from solitaire_env.repeats import repeating_moves
 
 SMALL = Rules(1, (5, 5, 5, 5), build="up-or-down", runs=True, merci=1, head_start=32)
+SHUFFLY = SMALL.replace(merci=0, head_start=38)
 STATES = 200_000
 
 
@@ -62,21 +78,95 @@ def test_it_says_when_the_solver_cannot_tell():
     assert found.finding == "unknown" and "cannot tell" in str(found)
 
 
+def shuffled_to_the_end(rules, deal):
+    """The default env's game and its masks, played by always taking the last open action."""
+    env = make(rules=rules)
+    info, masks = env.reset(options={"deal": deal})[1], []
+    while not info["end"]:
+        masks.append(info["action_mask"])
+        info = env.step(np.flatnonzero(masks[-1])[-1])[-1]
+    return env.unwrapped.game, masks, End(info["end"])
+
+
 def test_it_says_when_repeat_masking_ended_a_winnable_game():
-    from solitaire_agents import evaluate
+    walled_in = 0
+    for deal in range(50):
+        game, _, end = shuffled_to_the_end(SHUFFLY, deal)
+        found = review(game)
+        assert found.finding != "still winnable"
+        if found.finding == "walled in":
+            assert end == End.WALLED_IN and "repeat masking" in str(found)
+            assert review(game, avoid_repeats=True).cause == "repeat masking"
+            walled_in += 1
+    assert walled_in
 
-    def shuffler(observations, masks):
-        return masks.shape[1] - 1 - masks[:, ::-1].argmax(axis=1)
 
-    rules = SMALL.replace(merci=0, head_start=38)
-    report = evaluate(rules, shuffler, "0:200", review=True)
-    ends = {row["deal"]: row["end"] for row in report.rows}
-    walled_in = {
-        deal: found for deal, found in report.reviews.items() if found.finding == "walled in"
-    }
-    assert walled_in and "still winnable" not in report.findings
-    for deal, found in walled_in.items():
-        assert ends[deal] == "walled in" and "repeat masking" in str(found)
+def test_under_the_mask_a_mistake_had_an_open_alternative():
+    encoding, causes = Encoding(SHUFFLY), set()
+    for deal in range(50):
+        game, masks, _ = shuffled_to_the_end(SHUFFLY, deal)
+        found = review(game, avoid_repeats=True)
+        assert found.avoid_repeats and found.finding in ("won", "unwinnable deal", "mistake")
+        if found.finding == "mistake":
+            at = found.winnable_after
+            assert found.exact and found.move_number == at + 1 and found.better != found.move
+            assert masks[at][encoding.move_to_action(after(game, at), found.better)]
+            assert solve(after(game, at, found.better), avoid_repeats=True).verdict == "winnable"
+            assert solve(after(game, at + 1), avoid_repeats=True).verdict == "unwinnable"
+            only_masking = solve(after(game, at + 1)).verdict == "winnable"
+            assert (found.cause == "repeat masking") == only_masking == ("repeats" in str(found))
+            causes.add(found.cause)
+    assert "repeat masking" in causes and len(causes) > 1
+
+
+@pytest.mark.parametrize("avoid_repeats", [False, True])
+def test_an_inexact_review_holds_each_claim_at_its_own_position(avoid_repeats):
+    inexact = 0
+    for deal in range(8):
+        game, _, _ = shuffled_to_the_end(Rules.named("streets-and-alleys", head_start=8), deal)
+        found = review(game, max_states=3000, avoid_repeats=avoid_repeats)
+        if found.finding == "mistake":
+            kept = after(game, found.winnable_after, found.better)
+            lost = after(game, found.move_number)
+            assert solve(kept, avoid_repeats=avoid_repeats).verdict == "winnable"
+            assert solve(lost, avoid_repeats=avoid_repeats).verdict == "unwinnable"
+            assert found.better != game.history[found.winnable_after]
+            masked = repeating_moves(after(game, found.winnable_after))
+            assert not (avoid_repeats and found.better in masked)
+            inexact += not found.exact
+    assert inexact
+
+
+def test_a_review_knows_its_game():
+    games = [at_random(SMALL, deal) for deal in range(6)]
+    games += [after(games[0], 1), at_random(SMALL.replace(merci=2), 0, moves=0), after(games[0], 0)]
+    games += [after(games[1], 0, *solve(after(games[1], 0)).moves)]
+    for game in games:
+        found = review(game, max_states=STATES)
+        stored = Review.from_dict(json.loads(json.dumps(found.to_dict())))
+        for copy in (found, stored, pickle.loads(pickle.dumps(found))):
+            assert copy == found and copy.is_of(Game.from_record(game.to_record()))
+            assert [other for other in games if copy.is_of(other)] == [game]
+
+
+def test_a_review_made_by_hand_is_checked_by_its_moves():
+    game = at_random(SMALL, 0)
+    made = Review("mistake", 2, game.history[1], winnable_after=1)
+    assert made.is_of(game) and not made.is_of(after(game, 1))
+
+
+def test_the_command_reviews_an_agents_game_under_its_mask(tmp_path, capsys):
+    games = (shuffled_to_the_end(SHUFFLY, deal)[0] for deal in range(50))
+    record = next(game for game in games if review(game).finding == "walled in").to_record()
+    write_records(tmp_path / "games.jsonl", [record, record | {"agent": "shuffler"}])
+    for flags, expected in [
+        ([], ["walled in", "mistake"]),
+        (["--avoid-repeats"], ["mistake", "mistake"]),
+        (["--allow-repeats"], ["walled in", "walled in"]),
+    ]:
+        assert main(["review", str(tmp_path / "games.jsonl"), "--json", *flags]) == 0
+        lines = capsys.readouterr().out.splitlines()
+        assert [json.loads(line)["finding"] for line in lines] == expected
 
 
 def test_it_takes_only_a_game():

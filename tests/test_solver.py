@@ -10,8 +10,9 @@ from samples import endgame, make, random_table
 from test_referee import REFEREE, lines
 
 from solitaire_env import Game, Rules, SolitaireError, solve, verdicts, winnable_deals
-from solitaire_env.solver import labels, search
-from solitaire_env.solver.solve import DEFAULT_MEMORY, SolverRun
+from solitaire_env.game import state_of
+from solitaire_env.solver import labels
+from solitaire_env.solver.searcher import Searcher
 
 FORTRESS = Rules.named("fortress-of-mercy")
 needs_referee = pytest.mark.skipif(not REFEREE.is_dir(), reason="no reference data")
@@ -24,10 +25,8 @@ def wins(game, moves):
     return game.outcome == "won"
 
 
-def status(game, prune):
-    run = SolverRun(game, 30_000, DEFAULT_MEMORY, prune)
-    run.search_for(float("inf"))
-    return run.status
+def verdict_of(game, prune):
+    return Searcher(game.rules, max_states=30_000, prune=prune).search(state_of(game)).verdict
 
 
 def small_rules(rng, build, match, runs, runs_to_empty, kind):
@@ -52,16 +51,16 @@ def test_pruning_changes_no_verdict(switches):
     rng, found = random.Random(str(switches)), []
     for kind, _ in itertools.product(KINDS, range(40)):
         game = Game.from_deal(small_rules(rng, *switches, kind), rng.getrandbits(60))
-        if (plain := status(game, prune=False)) != search.AT_LIMIT:
-            assert status(game, prune=True) == plain, game.to_record()
+        if (plain := verdict_of(game, prune=False)) != "unknown":
+            assert verdict_of(game, prune=True) == plain, game.to_record()
             found.append(plain)
     assert len(found) > 250
-    assert min(found.count(search.FOUND), found.count(search.EXHAUSTED)) >= 5
+    assert min(found.count("winnable"), found.count("unwinnable")) >= 5
 
 
-def can_be_won(game):
+def can_be_won(game, barred=()):
     """Plain depth-first search through the public interface."""
-    seen, waiting = {game.key()}, [game]
+    seen, waiting = {game.key(), *barred}, [game]
     while waiting:
         game = waiting.pop()
         for move in game.legal_moves:
@@ -172,8 +171,11 @@ def test_the_shipped_verdicts():
     assert len(winnable_deals(FORTRESS)) == 8569
     for deal in range(0, 20_000, 500):
         assert solve(Game.from_deal(FORTRESS, deal), max_states=10**7).verdict == known[deal]
-    assert set(range(1000)) <= verdicts("marie-rose").keys()
-    assert len(winnable_deals("marie-rose", "0:1000")) >= 650
+    known = verdicts("marie-rose")
+    assert list(known) == [*range(1000), *range(10_000, 11_000)]
+    assert len(winnable_deals("marie-rose")) == 702
+    assert len(winnable_deals("marie-rose", "validation")) == 704
+    assert solve(Game.from_deal("marie-rose", 10_000), max_states=10**6).verdict == known[10_000]
 
 
 def test_winnable_deals_can_be_an_envs_deals():

@@ -1,20 +1,23 @@
 """Finds the move that lost a game."""
 
 import dataclasses
+import functools
+import hashlib
+import json
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeAlias
 
-from ..engine import board
-from ..errors import SolitaireError
-from ..game import Game, rewound, state_of
+from ..game import Game, rewound
 from ..moves import Move
-from ..repeats import repeating_moves
-from ..support.checks import brief
-from .solve import DEFAULT_MEMORY, Solution, solve
+from ..repeats import is_within_tableau, repeating_moves
+from .solve import DEFAULT_MEMORY, Solution, snapshot, solve
 
 Finding: TypeAlias = Literal[
     "won", "unwinnable deal", "mistake", "still winnable", "walled in", "unknown"
 ]
-Cause: TypeAlias = Literal["merci", "card sent home", "empty pile filled", "draw", "other"]
+Cause: TypeAlias = Literal[
+    "merci", "card sent home", "empty pile filled", "draw", "repeat masking", "other"
+]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,9 +26,11 @@ class Review:
 
     #: "won", "unwinnable deal", "mistake", "still winnable", "walled in" or "unknown".
     finding: Finding
-    #: For a mistake: the move after which no win was left, counted from 1, and its kind.
+    #: The fewest moves after which the game is proved lost. If `exact`, that move lost it.
     move_number: int | None = None
+    #: The move with that number, counting from 1.
     move: Move | None = None
+    #: What kind of mistake it was, if `exact`.
     cause: Cause | None = None
     #: A move that keeps the win, from the position after `winnable_after` moves.
     better: Move | None = None
@@ -35,10 +40,33 @@ class Review:
     exact: bool = True
     #: Whether the solver used the order of the stock, which the player could not know.
     hindsight: bool = False
+    #: Whether a win counted only if repeat masking allowed it.
+    avoid_repeats: bool = False
+    #: A hash of the game's rules, start and moves, for `is_of`.
+    fingerprint: str | None = dataclasses.field(default=None, repr=False, compare=False)
+
+    def is_of(self, game: Game) -> bool:
+        """Whether this is a review of that game: the same rules, start and moves.
+
+        A review that `review` did not make has no fingerprint, and only its moves are compared.
+        """
+        game = snapshot("is_of", game)
+        if self.fingerprint is not None:
+            return self.fingerprint == _fingerprint(game)
+        history, number = game.history, self.move_number
+        named = not number or history[number - 1 : number] == [self.move]
+        return named and (self.winnable_after or 0) <= len(history)
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON values."""
         return {key: str(val) if isinstance(val, Move) else val for key, val in vars(self).items()}
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> "Review":
+        """The review that `to_dict` or a line of `solitaire review --json` describes."""
+        fields = {f.name: values[f.name] for f in dataclasses.fields(cls) if f.name in values}
+        moves = {key: Move.parse(fields[key]) for key in ("move", "better") if fields.get(key)}
+        return cls(**fields | moves)
 
     def __str__(self) -> str:
         text = self._story()
@@ -48,9 +76,10 @@ class Review:
 
     def _story(self) -> str:
         if self.finding == "mistake" and self.exact:
-            kind = "" if self.cause == "other" else f" ({self.cause})"
+            kind = "" if self.cause in ("other", "repeat masking") else f" ({self.cause})"
+            why = ": every win after it repeats a position" * (self.cause == "repeat masking")
             return (
-                f"Move {self.move_number}, {self.move}{kind}, lost the game. "
+                f"Move {self.move_number}, {self.move}{kind}, lost the game{why}. "
                 f"{self.better} would have kept the win."
             )
         if self.finding in ("mistake", "unknown"):
@@ -81,58 +110,96 @@ def review(
     max_seconds: float | None = None,
     max_states: int | None = None,
     max_memory: int = DEFAULT_MEMORY,
+    *,
+    avoid_repeats: bool = False,
 ) -> Review:
-    """Find where a game's history threw the win away. The limits are for each position solved."""
-    if not isinstance(game, Game):
-        raise SolitaireError(f"review takes a Game, not {brief(game)}")
+    """Find where a game's history threw the win away.
+
+    The limits are those of `solve`, for each position solved. Give `avoid_repeats` for a game that
+    was played in an env with repeat masking: each position is then judged by the moves that the
+    player had, and the better move is one of them.
+    """
+    game = snapshot("review", game)
+    made = functools.partial(
+        Review, avoid_repeats=bool(avoid_repeats), fingerprint=_fingerprint(game)
+    )
     if game.outcome == "won":
-        return Review("won")
-    history, solved = game.history, dict[int, Solution]()
-    hindsight = len(board.stock_of(state_of(rewound(game, 0)))) > 0
+        return made("won")
+    made = functools.partial(made, hindsight=bool(rewound(game, 0).position()["stock"]))
+    history = game.history
+
+    def solve_after(moves: int, avoid: bool = avoid_repeats) -> Solution:
+        position = rewound(game, moves)
+        return solve(position, max_seconds, max_states, max_memory, avoid_repeats=avoid)
+
+    winnable_after, better, lost = _bracket(history, solve_after)
+    # A move with no alternative lost nothing, even where a limit hides that from the solver.
+    while lost and _open_moves(rewound(game, lost - 1), avoid_repeats) == {history[lost - 1]}:
+        lost -= 1
+    if lost == 0:
+        return made("unwinnable deal")
+    if winnable_after == len(history):
+        finding: Finding = "still winnable" if _open_moves(game, True) else "walled in"
+        return made(finding, better=better, winnable_after=winnable_after)
+    move = history[lost - 1] if lost else None
+    if move is None or winnable_after is None:
+        return made("unknown", lost, move, None, better, winnable_after, exact=False)
+    if lost != winnable_after + 1:
+        return made("mistake", lost, move, None, better, winnable_after, exact=False)
+    cause = _kind_of(move, rewound(game, winnable_after))
+    if avoid_repeats and is_within_tableau(move) and solve_after(lost, avoid=False).moves:
+        cause = "repeat masking"
+    return made("mistake", lost, move, cause, better, winnable_after)
+
+
+def _bracket(
+    history: list[Move], solve_after: Callable[[int], Solution]
+) -> tuple[int | None, Move | None, int | None]:
+    """The last move count with a proved win, that win's first move, and the first with none."""
+    solved: dict[int, Solution] = {}
 
     def verdict(moves: int) -> str:
         if moves not in solved:
-            solved[moves] = solve(rewound(game, moves), max_seconds, max_states, max_memory)
+            solved[moves] = solve_after(moves)
         return solved[moves].verdict
 
-    def first(low: int, high: int, wanted: set[str]) -> int:
-        """Bisect for the first position with a wanted verdict; `high` counts as having one."""
+    def with_verdict(wanted: str) -> list[int]:
+        return [moves for moves in solved if verdict(moves) == wanted]
+
+    def bisect(low: int, high: int, like_high: set[str]) -> None:
         while high - low > 1:
             middle = (low + high) // 2
-            low, high = (low, middle) if verdict(middle) in wanted else (middle, high)
-        return high
+            low, high = (low, middle) if verdict(middle) in like_high else (middle, high)
 
     # Once no win is left, none comes back, so verdicts change once along a game.
     end = len(history)
-    if verdict(end) == "winnable":
-        walled_in = repeating_moves(game) == set(game.legal_moves)
-        finding: Finding = "walled in" if walled_in else "still winnable"
-        return Review(finding, better=solved[end].moves[0], winnable_after=end, hindsight=hindsight)
-    if verdict(0) == "unwinnable":
-        return Review("unwinnable deal", hindsight=hindsight)
-    lost = first(0, end, {"unwinnable"}) if verdict(end) == "unwinnable" else None
-    proved = max((moves for moves in solved if verdict(moves) == "winnable"), default=None)
-    better = None
-    if proved is not None:
-        proved = first(proved, lost or end, {"unwinnable", "unknown"}) - 1
-        better = solved[proved].moves[0]
-    if lost is not None:
-        lost = min(moves for moves in solved if verdict(moves) == "unwinnable")
-    exact = proved is not None and lost == proved + 1
-    return Review(
-        "unknown" if lost is None or proved is None else "mistake",
-        lost,
-        history[lost - 1] if lost else None,
-        _cause(rewound(game, lost - 1), history[lost - 1]) if lost and exact else None,
-        better,
-        proved,
-        exact,
-        hindsight,
-    )
+    if verdict(end) != "winnable" and verdict(0) != "unwinnable":
+        if verdict(end) == "unwinnable":
+            bisect(0, end, {"unwinnable"})
+        if won := with_verdict("winnable"):
+            bisect(max(won), min([*with_verdict("unwinnable"), end]), {"unwinnable", "unknown"})
+    lost = min(with_verdict("unwinnable"), default=None)
+    proved = max(with_verdict("winnable"), default=None)
+    if proved is None:
+        return None, None, lost
+    # As far as the player followed the solver's line, the rest of that line is the proof.
+    line = solved[proved].moves
+    while history[proved : proved + 1] == line[:1]:
+        proved, line = proved + 1, line[1:]
+    return proved, line[0], lost
 
 
-def _cause(before: Game, move: Move) -> Cause:
+def _open_moves(game: Game, avoid_repeats: bool) -> set[Move]:
+    return set(game.legal_moves) - (repeating_moves(game) if avoid_repeats else set())
+
+
+def _kind_of(move: Move, before: Game) -> Cause:
     if move.kind == "build" and move.target:
         return "other" if before.position()["tableau"][move.target - 1] else "empty pile filled"
     causes: dict[str, Cause] = {"merci": "merci", "home": "card sent home", "draw": "draw"}
     return causes[move.kind]
+
+
+def _fingerprint(game: Game) -> str:
+    parts = [game.rules.to_dict(), rewound(game, 0).position(), [*map(str, game.history)]]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]

@@ -3,6 +3,9 @@
 Positions with different numbers of cards in the stock cannot be compared, so each number has its
 own queue, and the search sweeps over the queues, a few positions from each: a beam that widens for
 as long as it runs. Nothing is ever dropped, so empty queues prove that there is no win.
+
+Three sets of hashes steer it: the positions it has `reached`; `closed` ones, which it may not enter
+since they are barred or known to be lost; and `winnable` ones, at which it can stop.
 """
 
 from typing import Any, TypeAlias
@@ -11,11 +14,19 @@ import numpy as np
 
 from ..engine.jit import helper, inline, kernel
 from ..engine.machine import highest_bit, i64, move_items
-from ..engine.moves import NO_MOVE, add_mercis, is_reversible, layout_after, list_moves, play
+from ..engine.moves import (
+    MOST_MOVES,
+    NO_MOVE,
+    add_mercis,
+    is_reversible,
+    layout_after,
+    list_moves,
+    play,
+)
 from ..engine.safe_moves import safe_move
 from ..engine.splitmix import mix
 from ..engine.state import SLOTS, STATE, Array, State, is_won, position_hash, refresh
-from ..engine.table import is_new
+from ..engine.table import holds, is_new
 from .heuristic import WEIGHTS, distance
 
 SearchRecord: TypeAlias = Any
@@ -52,9 +63,8 @@ SEARCH = np.dtype(
 _HEADER = 14
 
 
-def row_size(states: Array) -> int:
+def row_size(s: State) -> int:
     """Bytes to save any position that follows this one. The stock is the start's."""
-    s = states[0]
     return _HEADER + int(s["edge"][s["piles"] + 1]) + int(s["stock"])
 
 
@@ -118,8 +128,26 @@ def _priority(z: SearchRecord, s: State, depth: int) -> int:
 
 
 @inline
+def _enter(reached: Array, closed: Array, position: int) -> bool:
+    """Mark a position as reached, unless it was already or is closed."""
+    return not holds(closed, position) and is_new(reached, position)
+
+
+@inline
+def _ends_search(s: State, winnable: Array) -> bool:
+    return is_won(s) or holds(winnable, position_hash(s))
+
+
+@inline
 def _expand(
-    z: SearchRecord, nodes: Array, saved: Array, table: Array, queues: Array, moves: Array
+    z: SearchRecord,
+    reached: Array,
+    closed: Array,
+    winnable: Array,
+    nodes: Array,
+    saved: Array,
+    queues: Array,
+    moves: Array,
 ) -> None:
     node = _dequeue(z, nodes, queues)
     n, s, level = nodes[node], z.here, z.level
@@ -144,11 +172,11 @@ def _expand(
     for i in range(count):
         move = i64(moves[i])
         quick = is_reversible(s, move)  # most lead back, and this finds out without playing them
-        if quick and not is_new(table, apart_from_layout ^ layout_after(s, move)):
+        if quick and not _enter(reached, closed, apart_from_layout ^ layout_after(s, move)):
             continue
         z.child = s
         play(z.child, move)
-        if not quick and not is_new(table, position_hash(z.child)):
+        if not quick and not _enter(reached, closed, position_hash(z.child)):
             continue
         if z.nodes == z.limit:
             z.status = AT_LIMIT
@@ -156,7 +184,7 @@ def _expand(
         z.nodes += 1
         child = nodes[z.nodes]
         child.parent, child.move, child.row, child.depth = node, move, 0, n.depth + 1
-        if is_won(z.child):
+        if _ends_search(z.child, winnable):
             z.status = FOUND
             return
         priority = _priority(z, z.child, i64(child.depth))
@@ -166,49 +194,62 @@ def _expand(
 @kernel
 def advance(
     searches: Array,
+    reached: Array,
+    closed: Array,
+    winnable: Array,
     nodes: Array,
     saved: Array,
-    table: Array,
     queues: Array,
     moves: Array,
     room: int,
 ) -> None:
-    """Search until there are `room` more nodes or rows. The last expansion may go beyond that."""
+    """Search until there are `room` more nodes or rows, or an array might overflow."""
     z = searches[0]
-    if not z.nodes:
+    nodes_end = min(max(z.nodes, 1) + room, min(len(nodes), len(reached) - 1) - MOST_MOVES)
+    rows_end = min(z.rows + room, len(saved) - 1)
+    if not z.nodes and nodes_end > 1:
         z.here = z.start
         z.nodes, z.level = 1, z.start.stock
-        is_new(table, position_hash(z.start))
+        is_new(reached, position_hash(z.start))
         _enqueue(z, nodes, queues, z.nodes, z.level, i64(0))
-        z.status = FOUND if is_won(z.start) else RUNNING
-    nodes_end, rows_end = z.nodes + room, z.rows + room
-    while z.status == RUNNING and z.nodes < nodes_end and z.rows < rows_end:
+        z.status = FOUND if _ends_search(z.start, winnable) else RUNNING
+    while z.status == RUNNING and 0 < z.nodes < nodes_end and z.rows < rows_end:
         if z.waiting:
-            _expand(z, nodes, saved, table, queues, moves)
+            _expand(z, reached, closed, winnable, nodes, saved, queues, moves)
         else:
             z.status = EXHAUSTED
 
 
 @kernel
-def shorten(searches: Array, line: Array, hashes: Array, moves: Array) -> int:
-    """Rewrite a winning line, jumping ahead wherever one move can. Returns its new length."""
-    z = searches[0]
-    z.here = z.start
-    for i in range(len(line)):
-        play(z.here, i64(line[i]))
-        hashes[i] = position_hash(z.here)
-    z.here = z.start
-    s = z.here
-    length, reached = 0, -1
-    while reached < len(line) - 1:
+def hash_line(states: Array, line: Array, hashes: Array) -> None:
+    """Play a line, writing the hash of the position before each move and after the last."""
+    for i in range(min(len(line) + 1, len(hashes))):
+        if i:
+            play(states[0], i64(line[i - 1]))
+        hashes[i] = position_hash(states[0]) or 1
+
+
+@kernel
+def shorten(states: Array, hashes: Array, moves: Array, line: Array) -> int:
+    """Write a line along `hashes` that jumps ahead wherever one move can, and return its length.
+
+    `states[0]` is the position of `hashes[0]`, and `states[1]` is scratch. Returns -1 if the
+    hashes lead nowhere, which takes two positions with the same hash.
+    """
+    s, child = states[0], states[1]
+    length = at = 0
+    while at < len(hashes) - 1 and length < len(line):
         # A later position may have its piles in another order, so every move is found afresh.
+        left = at
         for i in range(add_mercis(s, moves, list_moves(s, moves, False))):
-            z.child = s
-            play(z.child, i64(moves[i]))
-            key = position_hash(z.child)
-            for later in range(reached + 1, len(line)):
+            states[1] = s
+            play(child, i64(moves[i]))
+            key = position_hash(child) or 1
+            for later in range(at + 1, len(hashes)):
                 if hashes[later] == key:
-                    reached, line[length] = later, moves[i]
+                    at, line[length] = later, moves[i]
+        if at == left:
+            return -1
         play(s, i64(line[length]))
         length += 1
     return length

@@ -26,6 +26,14 @@ def command(
     as_json: AsJson = False,
     max_seconds: MaxSeconds = None,
     max_states: MaxStates = None,
+    avoid_repeats: Annotated[
+        bool | None,
+        typer.Option(
+            "--avoid-repeats/--allow-repeats",
+            help="Whether a win must be one that repeat masking allows.",
+            show_default="avoid them in an agent's games",
+        ),
+    ] = None,
 ) -> None:
     """Find the move that threw each game away, and one that would have kept the win."""
     seconds, states = search_limits(max_seconds, max_states)
@@ -38,7 +46,8 @@ def command(
         raise SolitaireError(f"{file} holds no record" + f" of deal {deal}" * (deal is not None))
 
     for game, player in games:
-        review = solitaire_env.review(game, max_seconds=seconds, max_states=states)
+        masked = bool(player) if avoid_repeats is None else avoid_repeats
+        review = solitaire_env.review(game, seconds, states, avoid_repeats=masked)
         if as_json:
             about = game.to_record()
             del about["moves"]
