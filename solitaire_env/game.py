@@ -96,14 +96,18 @@ class Game:
 
     def play(self, move: Move | str) -> None:
         """Play a move or a token. An illegal one raises IllegalMoveError and changes nothing."""
-        self._codes.append(board.play(self._state, as_move(move)))
+        # On a copy: whoever else is reading the state never sees half of a move.
+        state = board.clone(self._state)
+        code = board.play(state, as_move(move))
+        self._state = state
+        self._codes.append(code)
 
     def undo(self) -> Move:
         """Take back the last move, and return it."""
         if not self._codes:
             raise SolitaireError("there is no move to undo")
+        self._state = self._after(self._codes[:-1])
         code = self._codes.pop()
-        self._state = self._after(self._codes)
         return board.to_move(board.piles_of(self._state), code)
 
     def copy(self) -> "Game":
