@@ -36,14 +36,17 @@ docs: | $(BIN)/python ## Write docs/api.md from the docstrings
 samples: .venv/has-$(EXTRAS) ## Add what tests/stored lacks: new samples and new public names
 	PYTHONPATH=tools $(BIN)/python tests/stored_samples.py
 
-# A local label such as torch's "+cpu" is dropped, so that any build of that version will do.
-pins: ## Write the versions now in .venv to constraints.txt
-	{ echo "# The versions that make installs. Written by 'make pins'."; \
-		$(BIN)/python -m pip freeze --exclude-editable | sed 's/+.*//'; } > constraints.txt
+# Resolved for the oldest Python, so that every newer one can install them too. RLlib is not in
+# .venv, since it needs an older Gymnasium, but a heavy test installs it at these versions.
+pins: | $(BIN)/python ## Fit constraints.txt to pyproject.toml; UPGRADE="a b" also moves those pins
+	$(BIN)/python -m pip install -q -c constraints.txt uv
+	$(BIN)/uv pip compile -q pyproject.toml --all-extras --group rllib -o constraints.txt \
+		--python-version 3.11.0 --python-platform linux --no-annotate \
+		--custom-compile-command "make pins" $(addprefix --upgrade-package ,$(UPGRADE))
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
-		{ echo "This needs Python 3.11 or newer. Name one: make PYTHON=python3.11 ..." >&2; exit 1; }
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' || \
+		{ echo "This needs Python 3.11 to 3.14. Name one: make PYTHON=python3.13 ..." >&2; exit 1; }
 	$(PYTHON) -m venv .venv || { rm -f $@; exit 1; }
 
 # The name of each stamp lists the extras that it stands for.

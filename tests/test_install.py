@@ -132,6 +132,18 @@ def test_core_evaluates_without_torch_and_the_extra_trains(new_environment, sour
     assert trained["mean_cards_home"] > random["mean_cards_home"]
 
 
+@pytest.mark.parametrize("python", ["3.11.0", "3.11.2", "3.12.0", "3.13.0", "3.14.0"])
+def test_the_pins_are_whole_and_have_wheels_for_each_python_that_the_readme_names(python):
+    """3.11.2 is Debian 12's. This resolves, and needs no such interpreter."""
+    assert "Python 3.11 to 3.14" in (ROOT / "README.md").read_text("utf-8")
+    wanted = ["pyproject.toml", "--all-extras", "--group=rllib", "--constraints=constraints.txt"]
+    target = [f"--python-version={python}", "--python-platform=x86_64-manylinux_2_36"]
+    flags = ["--only-binary=:all:", "--no-header", "--no-annotate", "--no-python-downloads"]
+    done = run(sys.executable, "-m", "uv", "pip", "compile", *wanted, *target, *flags, cwd=ROOT)
+    assert f"numba=={PINS['numba']}" in done.stdout
+    assert set(done.stdout.split()) <= {f"{k}=={v}" for k, v in PINS.items()}, "run `make pins`"
+
+
 def test_the_oldest_supported_dependencies(new_environment, source, wheel):
     extras = PROJECT["optional-dependencies"]["notebooks"]
     wanted = PROJECT["dependencies"] + [line for line in extras if "jupyterlab" not in line]
