@@ -1,5 +1,6 @@
 """Rules, positions and ways of playing for the tests of the engine and the envs."""
 
+import functools
 import random
 
 import gymnasium as gym
@@ -7,7 +8,7 @@ import numpy as np
 import reference
 from hypothesis import strategies as st
 
-from solitaire_env import Game, Rules
+from solitaire_env import Game, Rules, sample_actions
 
 MAIN_GAMES = ["fortress-of-mercy", "marie-rose"]
 PRESETS = [
@@ -148,3 +149,14 @@ def assert_same(ours, theirs, where="result"):
     else:
         assert np.asarray(ours).dtype == np.asarray(theirs).dtype, where
         assert np.array_equal(ours, theirs), where
+
+
+@functools.cache
+def shuffled(moves):
+    """A game of ROOMY in which cards have only been moved about, and no position repeated."""
+    env, rng = make(rules=ROOMY).unwrapped, np.random.default_rng(0)
+    mask = env.reset(options={"deal": 1})[1]["action_mask"]
+    for _ in range(moves):
+        mask[: 2 + len(ROOMY.piles)] = 0  # the draw, and the moves home
+        mask = env.step(sample_actions(mask, rng))[4]["action_mask"]
+    return env.game

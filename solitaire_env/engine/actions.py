@@ -128,7 +128,7 @@ def move_of(n: Numbering, s: State, action: int) -> int:
 
 @helper
 def mark_mercis(n: Numbering, s: State, scratch: Array, mask: Array) -> bool:
-    """Set the legal mercis in a mask, and say whether there are any."""
+    """Set the legal mercis in a mask, unless it is empty, and say whether there are any."""
     found = 0
     clear_items(scratch, 0, CARD_LIMIT)
     for source in range(i64(s.piles)):
@@ -141,7 +141,7 @@ def mark_mercis(n: Numbering, s: State, scratch: Array, mask: Array) -> bool:
             found |= uncovered
     # In this order, each card's block overwrites what the one before spilled into it.
     block, piles = _merci_block(n, s, i64(FIRST_CARD)), i64(s.piles)
-    for card in range(FIRST_CARD, CARD_LIMIT):
+    for card in range(FIRST_CARD, CARD_LIMIT if len(mask) else 0):
         targets = scratch[card]
         if block + 32 <= len(mask):
             spread_bits(mask, block, targets)

@@ -85,7 +85,7 @@ def legal_codes(states: Array, *, every_empty_pile: bool) -> Array:
 def to_move(piles: list[bytes], code: int) -> Move:
     """The value of a move, given the piles that it is played from."""
     kind, source, _, count = m.unpack_in_python(code)
-    return _move(code, len(piles) - 1, piles[source][-count] if kind == m.MERCI else 0)
+    return move_value(code, len(piles) - 1, piles[source][-count] if kind == m.MERCI else 0)
 
 
 def played_move(states: Array, code: int, lifted: int = 0) -> Move | None:
@@ -97,12 +97,13 @@ def played_move(states: Array, code: int, lifted: int = 0) -> Move | None:
         return None
     kind, _, target, _ = m.unpack_in_python(code)
     piles = piles_of(states)
-    move = _move(code, len(piles) - 1, piles[target][-1] if kind == m.MERCI else 0)
+    move = move_value(code, len(piles) - 1, piles[target][-1] if kind == m.MERCI else 0)
     return dataclasses.replace(move, card=NAMES.get(lifted)) if kind == m.HOME else move
 
 
 @functools.lru_cache(maxsize=1 << 15)
-def _move(code: int, waste: int, merci_card: int) -> Move:
+def move_value(code: int, waste: int, merci_card: int) -> Move:
+    """The value of a move, given the waste's place after the piles and a merci's card."""
     kind, source, target, count = m.unpack_in_python(code)
     if kind == m.DRAW:
         return Move("draw")

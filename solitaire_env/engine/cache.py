@@ -9,7 +9,6 @@ import contextlib
 import hashlib
 import inspect
 import shutil
-import threading
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -19,14 +18,12 @@ from typing import Any
 import numba
 import numpy as np
 
-_CHOOSING = threading.Lock()
-
 
 def cached_njit(function: Callable[..., Any], options: Mapping[str, Any]) -> Any:
-    """`numba.njit`, cached if there is anywhere to write."""
+    """`numba.njit`, cached if there is anywhere to write. One thread at a time may call this."""
     caching = numba.njit(cache=True, **options)
     name = f"{function.__name__}-{stamp(function, options)}"
-    with _CHOOSING, contextlib.suppress(RuntimeError):  # Numba's word for "nowhere to write"
+    with contextlib.suppress(RuntimeError):  # Numba's word for "nowhere to write"
         folder = str(Path(caching(function).stats.cache_path, name))
         # Numba reads this setting only as it decorates, so the user's own functions never see it.
         users_choice = numba.config.CACHE_DIR

@@ -1,14 +1,19 @@
 """The kernels that Python calls on a single position, held in a one-item STATE array."""
 
+import numpy as np
+
+from ..errors import SolitaireError
 from .actions import action_of, move_of
 from .dealing import shuffle
 from .jit import kernel
 from .machine import i64
-from .moves import ALLOWED, add_mercis, list_moves, play, refusal
-from .observation import read_flat, write_flat, write_tokens
+from .moves import ALLOWED, add_mercis, is_reversible, list_moves, play, refusal
+from .observation import COUNT_UNIT, read_flat, write_flat, write_tokens
 from .state import Array, refresh
 
 __all__ = ["number_moves", "observe_flat", "try_move"]
+
+_ROUNDING = COUNT_UNIT / np.float32(2)
 
 
 @kernel
@@ -37,10 +42,25 @@ def try_move(states: Array, move: int) -> int:
 
 
 @kernel
-def replay(states: Array, moves: Array) -> None:
-    """Play moves that are known to be legal."""
+def _replay(states: Array, moves: Array, layouts: Array) -> int:
+    s, count = states[0], 0
     for i in range(len(moves)):
-        play(states[0], i64(moves[i]))
+        move = i64(moves[i])
+        if refusal(s, move) != ALLOWED:
+            return -1
+        layouts[count] = s.layout
+        count = (count + 1) * is_reversible(s, move)
+        play(s, move)
+    return count
+
+
+def replay(states: Array, moves: Array) -> Array:
+    """Play a game's moves, and return the layouts that repeat masking counts as visited."""
+    layouts = np.empty(len(moves), np.int64)
+    count = _replay(states, moves, layouts)
+    if count < 0:
+        raise SolitaireError("the game's moves do not follow: did two threads play it at once?")
+    return layouts[:count]
 
 
 @kernel
@@ -75,5 +95,19 @@ def observe_tokens(states: Array, out: Array) -> None:
 
 
 @kernel
+def load_flats(states: Array, flats: Array, scratch: Array) -> int:
+    """Load a row of `flats` into each state. Returns the first that no position gives, or -1."""
+    for row in range(len(states)):
+        if not read_flat(states[row], flats[row]):
+            return row
+        write_flat(states[row], scratch)
+        differing = 0
+        for i in range(len(scratch)):
+            differing += abs(scratch[i] - flats[row, i]) > _ROUNDING
+        if differing:
+            return row
+    return -1
+
+
 def load_flat(states: Array, flat: Array) -> bool:
-    return read_flat(states[0], flat)
+    return load_flats(states, flat[None], np.empty_like(flat)) < 0

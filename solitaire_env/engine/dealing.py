@@ -52,7 +52,7 @@ def dealer_for(rules: Rules) -> Array:
     blank["runs"] = rules.runs
     blank["runs_to_empty"] = rules.runs_to_empty
     blank["merci_own"] = rules.merci_target == "own"
-    blank["merci"] = rules.merci
+    blank["merci"] = blank["most_merci"] = rules.merci
     blank["stock"] = rules.stock_size
 
     pack = []

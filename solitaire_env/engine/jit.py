@@ -2,6 +2,7 @@
 
 import functools
 import sys
+import threading
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -21,6 +22,7 @@ _LEAN = {"_nrt": False, "no_cfunc_wrapper": True, "no_rewrites": True}
 _FOR_KERNELS_ONLY = {"no_cpython_wrapper": True}
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", **_LEAN}
+_CHOOSING = threading.Lock()
 
 
 def kernel(function: F) -> F:
@@ -31,7 +33,9 @@ def kernel(function: F) -> F:
     def call(*arguments: Any) -> Any:
         nonlocal compiled
         if compiled is None:
-            compiled = vars(call)["compiled"] = cache.cached_njit(function, _OPTIONS)
+            with _CHOOSING:
+                compiled = compiled or cache.cached_njit(function, _OPTIONS)
+                vars(call)["compiled"] = compiled
         try:
             return compiled(*arguments)
         except Exception as error:

@@ -146,6 +146,28 @@ def prefetch(_: Any, items: Any, index: Any) -> Any:
     return types.void(items, types.int64), emit
 
 
+@intrinsic
+def atomic_add(_: Any, counters: Any, index: Any, amount: Any) -> Any:
+    """Add to an int64 that threads share, and return what it was."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        counter = _span(context, builder, counters, args[0], args[1], _I64(1))
+        return builder.atomic_rmw("add", counter, args[2], "acq_rel")
+
+    return types.int64(counters, types.int64, types.int64), emit
+
+
+@intrinsic
+def atomic_read(_: Any, counters: Any, index: Any) -> Any:
+    """Read an int64 that threads share, and see all that was written before it was added to."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        counter = _span(context, builder, counters, args[0], args[1], _I64(1))
+        return builder.load_atomic(counter, "acquire", 8)
+
+    return types.int64(counters, types.int64), emit
+
+
 def _lanes(context: Any, builder: Any, kind: Any, array: Any, start: Any, lanes: int) -> Any:
     """The address of `lanes` items from `array[start]`, as one vector."""
     address = _span(context, builder, kind, array, start, _I64(lanes))
@@ -167,6 +189,18 @@ def nonzero_bits(_: Any, flags: Any, start: Any) -> Any:
         return builder.bitcast(builder.icmp_unsigned("!=", loaded, loaded.type(None)), _I64)
 
     return types.int64(flags, types.int64), emit
+
+
+@intrinsic
+def above_one(_: Any, flags: Any, start: Any) -> Any:
+    """Whether any of 64 bytes from `flags[start]` is neither 0 nor 1."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        loaded = builder.load(_lanes(context, builder, flags, args[0], args[1], 64), align=1)
+        above = builder.icmp_unsigned(">", loaded, loaded.type([1] * 64))
+        return builder.icmp_unsigned("!=", builder.bitcast(above, _I64), _I64(0))
+
+    return types.boolean(flags, types.int64), emit
 
 
 @intrinsic

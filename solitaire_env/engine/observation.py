@@ -51,6 +51,12 @@ def _foundations_at(s: State, flat: Array) -> int:
 
 
 @inline
+def _has_stock(s: State, flat: Array) -> bool:
+    """Whether the rules deal a stock, and so the observation has a section of unseen cards."""
+    return 52 * s.decks + (1 + _PER_PILE) * (s.piles + 1) < _foundations_at(s, flat)
+
+
+@inline
 def _section(
     out: Array, at: int, items: Array, first: int, count: int, keep: int, unit: Any
 ) -> None:
@@ -59,14 +65,14 @@ def _section(
         scale_bytes(out, at + 16 * i, items, first + 16 * i, keep, unit)
 
 
-@inline
+@helper
 def write_flat(s: State, out: Array) -> None:
     zero, piles = i64(0), s.piles + 1
     whole, rank, suit = i64(~0), i64(~3), i64(3)
     used, at = i64(s.edge[piles]), 52 * s.decks + piles
     _section(out, zero, s.cards, zero, used, whole, CARD_UNIT)
     clear_items(out, used, at - used)
-    if at + _PER_PILE * piles < _foundations_at(s, out):
+    if _has_stock(s, out):
         _section(out, at, s.unseen, i64(FIRST_CARD), i64(52), whole, QUARTER)
         at += 52
 
@@ -99,6 +105,11 @@ def read_flat(s: State, flat: Array) -> bool:
 
     Returns False, leaving `s` unusable, if the observation is of no position of these rules.
     """
+    inside = 0
+    for i in range(len(flat)):
+        inside += (flat[i] >= 0) & (flat[i] <= 1)
+    if inside < len(flat):
+        return False
     # Until the last step, `unseen` counts the cards not yet accounted for.
     at = _foundations_at(s, flat)
     for card in range(FIRST_CARD, CARD_LIMIT):
@@ -107,7 +118,7 @@ def read_flat(s: State, flat: Array) -> bool:
     for deck in range(s.decks):
         for suit in range(4):
             value = flat[at + 4 * deck + suit]
-            if not 0 <= value <= 13 * RANK_UNIT:
+            if value > 13 * RANK_UNIT:
                 return False
             s.foundation[suit, deck] = int(value / RANK_UNIT + 0.5)
             if deck and s.foundation[suit, deck] > s.foundation[suit, deck - 1]:
@@ -116,15 +127,14 @@ def read_flat(s: State, flat: Array) -> bool:
                 s.unseen[4 * rank + suit] -= 1
                 used -= 1
     at += 4 * s.decks
-    stock, merci = flat[at], flat[at + 5]
-    if not (0 <= merci <= 1 and 0 <= stock <= 1):
+    s.merci = int(flat[at + 5] / MERCI_UNIT + 0.5)
+    s.stock = int(flat[at] / COUNT_UNIT + 0.5)
+    if s.merci > s.most_merci:
         return False
-    s.merci = int(merci / MERCI_UNIT + 0.5)
-    s.stock = int(stock / COUNT_UNIT + 0.5)
 
     edges = 0
     for slot in range(used - s.stock):
-        if not 0 <= flat[slot] <= (CARD_LIMIT - 1) * CARD_UNIT:
+        if flat[slot] > (CARD_LIMIT - 1) * CARD_UNIT:
             return False
         card = int(flat[slot] / CARD_UNIT + 0.5)
         s.cards[slot] = card
@@ -143,7 +153,7 @@ def read_flat(s: State, flat: Array) -> bool:
             s.cards[slot] = card
             slot += 1
     refresh(s)
-    return True
+    return _has_stock(s, flat) or not s.stock + height(s, i64(s.piles))
 
 
 @helper

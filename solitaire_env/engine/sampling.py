@@ -1,8 +1,11 @@
 """Picks one set entry of each mask."""
 
-from .jit import inline, kernel
-from .machine import count_bits, nonzero_bits
+from .jit import helper, inline, kernel
+from .machine import above_one, count_bits, i64, nonzero_bits
+from .sharing import next_rows
 from .state import Array
+
+NO_PICK = -1
 
 
 @inline
@@ -18,22 +21,26 @@ def _nth_bit(bits: int, skip: int) -> int:
     return place
 
 
-@inline
+@helper
 def _pick(mask: Array, uniform: float) -> int:
     # Blocks of 64 entries end where the mask does; what comes before them is read bit by bit or,
     # if the mask is long enough, as a block with its end cut off.
     odd, blocks = len(mask) & 63, len(mask) >> 6
     first = nonzero_bits(mask, 0) & (1 << odd) - 1 if blocks else 0
+    nonsense = blocks > 0 and above_one(mask, 0)
     for i in range(0 if blocks else odd):
         first |= (mask[i] != 0) << i
+        nonsense |= mask[i] & ~1 != 0
     total = count_bits(first)
     for block in range(blocks):
         total += count_bits(nonzero_bits(mask, odd + 64 * block))
-    if not total:
-        return -1
+        nonsense |= above_one(mask, odd + 64 * block)
+    if nonsense or not total:
+        return NO_PICK
 
     skip, bits, start, following = int(uniform * total), first, 0, odd
-    while skip >= count_bits(bits):
+    # Only if another thread clears the mask meanwhile can it end first.
+    while skip >= count_bits(bits) and following < len(mask):
         skip -= count_bits(bits)
         bits, start, following = nonzero_bits(mask, following), following, following + 64
     return start + _nth_bit(bits, skip)
@@ -41,15 +48,16 @@ def _pick(mask: Array, uniform: float) -> int:
 
 @kernel
 def pick_one(mask: Array, uniform: float) -> int:
-    """The entry that a number in [0, 1) selects, or -1 if none is set."""
+    """The entry that a number in [0, 1) selects. NO_PICK unless it is zeros and some ones."""
     return _pick(mask, uniform)
 
 
 @kernel
-def pick_each(masks: Array, uniforms: Array, picks: Array, first: int, stop: int) -> int:
-    """Fill `picks[first:stop]`. Returns the first row with no entry set, or -1."""
-    for row in range(first, stop):
-        picks[row] = _pick(masks[row], uniforms[row])
-        if picks[row] < 0:
-            return row
-    return -1
+def pick_each(
+    job: Array, calls: Array, worker: int, masks: Array, uniforms: Array, picks: Array
+) -> None:
+    first, stop = next_rows(job, calls, worker, len(masks), i64(0))
+    while first < stop:
+        for row in range(first, stop):
+            picks[row] = _pick(masks[row], uniforms[row])
+        first, stop = next_rows(job, calls, worker, len(masks), stop - first)

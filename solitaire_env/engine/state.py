@@ -72,6 +72,7 @@ STATE = np.dtype(
         ("tall", "i1", (_LANES,)),  # heights, up to TALL
         ("unseen", "i1", (72,)),  # copies of each card in the stock
         ("hand", "i1", (LONGEST_RUN,)),  # scratch, for cards in flight
+        ("most_merci", "i1"),  # a rule, kept in what would be padding
         ("layout", "i8"),  # hash of the tableau, pile order aside
         ("reach", "i8", (MAX_PILES + 1,)),  # the set of cards that can be picked up from each pile
         ("pile_hash", "i8", (MAX_PILES + 1,)),

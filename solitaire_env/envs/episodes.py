@@ -1,38 +1,44 @@
-"""The episodes behind both envs: their settings, their memory, and the calls into the kernel."""
+"""The episodes behind both envs and `GameBatch`: their memory, and the calls into the kernels.
+
+Memory safety rests on two rules. Whoever calls a method here holds the batch's `lock`. And each
+change is one kernel call or one assignment, so an interrupt never leaves half of one.
+"""
 
 import dataclasses
 import enum
-import hashlib
-import secrets
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..deals import MAX_DEAL, TRAINING_DEALS, DealsLike, as_deals, check_deal
+from ..deals import TRAINING_DEALS
 from ..encodings.encoding import Encoding
-from ..engine import board, episode
-from ..engine.dealing import dealer_for
+from ..engine import board, episode, stepping
 from ..engine.moves import MOST_MOVES
+from ..engine.sharing import share
 from ..engine.state import Array
+from ..engine.visited import Visited
 from ..errors import IllegalMoveError, RulesError, SolitaireError
-from ..formats.positions import check_position
 from ..rules import Rules
-from ..support.checks import brief, finite_number, one_of, whole_number
-from .threads import in_parallel
+from ..support.checks import brief
 
-# An odd number of cache lines, so that the rows' lists do not compete for the same cache sets.
-# The kernel reads whole lines of 8, so `grow` must keep it a multiple of that.
-_FIRST_SEEN_CAPACITY = 8 * 33
+_TRAINING_POOL = episode.deal_pool(TRAINING_DEALS)
+_NO_ACTIONS, _EVERY_ROW = np.empty(0, np.int64), np.empty(0, bool)
 
 
 class End(enum.IntEnum):
     """How an episode stands. `info["end"]` holds one of these numbers."""
 
+    #: An unmasked move is left.
     PLAYING = episode.PLAYING
+    #: Every card is home.
     WON = episode.WON
+    #: No move is legal.
     LOST = episode.LOST
+    #: Every legal move would repeat a position.
     WALLED_IN = episode.WALLED_IN
+    #: A masked action ended it, under `on_illegal="terminate"`.
     ILLEGAL = episode.ILLEGAL
 
 
@@ -41,15 +47,16 @@ class EnvState:
     """An opaque snapshot from `get_state`. Store games as records: this is tied to a release."""
 
     _rules: Rules
+    _repeats: str
     _episode: bytes
-    _seen: bytes
+    _visited: bytes
     _history: tuple[bytes, tuple[int, ...]] | None = None
 
 
 class StepOutput(NamedTuple):
     """What the kernel writes for each row."""
 
-    observations: Array
+    observations: Any
     masks: Array
     rewards: Array
     flags: Array
@@ -57,171 +64,160 @@ class StepOutput(NamedTuple):
 
 
 class EpisodeBatch:
-    """Any number of independent episodes of one variant."""
+    """Any number of independent episodes of one variant. A row must be started before all else."""
 
     def __init__(
         self,
-        count: int,
-        rules: Rules,
-        *,
-        deals: DealsLike | None,
-        observation: str,
-        reward: str,
-        move_cost: float,
-        repeats: str,
-        on_illegal: str,
-        step_limit: int | None = None,
-        autoreset: bool = False,
-        threads: int = 1,
+        encoding: Encoding,
+        settings: Array,
+        episodes: Array,
+        visited: Visited,
+        workers: int = 1,
     ) -> None:
-        self.count = count
-        self.rules = rules
-        self.encoding = Encoding(rules, observation)
-        one_of("on_illegal", on_illegal, ("ignore", "terminate", "raise"))
-        pool = TRAINING_DEALS if deals is None else as_deals(deals)
+        self.encoding = encoding
+        self.rules = encoding.rules
+        self.settings = settings
+        self.episodes = episodes
+        self.visited = visited
+        self.count = len(episodes)
+        self.deals = _TRAINING_POOL
+        self.scratch = np.empty((workers, MOST_MOVES), np.int32)
+        self.lock = threading.RLock()
 
-        self.settings = c = np.zeros(1, episode.SETTINGS)
-        c["dealer"] = dealer_for(rules)
-        c["numbering"] = self.encoding.numbering.blocks
-        c["deal_count"] = len(pool)
-        c["step_limit"] = MAX_DEAL if step_limit is None else step_limit
-        c["move_cost"] = finite_number("move_cost", move_cost)
-        c["pay_cards"] = one_of("reward", reward, ("cards", "win")) == "cards"
-        c["mask_repeats"] = one_of("repeats", repeats, ("mask", "allow")) == "mask"
-        c["illegal_ends"] = on_illegal == "terminate"
-        c["illegal_raises"] = on_illegal == "raise"
-        c["autoreset"] = autoreset
-        c["flat"] = self.encoding.kind.written_by_step
-        if isinstance(pool, range):
-            c["first_deal"], c["deal_stride"] = pool.start, pool.step if len(pool) > 1 else 0
-        self.deal_list = np.array([] if isinstance(pool, range) else pool, np.int64)
+    @classmethod
+    def blank(
+        cls, count: int, encoding: Encoding, settings: Array, workers: int = 1
+    ) -> "EpisodeBatch":
+        episodes = np.zeros(count, episode.EPISODE)
+        return cls(encoding, settings, episodes, Visited.empty(count), workers)
 
-        self.episodes = np.zeros(count, episode.EPISODE)
-        self.seed(range(count), [secrets.randbits(64) + row for row in range(count)])
-        self.seen = np.zeros((count, _FIRST_SEEN_CAPACITY), np.int64)
-        self.scratch = np.empty((min(threads, count), MOST_MOVES), np.int32)
+    def take(self, rows: Array) -> "EpisodeBatch":
+        """A copy of some rows."""
+        episodes, visited = self.episodes.take(rows), self.visited.take(rows)
+        return EpisodeBatch(self.encoding, self.settings, episodes, visited)
 
-    def __setstate__(self, fields: dict[str, Any]) -> None:
+    def __getstate__(self) -> tuple[Any, ...]:
+        with self.lock:
+            rows = self.take(np.arange(self.count, dtype=np.int64))
+        arrays = self.settings, rows.episodes, self.deals, *rows.visited.arrays
+        return self.encoding, len(self.scratch), arrays
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        encoding, workers, arrays = state
         # Ray unpickles arrays as views of memory that must not be written.
-        for name, value in fields.items():
-            setattr(self, name, value.copy() if isinstance(value, np.ndarray) else value)
+        settings, episodes, deals, spans, pool = (array.copy() for array in arrays)
+        EpisodeBatch.__init__(self, encoding, settings, episodes, Visited(spans, pool), workers)
+        self.deals = deals
 
-    def seed(self, rows: Sequence[int], seeds: Sequence[int]) -> None:
-        """Restart the rows' streams of deals. Hashing keeps neighbouring seeds unrelated."""
-        digests = (hashlib.blake2b(b"%x" % seed, digest_size=8).digest() for seed in seeds)
-        self.episodes["stream"][list(rows)] = np.frombuffer(b"".join(digests), "<i8")
+    @property
+    def repeats(self) -> str:
+        return "mask" if self.settings["mask_repeats"][0] else "allow"
 
-    def read_start(self, deal: object, position: object) -> int | Array:
-        """Check one row's reset options, and return a deal, NEXT_DEAL or a state."""
-        if position is None:
-            return episode.NEXT_DEAL if deal is None else check_deal(deal)
-        if deal is not None:
-            raise SolitaireError("options may give a deal or a position, not both")
-        return board.from_position(self.rules, check_position(self.rules, position))
+    def seed(self, rows: Any, streams: Array) -> None:
+        """Restart some rows' streams of deals."""
+        self.episodes["stream"][rows] = streams
 
-    def start(self, starts: Sequence[int | Array]) -> StepOutput:
-        """Reset each row as `read_start` said, or KEEP it."""
-        orders = np.full(self.count, episode.GIVEN_POSITION, np.int64)
-        for row, start in enumerate(starts):
-            if isinstance(start, int):
-                orders[row] = start
-            else:
-                self.episodes["state"][row] = start[0]
-        return self.run(orders, stepping=False)
+    def deal(self, rows: Array, deals: Array | None = None) -> None:
+        """Start rows on these deals, or on the next of their streams."""
+        spans, drawn = self.visited.arrays[0], deals is None
+        source = self.deals if drawn else deals
+        stepping.deal_rows(self.settings, self.episodes, spans, rows, source, drawn)
 
-    def restart(self, done: Array, output: StepOutput) -> None:
-        """Deal again in some rows, writing over all they showed but rewards and endings."""
-        self.run(np.where(done, episode.NEXT_DEAL, episode.SKIP), stepping=False, output=output)
+    def place(self, rows: Array, states: Array) -> None:
+        """Start rows from these states."""
+        stepping.place_rows(self.episodes, self.visited.arrays[0], rows, states)
 
-    def look(self) -> StepOutput:
-        """What the rows show now."""
-        return self.run(np.full(self.count, episode.KEEP, np.int64), stepping=False)
+    def start(self, starts: Mapping[int, int | Array]) -> None:
+        """Start each of some rows on its deal or from its state."""
+        deals = {row: start for row, start in starts.items() if isinstance(start, int)}
+        if deals:
+            self.deal(np.array([*deals], np.int64), np.array([*deals.values()], np.int64))
+        for row in starts.keys() - deals.keys():
+            self.place(np.array([row], np.int64), starts[row])
 
-    def check_actions(self, actions: Array) -> None:
-        row = episode.first_refused(self.settings, self.episodes, self.seen, actions)
-        if row < 0:
-            return
+    def checked_actions(self, actions: object) -> Array:
+        """An int64 copy of an action for each row, with room made for their step."""
+        given = as_array(actions)
+        if given.shape != (self.count,) or (given.size and given.dtype.kind not in "iu"):
+            raise SolitaireError(
+                f"actions must be whole numbers of shape ({self.count},), one for each row, "
+                f"not {given.dtype} of shape {given.shape}"
+            )
+        checked = given.astype(np.int64)
+        while True:
+            row = stepping.prepare(self.settings, self.episodes, *self.visited.arrays, checked)
+            if row == stepping.READY:
+                return checked
+            if row != stepping.NO_ROOM:
+                raise self._refusal(row, int(given[row]))
+            self.visited.pack()
+
+    def _refusal(self, row: int, action: int) -> SolitaireError:
         where = f"row {row}: " if self.count > 1 else ""
         try:
-            move = self.encoding.numbering.move_at(self.state(row), int(actions[row]))
+            move = self.encoding.numbering.move_at(self.state(row), action)
         except SolitaireError as error:
-            raise type(error)(f"{where}{error}") from None
-        raise IllegalMoveError(f"{where}action {actions[row]} ({move}) repeats a position")
+            return type(error)(f"{where}{error}")
+        return IllegalMoveError(f"{where}action {action} ({move}) repeats a position")
 
-    def run(self, orders: Array, *, stepping: bool, output: StepOutput | None = None) -> StepOutput:
-        """Call the kernel on every row. Unless given, the outputs are new, and callers' to keep."""
-        count, kind = self.count, self.encoding.kind
-        if output is None:
-            output = StepOutput(
-                kind.empty(count),
-                np.empty((count, self.encoding.numbering.size), np.int8),
-                np.empty(count),
-                np.empty((4, count), bool),
-                np.empty((2, count), np.int64),
-            )
-        flat = output.observations if kind.written_by_step else np.empty((count, 0), np.float32)
+    def output(self, *, observations: bool = True, masks: bool = True) -> StepOutput:
+        """New arrays for `step` or `show` to write."""
+        count = self.count
+        return StepOutput(
+            self.encoding.kind.empty(count) if observations else None,
+            np.empty((count, self.encoding.numbering.size * masks), np.int8),
+            np.empty(count),
+            np.empty((4, count), bool),
+            np.empty((2, count), np.int64),
+        )
 
-        def run_part(part: int, first: int, stop: int) -> bool:
-            return episode.run_rows(
-                self.settings,
-                self.episodes,
-                self.seen,
-                self.deal_list,
-                self.scratch[part],
-                orders,
-                stepping,
-                flat,
-                output.masks,
-                output.rewards,
-                output.flags,
-                output.numbers,
-                first,
-                stop,
-            )
+    def step(self, actions: object, output: StepOutput) -> StepOutput:
+        """Take an action in each row. One that is refused leaves every row as it was."""
+        return self._run(self.checked_actions(actions), _EVERY_ROW, output)
 
-        if any(in_parallel(run_part, count, len(self.scratch))):
-            self.grow()
-        if not kind.written_by_step:
-            kind.write(self.episodes["state"], output.observations)
+    def show(self, output: StepOutput, only: Array = _EVERY_ROW) -> StepOutput:
+        """Write what every row shows, or `only` those marked: all but rewards and endings."""
+        return self._run(_NO_ACTIONS, only, output)
+
+    def masks(self) -> Array:
+        return self.show(self.output(observations=False)).masks
+
+    def _run(self, actions: Array, only: Array, output: StepOutput) -> StepOutput:
+        kind, (observations, *written) = self.encoding.kind, output
+        in_step = observations is not None and kind.written_by_step
+        flats = observations if in_step else np.empty((self.count, 0), np.float32)
+        held = self.settings, self.episodes, *self.visited.arrays, self.deals, self.scratch
+        share(stepping.step_rows, len(self.scratch), *held, actions, only, flats, *written)
+        if observations is not None and not in_step:
+            kind.write(self.episodes["state"], observations)
         return output
-
-    def grow(self) -> None:
-        """Double the room for visited positions."""
-        capacity = self.seen.shape[1]
-        seen = np.zeros((self.count, 2 * capacity + 8), np.int64)
-        seen[:, :capacity] = self.seen
-        self.seen = seen
 
     def state(self, row: int) -> Array:
         """A copy of a row's position."""
         return board.clone(self.episodes["state"][row : row + 1])
 
     def snapshot(self, row: int) -> EnvState:
-        seen = self.seen[row, : self.episodes["seen_count"][row]]
-        return EnvState(self.rules, bytes(self.episodes[row : row + 1].data), seen.tobytes())
+        record = bytes(self.episodes[row : row + 1].data)
+        return EnvState(self.rules, self.repeats, record, self.visited.get(row).tobytes())
 
-    def restore(self, row: int, state: EnvState) -> None:
+    def check_state(self, state: EnvState) -> None:
         if not isinstance(state, EnvState):
             raise SolitaireError(f"set_state takes what get_state returned, not {brief(state)}")
         if state._rules != self.rules:
             raise RulesError(f"the state is of {state._rules}, and this env plays {self.rules}")
-        seen = np.frombuffer(state._seen, np.int64)
-        while len(seen) >= self.seen.shape[1]:
-            self.grow()
+        if len(state._episode) != episode.EPISODE.itemsize:
+            raise SolitaireError("the state is from another release: store games as records")
+
+    def restore(self, row: int, state: EnvState) -> None:
+        self.check_state(state)
+        self.visited.put(row, np.frombuffer(state._visited, np.int64))
         self.episodes[row : row + 1].view(np.uint8)[:] = np.frombuffer(state._episode, np.uint8)
-        self.seen[row, : len(seen)] = seen
         self.episodes["offered_actions"][row] = 0  # the state's own env may have allowed repeats
 
 
-def check_seed(seed: object) -> int:
-    return whole_number("a seed", seed, 0)
-
-
-def check_options(options: object, known: tuple[str, ...]) -> Mapping[str, Any]:
-    if options is None:
-        return {}
-    if not isinstance(options, Mapping):
-        raise SolitaireError(f"options must be a dict, not {brief(options)}")
-    for key in options:
-        one_of("each key of options", key, known)
-    return options
+def as_array(values: Any) -> Array:
+    """Whatever a caller gave as an array, so that its shape and type can be checked."""
+    try:
+        return np.asarray(values)
+    except ValueError:  # a ragged list
+        return np.asarray(values, object)

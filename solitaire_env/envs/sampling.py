@@ -5,46 +5,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..engine.sampling import pick_each, pick_one
-from ..engine.state import Array
-from ..errors import SolitaireError
+from ..engine.sampling import NO_PICK, pick_each, pick_one
+from ..engine.sharing import MAX_THREADS, share, workers_for
 from ..support.checks import whole_number
-from .threads import MAX_THREADS, in_parallel
+from .masks import as_flags, checked_masks
+from .seeding import RngLike, as_generator
 
-_INT8 = np.dtype(np.int8)
 
-
-def sample_actions(
-    masks: ArrayLike, rng: np.random.Generator | int | None = None, *, threads: int = 1
-) -> Any:
+def sample_actions(masks: ArrayLike, rng: RngLike = None, *, threads: int = 1) -> Any:
     """A uniformly random allowed action: an int for one mask, an int64 array for a batch.
 
     `threads` share the rows of a batch, and change no result.
     """
-    if not isinstance(rng, np.random.Generator):
-        rng = np.random.default_rng(rng)
-    flags = np.asarray(masks, order="C")
-    if flags.dtype is not _INT8:
-        if flags.dtype.kind not in "biuf":
-            raise SolitaireError(f"a mask holds zeros and ones, not {flags.dtype} values")
-        flags = np.asarray(flags.astype(bool, copy=False)).view(np.int8)
+    rng, flags = as_generator(rng), as_flags(masks)
     if flags.ndim == 1:
-        action = pick_one(flags, rng.random())
-        if action < 0:
-            raise SolitaireError("the mask allows no action")
-        return action
-    if flags.ndim != 2:
-        raise SolitaireError(f"expected one mask or a batch of them, not shape {flags.shape}")
-    return _sample_batch(flags, rng, whole_number("threads", threads, 1, MAX_THREADS))
-
-
-def _sample_batch(masks: Array, rng: np.random.Generator, threads: int) -> Array:
-    actions, uniforms = np.empty(len(masks), np.int64), rng.random(len(masks))
-
-    def pick(part: int, first: int, stop: int) -> int:
-        return pick_each(masks, uniforms, actions, first, stop)
-
-    for empty_row in in_parallel(pick, len(masks), threads):
-        if empty_row >= 0:
-            raise SolitaireError(f"mask {empty_row} allows no action")
+        actions = lowest = pick_one(flags, rng.random())
+    else:
+        workers = workers_for(whole_number("threads", threads, 1, MAX_THREADS))
+        actions = np.empty(len(flags), np.int64)
+        share(pick_each, workers, flags, rng.random(len(flags)), actions)
+        lowest = actions.min(initial=0)
+    if lowest == NO_PICK:
+        checked_masks(flags)  # the kernel makes the same checks, but gives no reason
     return actions

@@ -9,30 +9,37 @@ from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
 from ..deals import DealsLike
+from ..encodings.encoding import Encoding
 from ..encodings.kind import take
-from ..engine import board, episode
+from ..engine import board, stepping
+from ..engine.episode import PLAYING, WON, deal_pool
 from ..engine.jit import unchecked
 from ..engine.state import STATE
 from ..game import Game
 from ..moves import Move
 from ..rules import RulesLike, as_rules
-from .episodes import EnvState, EpisodeBatch, check_options, check_seed
+from .episodes import EnvState, EpisodeBatch
+from .keywords import PlainSpec, check_options, read_deals, read_start, settings_for
+from .masks import MaskWatch
+from .seeding import ASSIGNED, check_seed, streams_of_generator, streams_of_seeds
 from .viewing import RENDER_FPS, RENDER_MODES, Viewer
 
 __all__ = ["SolitaireEnv"]
 
+_THE_ROW = np.zeros(1, np.int64)
 
-def _first_run(*arguments: Any) -> Any:
-    global _run_one
-    result = episode.run_one(*arguments)
-    _run_one = unchecked(episode.run_one)
+
+def _first_step(*arguments: Any) -> Any:
+    global _step_one
+    result = stepping.step_one(*arguments)
+    _step_one = unchecked(stepping.step_one)
     return result
 
 
-_run_one = _first_run
+_step_one = _first_step
 
 
-class SolitaireEnv(gym.Env[NDArray[Any], Any]):
+class SolitaireEnv(gym.Env[Any, Any]):
     """One game of solitaire at a time. Make it with `gym.make("solitaire_env:MarieRose-v0")`.
 
     Observation space: all that a player can know, and never the order of the stock. By default a
@@ -59,6 +66,7 @@ class SolitaireEnv(gym.Env[NDArray[Any], Any]):
     """
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
+    spec: Any = PlainSpec()
 
     def __init__(
         self,
@@ -74,129 +82,157 @@ class SolitaireEnv(gym.Env[NDArray[Any], Any]):
         render_mode: str | None = None,
     ) -> None:
         self.rules = as_rules(preset if rules is None else rules, preset)
-        self._rows = EpisodeBatch(
-            1,
-            self.rules,
-            deals=deals,
-            observation=observation,
-            reward=reward,
-            move_cost=move_cost,
-            repeats=repeats,
-            on_illegal=on_illegal,
+        self.encoding = Encoding(self.rules, observation)
+        settings = settings_for(
+            self.rules, reward=reward, move_cost=move_cost, repeats=repeats, on_illegal=on_illegal
         )
-        self.encoding = self._rows.encoding
+        self._rows = EpisodeBatch.blank(1, self.encoding, settings)
+        self.set_deals(deals)
         self.observation_space = self.encoding.observation_space
         self.action_space = self.encoding.action_space
         self._viewer = Viewer(self.rules, render_mode)
         self.render_mode = render_mode
         self._raises = on_illegal == "raise"
-        self._width = (
-            self.encoding.observation_space.shape[0] if self.encoding.kind.written_by_step else 0
-        )
-        self._start: bytes | None = None  # None while the game began from its deal
-        self._codes: list[int] = []
-        self._mask: bytes | None = None
+        self._watch = MaskWatch()
+        in_step = self.encoding.kind.written_by_step
+        self._width = self.observation_space.shape[0] if in_step else 0
+        self._seeded = False
+        self._started = False  # also while the row and its history are being changed one by one
+        self._start = b""  # the first state, unless the game began from its deal
+        self._history = np.zeros(256, np.int32)  # as `step_one` keeps it
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[NDArray[Any], dict[str, Any]]:
+    ) -> tuple[Any, dict[str, Any]]:
         """Start the next deal of the seed's stream, or the "deal" or "position" in `options`."""
-        chosen = check_options(options, ("deal", "position"))
-        start = self._rows.read_start(chosen.get("deal"), chosen.get("position"))
-        if seed is not None:
-            seed = check_seed(seed)
-            self._rows.seed([0], [seed])
-        super().reset(seed=seed)
-        if isinstance(start, int):
-            self._start = None
-        else:
-            self._rows.episodes["state"] = start
-            self._start, start = bytes(start.data), episode.GIVEN_POSITION
-        self._codes = []
-        observation, _, _, _, info = self._run(start, False)
+        chosen = check_options(options)
+        start = read_start(self.rules, chosen.get("deal"), chosen.get("position"))
+        with self._rows.lock:
+            self._seed(None if seed is None else check_seed(seed))
+            self._started = False
+            if start is None:
+                self._rows.deal(_THE_ROW)
+            else:
+                self._rows.start({0: start})
+            self._start = bytes(start.data) if isinstance(start, np.ndarray) else b""
+            self._history[0] = 0
+            observation, _, _, _, info = self._run(False, 0)
+            self._started = True
+        if self.render_mode == "human":
+            self.render()
         return observation, info
 
-    def step(self, action: Any) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
+    def _seed(self, seed: int | None) -> None:
+        super().reset(seed=seed)
+        if self.np_random_seed == ASSIGNED:
+            self._rows.seed(0, streams_of_generator(self.np_random, 1)[0])
+        elif seed is not None or not self._seeded:
+            self._rows.seed(0, streams_of_seeds([self.np_random_seed])[0])
+        self._seeded = True
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Take an action. `info` has "action_mask", "deal", "is_success", "illegal" and "end"."""
-        if self._mask is None:
-            raise ResetNeeded("call reset before step")
         if type(action) is not int or not 0 <= action < self.encoding.numbering.size:
             action = self.encoding.numbering.check(action)
-        if self._raises:
-            self._rows.check_actions(np.array([action], np.int64))
-        return self._run(action, True)
+        with self._rows.lock:
+            if not self._started:
+                raise ResetNeeded("call reset before step")
+            if self._raises:
+                self._rows.checked_actions([action])
+            result = self._run(True, action)
+        if result[4]["illegal"]:
+            self._watch.note_illegal_step()
+        if self.render_mode == "human":
+            self.render()
+        return result
 
     def _run(
-        self, order: int, stepping: bool
-    ) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]]:
+        self, acting: bool, action: int, *, observe: bool = True
+    ) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         rows = self._rows
+        spans, pool = rows.visited.arrays
         observation = np.empty(self._width, np.float32)
         mask = np.empty(self.encoding.numbering.size, np.int8)
-        reward, end, illegal, deal, played, full = _run_one(
+        reward, end, illegal, deal = _step_one(
             rows.settings,
             rows.episodes,
-            rows.seen,
-            rows.deal_list,
+            spans,
+            pool,
             rows.scratch,
-            order,
-            stepping,
+            self._history,
+            acting,
+            action,
             observation,
             mask,
         )
-        if full:
-            rows.grow()
-        if played:
-            self._codes.append(played)
-        if not self._width:
+        if end == stepping.NO_ROOM:
+            rows.visited.pack()
+            self._history = np.resize(self._history, 2 * self._history[0] + 256)
+            return self._run(acting, action)
+        if observe and not self._width:
             observation = take(self.encoding.kind.observe(rows.episodes["state"]), 0)
-        self._mask = mask.tobytes()
         info = {
             "action_mask": mask,
             "deal": deal,
-            "is_success": end == episode.WON,
+            "is_success": end == WON,
             "illegal": illegal,
             "end": end,
         }
-        if self.render_mode == "human" and order != episode.KEEP:
-            self.render()
-        return observation, reward, end != episode.PLAYING, False, info
+        return observation, reward, end != PLAYING, False, info
+
+    def set_deals(self, deals: DealsLike | None) -> None:
+        """Draw from these deals, as the keyword `deals` does, from the next reset."""
+        self._rows.deals = deal_pool(read_deals(deals))
 
     def action_masks(self) -> NDArray[np.bool_]:
         """The current mask, as sb3-contrib asks for it."""
-        return np.frombuffer(self._require_reset(), bool).copy()
+        with self._rows.lock:
+            self._require_reset()
+            return self._run(False, 0, observe=False)[4]["action_mask"].view(bool)
 
     @property
     def game(self) -> Game:
         """A copy of the game in play, with its history and its true stock."""
-        self._require_reset()
-        if self._start is not None:
-            return Game(self.rules, np.frombuffer(self._start, STATE), None, self._codes)
-        deal = int(self._rows.episodes["deal"][0])
-        return Game(self.rules, board.dealt(self.rules, deal), deal, self._codes)
+        with self._rows.lock:
+            self._require_reset()
+            if self._start:
+                return Game(self.rules, np.frombuffer(self._start, STATE), None, self._moves())
+            deal = int(self._rows.episodes["deal"][0])
+            return Game(self.rules, board.dealt(self.rules, deal), deal, self._moves())
+
+    def _moves(self) -> list[int]:
+        return self._history[1 : 1 + self._history[0]].tolist()
 
     def action_to_move(self, action: int) -> Move:
         """The move that an action plays here. Raises IllegalMoveError if it plays none."""
-        self._require_reset()
-        return self.encoding.numbering.move_at(self._rows.state(0), action)
+        with self._rows.lock:
+            self._require_reset()
+            return self.encoding.numbering.move_at(self._rows.state(0), action)
 
     def move_to_action(self, move: Move | str) -> int:
         """The action that plays a legal move or token here."""
-        self._require_reset()
-        return self.encoding.numbering.action_at(self._rows.state(0), move)
+        with self._rows.lock:
+            self._require_reset()
+            return self.encoding.numbering.action_at(self._rows.state(0), move)
 
     def get_state(self) -> EnvState:
         """A snapshot of the episode, with its visited positions and its stream of deals."""
-        self._require_reset()
-        history = (self._start or b"", tuple(self._codes))
-        return dataclasses.replace(self._rows.snapshot(0), _history=history)
+        with self._rows.lock:
+            self._require_reset()
+            history = (self._start, tuple(self._moves()))
+            return dataclasses.replace(self._rows.snapshot(0), _history=history)
 
     def set_state(self, state: EnvState) -> None:
         """Go back to a snapshot. A `TimeLimit` around this env keeps its own count."""
-        self._rows.restore(0, state)
-        # A row of the vector env keeps no history, so its game begins where it stands.
-        start, codes = state._history or (bytes(self._rows.state(0).data), ())
-        self._start, self._codes = start or None, list(codes)
-        self._run(episode.KEEP, False)
+        with self._rows.lock:
+            self._rows.check_state(state)
+            self._started = False
+            self._rows.restore(0, state)
+            # A row of the vector env keeps no history, so its game begins where it stands.
+            self._start, moves = state._history or (bytes(self._rows.state(0).data), ())
+            self._history = np.array([len(moves), *moves], np.int32)
+            self._run(False, 0, observe=False)
+            self._started = self._seeded = True
 
     def render(self) -> Any:
         """The table as text or pixels, or shown on the screen, as `render_mode` says."""
@@ -210,7 +246,6 @@ class SolitaireEnv(gym.Env[NDArray[Any], Any]):
         """Close the window, if one is open."""
         self._viewer.close()
 
-    def _require_reset(self) -> bytes:
-        if self._mask is None:
+    def _require_reset(self) -> None:
+        if not self._started:
             raise ResetNeeded("call reset first")
-        return self._mask

@@ -1,0 +1,97 @@
+"""The kernels that `GameBatch` adds to those of the envs."""
+
+import numpy as np
+
+from ..cards import CARD_LIMIT, FIRST_CARD
+from .episode import PLAYING, conclude, is_masked, open_move, take_move, withdraw_offers
+from .jit import inline, kernel
+from .machine import i64, multiply_high, wrapping_add
+from .moves import MERCI, NO_MOVE, add_mercis, list_moves, unpack
+from .splitmix import GAMMA, mix
+from .state import SLOTS, Array, from_top
+from .visited import make_room
+
+#: How far a rollout has come: its row, that row's moves so far, and its random numbers drawn.
+PROGRESS = np.dtype([("row", "i8"), ("moves", "i8"), ("stream", "i8")])
+_SLICE = 500_000  # moves between chances for Ctrl-C
+
+
+@inline
+def _below(limit: int, stream: int) -> int:
+    return multiply_high(mix(stream), limit)
+
+
+@kernel
+def reshuffle(episodes: Array, stream: int, next_cards: Array) -> None:
+    """Shuffle each stock, whatever its order was, under the row's next card unless that is 0."""
+    for row in range(len(episodes)):
+        s, chosen = episodes[row].state, next_cards[row]
+        slot = SLOTS
+        for card in range(FIRST_CARD, CARD_LIMIT):
+            # Copies too many are overwritten, or fall in the gap before the stock.
+            s.cards[slot - 1] = s.cards[slot - 2] = s.cards[slot - 3] = card
+            slot -= s.unseen[card] - (card == chosen)
+        s.cards[slot - 1] = chosen
+        for last in range(SLOTS - 1, slot, -1):
+            stream = wrapping_add(stream, GAMMA)
+            other = slot + _below(last - slot + 1, stream)
+            s.cards[last], s.cards[other] = s.cards[other], s.cards[last]
+
+
+@kernel
+def roll_out(
+    settings: Array,
+    episodes: Array,
+    spans: Array,
+    pool: Array,
+    moves: Array,
+    most: int,
+    progresses: Array,
+) -> bool:
+    """Play up to `most` random open moves in each row, going on from where the last call stopped.
+
+    Stops early after a slice of work, or returns False if the pool must be packed.
+    """
+    c, p, work = settings[0], progresses[0], 0
+    while p.row < len(episodes):
+        e, span = episodes[p.row], spans[p.row]
+        withdraw_offers(e)
+        while e.end == PLAYING:
+            legal = left = list_moves(e.state, moves, False)
+            if e.state.merci:
+                left = add_mercis(e.state, moves, legal)
+            stream, move = p.stream, i64(NO_MOVE)
+            # A repeat is struck out when it is picked, which spares testing every move.
+            while left:
+                stream = wrapping_add(stream, GAMMA)
+                pick = _below(left, stream)
+                move = i64(moves[pick])
+                if not is_masked(c, e, span, pool, move):
+                    break
+                left -= 1
+                moves[pick] = moves[left]
+            if not left:
+                conclude(e, span, legal)
+            if not left or p.moves == most:
+                p.stream = stream
+                break
+            work += 1 + (span.count >> 6)
+            if work > _SLICE or not make_room(span, pool, span.count):
+                return work > _SLICE
+            take_move(c, e, span, pool, move)
+            p.moves, p.stream = p.moves + 1, stream
+        p.row, p.moves = p.row + 1, 0
+    return True
+
+
+@kernel
+def name_moves(
+    settings: Array, episodes: Array, spans: Array, pool: Array, actions: Array, named: Array
+) -> None:
+    """Write the move of each playing row's open action, and its card if it is a merci."""
+    for row in range(len(episodes)):
+        e = episodes[row]
+        if e.end == PLAYING:
+            move = named[0, row] = open_move(settings[0], e, spans[row], pool, actions[row])
+            kind, source, _, count = unpack(move)
+            named[1, row] = from_top(e.state, source, count - 1) if kind == MERCI else 0

@@ -1,0 +1,150 @@
+"""Makes the episodes of a `GameBatch` from an env, observations, deals or games."""
+
+import functools
+import itertools
+from collections.abc import Iterable, Mapping, Sized
+from typing import Any
+
+import numpy as np
+
+from ..deals import DealsLike, as_deals
+from ..encodings.encoding import Encoding
+from ..encodings.kind import take
+from ..engine import board, calls
+from ..engine.episode import PLAYING, WALLED_IN
+from ..engine.state import STATE, Array
+from ..errors import FormatError, RulesError, SolitaireError
+from ..game import Game
+from ..rules import Rules
+from ..support.checks import brief, one_of
+from .episodes import EnvState, EpisodeBatch, as_array
+from .keywords import settings_for
+from .single import SolitaireEnv
+from .vector import SolitaireVectorEnv
+
+#: The most rows in a batch. Each takes a little over a kilobyte.
+MAX_GAMES = 1 << 20
+
+encoding_for = functools.lru_cache(maxsize=64)(Encoding)
+
+
+def of_env(env: Any, repeats: str | None) -> EpisodeBatch:
+    rows = _episodes_of(env)
+    if repeats is None:
+        repeats = rows.repeats
+    rows.settings = _settings(rows.rules, repeats)
+    if repeats == "allow":
+        ends = rows.episodes["end"]
+        ends[ends == WALLED_IN] = PLAYING
+    rows.episodes["offered_actions"] = 0  # the env may have allowed repeats
+    return rows
+
+
+def of_observations(rules: Rules, observations: Any, repeats: str) -> EpisodeBatch:
+    states = _states_shown(rules, observations)
+    rows = _blank(len(states), rules, repeats)
+    rows.place(np.arange(len(states), dtype=np.int64), states)
+    rows.episodes["card_reward"] = 1 / max(1, rules.cards - rules.head_start)
+    return rows
+
+
+def of_deals(rules: Rules, deals: DealsLike, repeats: str) -> EpisodeBatch:
+    numbers = as_deals(deals if isinstance(deals, str | range) else _few_enough(deals, "deals"))
+    rows = _blank(len(numbers), rules, repeats)
+    rows.deal(np.arange(len(numbers), dtype=np.int64), np.array(numbers, np.int64))
+    return rows
+
+
+def of_games(games: Iterable[Game], repeats: str) -> EpisodeBatch:
+    games = list(_few_enough(games, "games"))
+    if not games:
+        raise SolitaireError("games is empty, so there are no rules for the batch")
+    for game in games:
+        if not isinstance(game, Game):
+            raise SolitaireError(f"each of games must be a Game, not {brief(game)}")
+        if game.rules != games[0].rules:
+            raise RulesError(f"a batch has one variant, not {games[0].rules} and {game.rules}")
+    rows = _blank(len(games), games[0].rules, repeats)
+    states = np.frombuffer(bytearray().join(game._start.tobytes() for game in games), STATE)
+    rows.place(np.arange(len(games), dtype=np.int64), states)
+    for row, game in enumerate(games):
+        state = states[row : row + 1]
+        rows.visited.put(row, calls.replay(state, np.array(game._codes, np.int32)))
+    rows.episodes["state"] = states
+    return rows
+
+
+def _settings(rules: Rules, repeats: str) -> Array:
+    return _shared_settings(rules, one_of("repeats", repeats, ("mask", "allow")))
+
+
+@functools.lru_cache(maxsize=64)
+def _shared_settings(rules: Rules, repeats: str) -> Array:
+    return settings_for(rules, repeats=repeats, on_illegal="raise", ended_unchecked=True)
+
+
+def _blank(count: int, rules: Rules, repeats: str) -> EpisodeBatch:
+    check_count(count, "games")
+    return EpisodeBatch.blank(count, encoding_for(rules, "flat"), _settings(rules, repeats))
+
+
+def check_count(count: int, what: str) -> None:
+    if count > MAX_GAMES:
+        raise SolitaireError(
+            f"{count:,} {what} are too many: a batch holds up to {MAX_GAMES:,}, so work in parts"
+        )
+
+
+def _few_enough(items: Any, what: str) -> Any:
+    if not isinstance(items, Iterable) or getattr(items, "ndim", 1) != 1:
+        raise SolitaireError(f"{what} must be a list, not {brief(items)}")
+    if not isinstance(items, Sized):
+        items = list(itertools.islice(items, MAX_GAMES + 1))
+    check_count(len(items), what)
+    return items
+
+
+def _episodes_of(env: Any) -> EpisodeBatch:
+    """A copy of the episodes in one of our envs, or in another library's vector of them."""
+    inner = getattr(env, "unwrapped", None)
+    if isinstance(inner, SolitaireEnv | SolitaireVectorEnv):
+        with inner._rows.lock:
+            inner._require_reset()
+            return inner._rows.take(np.arange(inner._rows.count, dtype=np.int64))
+    # Gymnasium's vector envs call a method of each row's env with `call`, and SB3's `env_method`.
+    call = getattr(inner, "call", None) or getattr(inner, "env_method", None)
+    try:
+        states = call("get_state") if call else ()
+    except AttributeError:
+        states = ()
+    if not states or not all(isinstance(state, EnvState) for state in states):
+        raise SolitaireError(f"expected a solitaire env, single or vector, not {brief(env)}")
+    rows = _blank(len(states), states[0]._rules, states[0]._repeats)
+    for row, state in enumerate(states):
+        rows.restore(row, state)
+    return rows
+
+
+def _states_shown(rules: Rules, observations: Any) -> Array:
+    """The state of each observation, with the unseen cards sorted."""
+    if isinstance(observations, Mapping):
+        kind, given = "graph", {key: as_array(part) for key, part in observations.items()}
+        shape = np.shape(given.get("table"))[:-1]
+    else:
+        given = as_array(observations)
+        tokens = given.shape[-2:] == encoding_for(rules, "cards").observation_space.shape
+        kind, shape = ("cards", given.shape[:-2]) if tokens else ("flat", given.shape[:-1])
+    count = shape[0] if shape else 1
+    check_count(count, "observations")
+    reader = encoding_for(rules, kind).kind
+    given = reader.checked(given, batch=True) if shape else take(reader.checked(given), None)
+    states = board.blank(rules).repeat(count)
+    if kind != "flat":
+        for row in range(count):
+            states[row] = reader.read(take(given, row))[0]
+        return states
+    flats = np.require(given, np.float32, "CW")
+    row = calls.load_flats(states, flats, np.empty(flats.shape[1], np.float32))
+    if row >= 0:
+        raise FormatError(f"observation {row} shows no position of {rules}: is it scaled?")
+    return states
