@@ -4,35 +4,42 @@ The defaults were chosen on validation deals, and docs/training.md explains them
 torch, so options are checked, and listed by `--help`, without it.
 """
 
+import abc
 import dataclasses
 from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
-from solitaire_env import Rules, SolitaireError
+from gymnasium import spaces
+
+from solitaire_env import Encoding, Rules, SolitaireError
 from solitaire_env.support.checks import brief, finite_number, one_of, whole_number
 
 
 @dataclasses.dataclass(frozen=True)
-class Recipe:
+class Recipe(abc.ABC):
     """Hyperparameters. Each field is a name that `--set` takes."""
 
-    #: The class in `training/` that follows this recipe, as `module:name`.
-    learner: ClassVar[str]
     learning_rate: float = 1e-3  # falls to 0 over the run
+
+    @property
+    @abc.abstractmethod
+    def learner(self) -> str:
+        """The class in `training/` that follows this recipe, as `module:name`."""
 
     @property
     def is_taught(self) -> bool:
         """Whether another agent's moves or judgement go into training."""
         return False
 
-    def check(self, rules: Rules) -> None:
+    def check(self, rules: Rules) -> None:  # noqa: B027
         """Refuse rules that this recipe cannot learn."""
 
 
 @dataclasses.dataclass(frozen=True)
-class PPORecipe(Recipe):
-    learner = "ppo:PPOLearner"
-    layers: tuple[int, int] = (64, 32)
+class PolicyRecipe(Recipe):
+    """What the policies that MaskablePPO trains have in common."""
+
+    observation: ClassVar[str] = "flat"
     envs: int = 256
     rollout: int = 32
     batch: int = 1024
@@ -43,6 +50,24 @@ class PPORecipe(Recipe):
     reward: str = "cards"
     reward_scale: float = 1.0
     move_cost: float = 2e-4
+    value_weight: float = 0.5
+    decay: float = 1.0  # the last share of the run, over which the learning rate falls
+
+    def rate_at(self, remaining: float) -> float:
+        """The learning rate when this share of the run is left."""
+        return self.learning_rate * min(remaining / self.decay, 1)
+
+    def rollout_bytes(self, rules: Rules) -> int:
+        """The least memory that a rollout takes. SB3 copies its buffer once."""
+        encoding = Encoding(rules, self.observation)
+        numbers = spaces.flatdim(encoding.observation_space) + encoding.numbering.size
+        return 2 * self.envs * self.rollout * numbers * (4 if self.observation == "flat" else 1)
+
+
+@dataclasses.dataclass(frozen=True)
+class PPORecipe(PolicyRecipe):
+    learner = "ppo:PPOLearner"
+    layers: tuple[int, int] = (64, 32)
     coach: str = ""  # a search agent; see training/coaching.py
 
     @property
@@ -52,6 +77,25 @@ class PPORecipe(Recipe):
     def check(self, rules: Rules) -> None:
         if self.coach and not rules.stock_size:
             raise SolitaireError(f"{rules} has no stock, and a coach only helps with one")
+
+
+@dataclasses.dataclass(frozen=True)
+class GraphRecipe(PolicyRecipe):
+    observation = "graph"
+    width: int = 32
+    rounds: int = 5
+    teacher: str = ""  # a search agent; see training/teaching.py
+    teacher_width: int = 300
+    own_moves: float = 0.3  # the share of moves that the pupil plays
+    draw_weight: float = 1.0  # of the labels that say to draw
+
+    @property
+    def learner(self) -> str:
+        return "teaching:TaughtLearner" if self.teacher else "ppo:PPOLearner"
+
+    @property
+    def is_taught(self) -> bool:
+        return bool(self.teacher)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,6 +129,29 @@ class Method(NamedTuple):
 
 _LONG_GAMES = {"reward_scale": 10.0, "move_cost": 5e-4}
 POLICIES = {
+    "graph": Method(
+        "learns from the cards alone",
+        GraphRecipe(
+            learning_rate=2.5e-3,
+            envs=128,
+            rollout=16,
+            batch=128,
+            epochs=1,
+            entropy=0.01,
+            value_weight=4.0,
+            move_cost=5e-4,
+            decay=0.67,
+        ),
+        {
+            "envs": 256,
+            "gamma": 0.99,
+            "gae_lambda": 0.8,
+            "entropy": 0.005,
+            "value_weight": 1.0,
+            "reward_scale": 10.0,
+            "move_cost": 4e-4,
+        },
+    ),
     "moves": Method(
         "scores each move from hand-made counts",
         PPORecipe(learning_rate=2e-3),
@@ -95,12 +162,16 @@ POLICIES = {
 }
 
 AnyRecipe = TypeVar("AnyRecipe", bound=Recipe)
-_SHARES = ("gamma", "gae_lambda", "td_lambda", "rivals", "averaging", "consolation", "keep")
-_ABOVE_ZERO = ("rivals", "reward_scale", "keep")
+_SHARES = (
+    *("gamma", "gae_lambda", "decay", "own_moves"),
+    *("td_lambda", "rivals", "averaging", "consolation"),
+)
+_ABOVE_ZERO = ("rivals", "reward_scale", "decay")
 _LIMITS = {
     "envs": (2, 16_384),
     "rollout": (2, 4096),
     "width": (2, 100_000),
+    "teacher_width": (2, 100_000),
     "games": (2, 4096),
     "epochs": (1, 10**7),
     "rounds": (1, 64),

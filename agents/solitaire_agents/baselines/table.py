@@ -17,6 +17,7 @@ from solitaire_env.support.files import blaming
 from ..players import Act, BuiltIn, BuiltInPolicy, Value
 from ..storage.runs import find_model
 from ..storage.weights import SHIPPED, Weights, read_weights
+from .graph import Graph
 from .greedy import Greedy
 from .mlp import Mlp
 from .ppo import MoveScorer
@@ -40,6 +41,7 @@ AGENTS: dict[str, type[BuiltIn] | Family] = {
     "greedy": Greedy,
     "mlp": Family("mlp", (Mlp,)),
     "ppo": Family("moves", (MoveScorer,)),
+    "graph": Family("graph", (Graph,)),
     "search": Family("search", (Search,)),
     "solver": Solver,
 }

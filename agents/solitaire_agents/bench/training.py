@@ -4,13 +4,12 @@ import functools
 from typing import Any
 
 import gymnasium as gym
-from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from solitaire_env import Rules
 from solitaire_env.envs.registry import env_id_for
 
-from ..recipes import PPORecipe, recipe_for
+from ..recipes import PolicyRecipe, recipe_for
 from ..sb3.models import new_model
 from .loops import Loop
 
@@ -19,12 +18,14 @@ def learning(game: str, policy: str, *, stock_parts: bool) -> Loop:
     """The network and the hyperparameters are those of `solitaire train` either way."""
     rules = Rules.named(game)
     recipe = recipe_for(policy, rules)
-    assert isinstance(recipe, PPORecipe)
+    assert isinstance(recipe, PolicyRecipe)
     options: dict[str, Any] = {"seed": 0, "device": "cpu"}
     if stock_parts:
-        make = functools.partial(gym.make, env_id_for(rules), move_cost=recipe.move_cost)
+        make = functools.partial(
+            gym.make, env_id_for(rules), observation=recipe.observation, move_cost=recipe.move_cost
+        )
         options["env"] = DummyVecEnv([make] * recipe.envs)
-        options["rollout_buffer_class"] = MaskableRolloutBuffer
+        options["rollout_buffer_class"] = None
     model = new_model(rules, policy, recipe, **options)
 
     def loop() -> int:

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from . import running as _running
+from ..recipes import POLICIES
+from . import running
 from .options import GameName, RuleChanges, assignments, rules_from
 
 
@@ -27,8 +28,8 @@ def command(
     policy: Annotated[
         str | None,
         typer.Option(
-            metavar="moves|mlp|search",
-            help="Score each legal move; SB3's stock MLP; or the search agent's value network.",
+            metavar="|".join(POLICIES),
+            help="; ".join(f"{name} {method.summary}" for name, method in POLICIES.items()) + ".",
             show_default="moves",
         ),
     ] = None,
@@ -36,12 +37,22 @@ def command(
     changes: Annotated[
         list[str] | None,
         typer.Option(
-            "--set", metavar="NAME=VALUE", help="Change a hyperparameter. May be repeated."
+            "--set",
+            metavar="NAME=VALUE",
+            help="Change a hyperparameter. May be repeated. "
+            + " ".join(
+                f"For {name}: {', '.join(vars(method.recipe))}."
+                for name, method in POLICIES.items()
+            ),
         ),
     ] = None,
     start_from: Annotated[
         str | None,
         typer.Option(metavar="AGENT", help="Fine-tune a shipped agent, a run or a model file."),
+    ] = None,
+    deals: Annotated[
+        str | None,
+        typer.Option(metavar="A:B", help="Train on these deals alone, such as 1048576:1049576."),
     ] = None,
     device: Annotated[str, typer.Option(metavar="NAME", help="cpu, cuda, mps or auto.")] = "cpu",
     threads: Annotated[int, typer.Option(metavar="N", help="Threads for torch.")] = 1,
@@ -65,9 +76,10 @@ def command(
             start_from=start_from,
             device=device,
             threads=threads,
+            deals=deals,
         )
     except KeyboardInterrupt:
-        _running.note("stopped; add --resume to go on from the last checkpoint")
+        running.note("stopped; add --resume to go on from the last checkpoint")
         raise
     history, best = run.history, read_weights(run.path / BEST).card
     rule_options = [word for change in rule or () for word in ("--rule", change)]

@@ -1,15 +1,22 @@
-"""Stable-Baselines3 parts: a VecEnv over the native env, and a policy that scores legal moves."""
+"""Stable-Baselines3 parts: a VecEnv over the native env, and two policies for MaskablePPO."""
 
 from solitaire_env.support.extras import require_extra as _require_extra
 
 _require_extra("train", "torch", "stable_baselines3", "sb3_contrib")
 
 from .buffer import MoveScoringBuffer  # noqa: E402
+from .card_graph import CardGraphPolicy  # noqa: E402
 from .models import load_model  # noqa: E402
 from .move_scoring import MoveScoringPolicy  # noqa: E402
 from .vec_env import SolitaireVecEnv  # noqa: E402
 
-__all__ = ["MoveScoringBuffer", "MoveScoringPolicy", "SolitaireVecEnv", "load_model"]
+__all__ = [
+    "CardGraphPolicy",
+    "MoveScoringBuffer",
+    "MoveScoringPolicy",
+    "SolitaireVecEnv",
+    "load_model",
+]
 
 # Saved models name these classes, so the names they store must be the public ones.
-MoveScoringBuffer.__module__ = MoveScoringPolicy.__module__ = __name__
+CardGraphPolicy.__module__ = MoveScoringBuffer.__module__ = MoveScoringPolicy.__module__ = __name__

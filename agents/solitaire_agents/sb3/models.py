@@ -1,45 +1,51 @@
-"""Loading stored weights into MaskablePPO."""
+"""MaskablePPO as `solitaire train` sets it up, new or with stored weights."""
 
 import dataclasses
 import os
-from pathlib import Path
 from typing import Any
 
 import torch
 from sb3_contrib import MaskablePPO
-from stable_baselines3 import A2C, DQN, PPO
-from stable_baselines3.common.save_util import load_from_zip_file
 
-from solitaire_env import FormatError, SolitaireError
+from solitaire_env import Rules, SolitaireError
 from solitaire_env.encodings.encoding import rules_of_space
 from solitaire_env.rules import RulesLike, as_rules
 
 from ..baselines.table import find_weights, from_file
-from ..recipes import PPORecipe, recipe_for
+from ..networks.soap import Soap
+from ..recipes import GraphRecipe, PolicyRecipe, PPORecipe, recipe_for
 from ..storage.weights import Weights, is_sb3_zip, read_weights
 from .buffer import MoveScoringBuffer
+from .card_graph import CardGraphPolicy
 from .move_scoring import MoveScoringPolicy
 from .vec_env import SolitaireVecEnv
+from .zips import load_zip
 
-_ADAM = {"eps": 1e-5, "fused": True}
+
+def new_env(rules: Rules, recipe: PolicyRecipe, **options: Any) -> SolitaireVecEnv:
+    """The games that a recipe trains on. `options` are the env's."""
+    return SolitaireVecEnv(
+        rules,
+        recipe.envs,
+        observation=recipe.observation,
+        reward=recipe.reward,
+        reward_scale=recipe.reward_scale,
+        move_cost=recipe.move_cost,
+        **options,
+    )
 
 
 def new_model(
-    rules: RulesLike, policy: str, recipe: PPORecipe, env: Any = None, **options: Any
-) -> MaskablePPO:
+    rules: Rules,
+    policy: str,
+    recipe: PolicyRecipe,
+    env: Any = None,
+    algorithm: type[MaskablePPO] = MaskablePPO,
+    **options: Any,
+) -> Any:
     """An untrained model. `options` are MaskablePPO's, and override the recipe."""
-    if env is None:
-        env = SolitaireVecEnv(
-            rules,
-            recipe.envs,
-            reward=recipe.reward,
-            reward_scale=recipe.reward_scale,
-            move_cost=recipe.move_cost,
-        )
-    shape: dict[str, Any] = {"net_arch": list(recipe.layers), "optimizer_kwargs": _ADAM}
-    if policy == "moves":
-        shape["rules"] = as_rules(rules).to_dict()
     settings: dict[str, Any] = {
+        "env": new_env(rules, recipe) if env is None else env,
         "learning_rate": recipe.learning_rate,
         "n_steps": recipe.rollout,
         "batch_size": recipe.batch,
@@ -47,11 +53,22 @@ def new_model(
         "gamma": recipe.gamma,
         "gae_lambda": recipe.gae_lambda,
         "ent_coef": recipe.entropy,
-        "rollout_buffer_class": MoveScoringBuffer,
-        "policy_kwargs": shape,
+        "vf_coef": recipe.value_weight,
     }
-    kind = MoveScoringPolicy if policy == "moves" else "MlpPolicy"
-    return MaskablePPO(kind, env, **settings | options)
+    return algorithm(**settings | _network(rules, policy, recipe) | options)
+
+
+def _network(rules: Rules, policy: str, recipe: PolicyRecipe) -> dict[str, Any]:
+    if isinstance(recipe, GraphRecipe):
+        shape = {"width": recipe.width, "rounds": recipe.rounds, "optimizer_class": Soap}
+        return {"policy": CardGraphPolicy, "policy_kwargs": shape, "max_grad_norm": 1.0}
+    assert isinstance(recipe, PPORecipe)
+    shape = {"net_arch": list(recipe.layers), "optimizer_kwargs": {"eps": 1e-5, "fused": True}}
+    return {
+        "policy": MoveScoringPolicy if policy == "moves" else "MlpPolicy",
+        "policy_kwargs": shape | ({"rules": rules.to_dict()} if policy == "moves" else {}),
+        "rollout_buffer_class": MoveScoringBuffer,
+    }
 
 
 def load_model(
@@ -60,7 +77,7 @@ def load_model(
     env: Any = None,
     **options: Any,
 ) -> Any:
-    """A MaskablePPO with the weights of `ppo`, `mlp`, a run or a model file, ready to `learn`.
+    """A MaskablePPO with the weights of `graph`, `ppo`, `mlp`, a run or a file, ready to `learn`.
 
     A name needs the `game`, or an `env` of it. By default the env and the hyperparameters are those
     of `solitaire train`, at a tenth of its learning rate; `options` go to MaskablePPO.
@@ -70,13 +87,13 @@ def load_model(
         game = rules_of_space(env.observation_space)
     path = find_weights(source, None if game is None else as_rules(game))
     if is_sb3_zip(path):
-        return _load_zip(path, env, options)
+        return load_zip(path, env, options)
 
     weights, agent = read_weights(path), from_file(name, path)
     rules = weights.rules if game is None else as_rules(game)
     agent._check(rules)
     recipe = recipe_for(weights.policy, rules)
-    if not isinstance(recipe, PPORecipe):
+    if not isinstance(recipe, PolicyRecipe):
         raise SolitaireError(f"{name} is a search agent's value network, not a MaskablePPO policy")
     recipe = dataclasses.replace(recipe, **agent.shape, learning_rate=recipe.learning_rate / 10)
     model = new_model(rules, weights.policy, recipe, env, **options)
@@ -88,17 +105,3 @@ def load_layers(network: torch.nn.Module, weights: Weights, prefix: str = "") ->
     shapes = {name: tuple(value.shape) for name, value in network.state_dict().items()}
     layers = weights.layers({prefix + name: shape for name, shape in shapes.items()})
     network.load_state_dict(dict(zip(shapes, map(torch.tensor, layers), strict=True)))
-
-
-def _load_zip(path: Path, env: Any, options: dict[str, Any]) -> Any:
-    try:
-        data = load_from_zip_file(path, device="cpu")[0] or {}
-        algorithm: Any = PPO if "clip_range" in data else DQN if "exploration_rate" in data else A2C
-        if any("Maskable" in base.__name__ for base in data["policy_class"].__mro__):
-            algorithm = MaskablePPO
-        return algorithm.load(path, env, **options)
-    except Exception as error:  # unpickling can fail in any way
-        raise FormatError(
-            f"{path}: the model is damaged, or cannot be loaded here "
-            f"({type(error).__name__}: {error})"
-        ) from error

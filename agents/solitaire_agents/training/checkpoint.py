@@ -1,16 +1,18 @@
 """All that a run needs to go on, as one weights file, so that a kill cannot leave it half saved."""
 
 import dataclasses
+import math
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from solitaire_env import FormatError
-from solitaire_env.support.files import blaming
+from solitaire_env import FormatError, SolitaireError
 
 from ..sb3.models import load_layers
-from ..storage.weights import Weights, read_weights
+from ..storage import runs
+from ..storage.history import read_history
+from ..storage.weights import Weights
 from .learner import Learner
 
 
@@ -31,17 +33,38 @@ def save_checkpoint(path: Path, card: dict[str, Any], learner: Learner, progress
     Weights(card | {"progress": dataclasses.asdict(progress)}, arrays).write(path)
 
 
-def load_checkpoint(path: Path, learner: Learner) -> Progress:
-    stored = read_weights(path)
-    with blaming(path):
-        load_layers(learner.network, stored, "network/")
+def latest_save(folder: Path) -> Path | None:
+    """The file that a run goes on from: its checkpoint, or else whatever weights it still has."""
+    files = (folder / name for name in (runs.CHECKPOINT, runs.LAST, runs.BEST))
+    return next((file for file in files if file.exists()), None)
+
+
+def restore(learner: Learner, saved: Weights, folder: Path) -> Progress:
+    """Put a learner back to a `latest_save`. From weights alone, its optimizer starts afresh."""
+    try:
+        if "progress" not in saved.card:
+            learner.start_from(saved)
+            return _progress_until(saved.card["steps"], saved.card["seconds"], folder)
+        load_layers(learner.network, saved, "network/")
         optimizer = learner.optimizer.state_dict()
-        try:
-            for name, array in stored.arrays.items():
-                if name.startswith("optimizer/"):
-                    _, index, moment = name.split("/")
-                    optimizer["state"].setdefault(int(index), {})[moment] = torch.tensor(array)
-            learner.optimizer.load_state_dict(optimizer)
-            return Progress(**stored.card["progress"])
-        except (KeyError, TypeError, ValueError) as error:
-            raise FormatError(f"the checkpoint is damaged ({error!r})") from None
+        for name, array in saved.arrays.items():
+            if name.startswith("optimizer/"):
+                _, index, moment = name.split("/")
+                optimizer["state"].setdefault(int(index), {})[moment] = torch.tensor(array)
+        learner.optimizer.load_state_dict(optimizer)
+        return Progress(**saved.card["progress"])
+    except SolitaireError:
+        raise
+    except (KeyError, TypeError, ValueError) as error:
+        raise FormatError(f"the checkpoint is damaged ({error!r})") from None
+
+
+def _progress_until(steps: int, seconds: float, folder: Path) -> Progress:
+    history = read_history(folder / runs.PROGRESS)
+    rows = [
+        {name: value for name, value in zip(history, row, strict=True) if not math.isnan(value)}
+        for row in zip(*(column.tolist() for column in history.values()), strict=True)
+    ]
+    rows = [row | {key: int(row[key]) for key in ("steps", "games")} for row in rows]
+    rows = [row for row in rows if row["steps"] <= steps]
+    return Progress(steps, seconds, int(rows[-1]["games"]) if rows else 0, rows)

@@ -11,21 +11,35 @@ import numpy as np
 from numpy.typing import NDArray
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvStepReturn, VecEnvWrapper
 
-from solitaire_env import Rules
+from solitaire_env import Rules, SolitaireError
 
+from ..baselines.table import find_weights, from_weights, versioned
 from ..kernels.features import weigh
 from ..networks.candidates import CandidateLister
 from ..networks.planner import layers_of
-from ..storage.weights import Weights
+from ..storage.weights import read_weights
 
 _DRAW = 0
 _STOCK = int(weigh({"stock": 1}).argmax())
 
 
+def search_layers(source: str, rules: Rules) -> dict[str, NDArray[Any]]:
+    """The value network of a search agent. With no stock the agent needs none, and gets none."""
+    if not rules.stock_size and (versioned(source.lower()) or "").startswith("search"):
+        return {}
+    weights = read_weights(find_weights(source, rules))
+    if weights.policy != "search":
+        raise SolitaireError(f"a coach or a teacher is a search agent, and {source} is not one")
+    from_weights(source, weights)._check(rules)
+    return layers_of(weights)
+
+
 class Coached(VecEnvWrapper):
-    def __init__(self, env: VecEnv, rules: Rules, coach: Weights, move_cost: float) -> None:
+    def __init__(
+        self, env: VecEnv, rules: Rules, layers: dict[str, NDArray[Any]], move_cost: float
+    ) -> None:
         super().__init__(env)
-        self._lister, self._layers = CandidateLister(rules), layers_of(coach)
+        self._lister, self._layers = CandidateLister(rules), layers
         self._move_cost = move_cost
 
     def reset(self) -> Any:

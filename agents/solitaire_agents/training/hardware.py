@@ -1,8 +1,9 @@
-"""Where torch runs."""
+"""Where torch runs, and whether it has the memory."""
 
 import contextlib
 from collections.abc import Iterator
 
+import psutil
 import torch
 from stable_baselines3.common.utils import get_device
 
@@ -21,11 +22,37 @@ def usable_device(name: str) -> torch.device:
 
 
 @contextlib.contextmanager
-def torch_threads(count: int) -> Iterator[None]:
+def tuned_torch(threads: int) -> Iterator[None]:
     """These networks are small: more threads gain little, and stall when a core is busy."""
+    # Once glibc has freed a block this large it keeps smaller ones for reuse. Until then it gets
+    # each large tensor from the system, a page fault at a time.
+    torch.empty(30 << 20, dtype=torch.uint8)
     before = torch.get_num_threads()
-    torch.set_num_threads(count)
+    torch.set_num_threads(threads)
     try:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+def check_memory(needed: int, culprits: str) -> None:
+    """Refuse what cannot fit. Linux would grant the memory, and kill the process as it fills."""
+    if needed > (total := psutil.virtual_memory().total):
+        raise SolitaireError(
+            f"these settings need {needed / 1e9:,.0f} GB of memory, and this machine has "
+            f"{total / 1e9:,.0f} GB: lower {culprits}"
+        )
+
+
+@contextlib.contextmanager
+def memory_errors_explained() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        # Torch has no class for a failed allocation on the CPU or on MPS.
+        said = any(words in str(error) for words in ("allocate memory", "out of memory"))
+        if not (said or isinstance(error, MemoryError)):
+            raise
+        raise SolitaireError(
+            "training ran out of memory: lower batch, the number of games or the network's size"
+        ) from error

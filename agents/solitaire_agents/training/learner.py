@@ -18,6 +18,8 @@ class TrainStats:
     wins: int = 0
     cards_home: int = 0
     losses: dict[str, float] = dataclasses.field(default_factory=dict)
+    #: Whether many first games are still in play. Those that have ended are then mostly losses.
+    only_quick_games: bool = False
 
     def add(self, other: "TrainStats") -> None:
         self.steps += other.steps

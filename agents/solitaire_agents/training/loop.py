@@ -1,6 +1,7 @@
 """Drives a learner through its budget: logging, validating and saving as it goes."""
 
 import contextlib
+import json
 import pkgutil
 import sys
 import time
@@ -11,20 +12,26 @@ import numpy as np
 import torch
 from torch.utils.tensorboard import SummaryWriter
 
+from solitaire_env import SolitaireError
+from solitaire_env.support.files import blaming, naming_failures, warn_if_in_use, write_text
+
 from ..baselines.table import classes_for
 from ..parallel.progress import progress_bar
 from ..storage import runs
 from ..storage.history import write_history
 from ..storage.weights import Weights, new_card, read_weights
-from .checkpoint import Progress, load_checkpoint, save_checkpoint
+from .checkpoint import Progress, latest_save, restore, save_checkpoint
 from .learner import Learner, TrainStats
 from .settings import Settings
 
 _SAVE_SECONDS = 10
 # progress.csv gets a row, and the weights are validated, this many times in a long run.
 _ROWS, _VALIDATIONS = 200, 5
-_GAMES_A_ROW = 200
-_STEPS_A_VALIDATION = 1_500_000
+_GAMES_A_ROW = 100
+# The least training between validations. A brief run finishes too few games for a curve, so its
+# validations, which are small, are its curve.
+_STEPS_A_VALIDATION, _STEPS_A_BRIEF_VALIDATION = 1_500_000, 4096
+_LARGEST_WEIGHT = 1e6
 
 
 class Training:
@@ -33,18 +40,20 @@ class Training:
     ) -> None:
         self._settings, self._path = settings, path
         self._progress = Progress()
-        saved = path / runs.CHECKPOINT
-        resumed = read_weights(saved).card if saved.exists() else {}
+        file = latest_save(path)
+        saved = read_weights(file) if file else None
+        earlier = saved or start
         self._imitates = settings.recipe.is_taught or bool(
-            (start.card if start else resumed).get("began_by_imitation")
+            earlier and earlier.card.get("began_by_imitation")
         )
         # A resumed run must not replay the deals that it began with.
-        entropy = [settings.seed, resumed.get("steps", 0)]
+        entropy = [settings.seed, saved.card.get("steps", 0) if saved else 0]
         seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
         learner = pkgutil.resolve_name(f"{__package__}.{settings.recipe.learner}")
         self._learner: Learner = learner(settings, seed, device)
-        if saved.exists():
-            self._progress = load_checkpoint(saved, self._learner)
+        if file and saved:
+            with blaming(file):
+                self._progress = restore(self._learner, saved, path)
         elif start is not None:
             self._learner.start_from(start)
         self._best: tuple[float, float] | None = None
@@ -54,16 +63,27 @@ class Training:
         return self._settings.share_done(self._progress.steps, self._progress.seconds)
 
     def run(self, *, shown: bool) -> None:
-        rows = self._progress.rows
+        rows, logs = self._progress.rows, self._path / "tensorboard"
         if self._done >= 1 and rows and "validation_win_rate" in rows[-1]:
+            if not (self._path / runs.BEST).exists():
+                self._validate()
             return
         self._save()
+        # After the first save, so that a folder with settings always has weights to resume from.
+        with warn_if_in_use():
+            text = json.dumps(self._settings.to_dict(), indent=2)
+            write_text(self._path / runs.SETTINGS, text + "\n")
         title = f"{self._settings.rules}, {self._settings.policy}"
-        # `purge_step` hides what a killed run logged after its last checkpoint.
-        writer = SummaryWriter(str(self._path / "tensorboard"), purge_step=self._progress.steps + 1)
-        with contextlib.closing(writer), progress_bar(title, 100, shown=shown) as show:
+        with (
+            naming_failures(logs),
+            # `purge_step` hides what a killed run logged after its last checkpoint.
+            contextlib.closing(
+                SummaryWriter(str(logs), purge_step=self._progress.steps + 1)
+            ) as log,
+            progress_bar(title, 100, shown=shown) as show,
+        ):
             try:
-                self._learn(writer, show, _say if shown else lambda line: None)
+                self._learn(log, show, _say if shown else lambda line: None)
             except KeyboardInterrupt:
                 self._save()
                 raise
@@ -76,11 +96,12 @@ class Training:
         began = None
         saved_at, logged_at = progress.seconds, self._done
         validated_at, validated_steps = self._done, progress.steps
+        between = _STEPS_A_BRIEF_VALIDATION if self._settings.is_brief else _STEPS_A_VALIDATION
         note = validation = ""
         finished = False
         while not finished:
-            stats = self._learner.learn(max(1 - self._done, 0))
-            if began is None:  # the first stats may compile kernels, which the budget leaves out
+            stats = self._learn_once()
+            if began is None:  # the first stretch may compile kernels, which the budget leaves out
                 began = time.monotonic() - progress.seconds
             recent.add(stats)
             progress.steps += stats.steps
@@ -89,11 +110,13 @@ class Training:
             finished = self._done >= 1
             validating = finished or (
                 self._done - validated_at >= 1 / _VALIDATIONS
-                and progress.steps - validated_steps >= _STEPS_A_VALIDATION
+                and progress.steps - validated_steps >= between
+                and self._done < 1 - 0.5 / _VALIDATIONS
             )
-            if validating or (recent.games >= _GAMES_A_ROW and self._done - logged_at >= 1 / _ROWS):
-                row = self._row(recent)
-                if recent.games:
+            has_rate = recent.games >= _GAMES_A_ROW and not stats.only_quick_games
+            if validating or (has_rate and self._done - logged_at >= 1 / _ROWS):
+                row = self._row(recent if has_rate else None)
+                if has_rate:
                     note = f", won {row['win_rate']:.1%}"
                 if validating:
                     show(int(100 * min(self._done, 1)), f"{progress.steps:,} steps, validating")
@@ -103,20 +126,38 @@ class Training:
                     say(f"{progress.steps:,} steps in {progress.seconds:.0f} s{note}{validation}")
                 progress.rows.append(row)
                 _log(writer, row, recent.losses)
-                recent, logged_at = TrainStats(), self._done
+                if has_rate:
+                    recent, logged_at = TrainStats(), self._done
             if progress.seconds - saved_at >= _SAVE_SECONDS:
                 self._save()
                 saved_at = progress.seconds
             show(int(100 * min(self._done, 1)), f"{progress.steps:,} steps{note}{validation}")
 
-    def _row(self, recent: TrainStats) -> dict[str, float]:
+    def _learn_once(self) -> TrainStats:
+        try:
+            stats = self._learner.learn(max(1 - self._done, 0))
+        except (ValueError, RuntimeError, IndexError):  # what torch and NumPy make of NaN
+            self._check_converging()
+            raise
+        self._check_converging()
+        return stats
+
+    def _check_converging(self) -> None:
+        parameters = self._learner.network.parameters()
+        if not all((weights.abs() < _LARGEST_WEIGHT).all() for weights in parameters):
+            raise SolitaireError(
+                f"training diverged after {self._progress.steps:,} steps. {self._path} keeps its "
+                "last good checkpoint: resume with a lower learning_rate or reward_scale"
+            ) from None
+
+    def _row(self, recent: TrainStats | None) -> dict[str, float]:
         progress = self._progress
         row = {
             "steps": progress.steps,
             "seconds": round(progress.seconds, 1),
             "games": progress.games,
         }
-        if recent.games:
+        if recent:
             row["win_rate"] = round(recent.wins / recent.games, 4)
             row["cards_home"] = round(recent.cards_home / recent.games, 2)
         return row
@@ -131,6 +172,7 @@ class Training:
             steps=progress.steps,
             seconds=round(progress.seconds),
             began_by_imitation=self._imitates,
+            reward_scale=getattr(settings.recipe, "reward_scale", 1.0),
         )
         return Weights(card, self._learner.layers())
 
@@ -143,15 +185,20 @@ class Training:
         score = self._learner.score(weights, deals)
         if self._best is None or score >= self._best:
             weights.card["validation"] = {"deals": f"{deals[0]}:{deals.stop}", "win_rate": score[0]}
-            weights.write(best)
-            self._best = score
+            with warn_if_in_use():
+                weights.write(best)
+                self._best = score
         return score[0]
 
     def _save(self) -> None:
-        weights = self._weights()
-        save_checkpoint(self._path / runs.CHECKPOINT, weights.card, self._learner, self._progress)
-        weights.write(self._path / runs.LAST)
-        write_history(self._path / runs.PROGRESS, self._progress.rows)
+        self._check_converging()
+        weights, path = self._weights(), self._path
+        with warn_if_in_use():
+            save_checkpoint(path / runs.CHECKPOINT, weights.card, self._learner, self._progress)
+        with warn_if_in_use():
+            weights.write(path / runs.LAST)
+        with warn_if_in_use():
+            write_history(path / runs.PROGRESS, self._progress.rows)
 
 
 def _say(line: str) -> None:

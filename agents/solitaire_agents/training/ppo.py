@@ -2,29 +2,32 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
+from sb3_contrib import MaskablePPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import ConstantSchedule
 
-from solitaire_env import SolitaireError
-
-from ..baselines.table import find_weights, from_weights
-from ..baselines.trained import check_game
+from ..baselines.table import from_weights
 from ..evaluation.evaluate import evaluate
-from ..recipes import PPORecipe
-from ..sb3.models import load_layers, new_model
-from ..storage.weights import Weights, read_weights
-from .coaching import Coached
+from ..recipes import PolicyRecipe, PPORecipe
+from ..sb3.models import load_layers, new_env, new_model
+from ..storage.weights import Weights
+from .coaching import Coached, search_layers
+from .hardware import check_memory
 from .learner import TrainStats
 from .settings import Settings
 
 
 class _Tally(BaseCallback):
-    def __init__(self) -> None:
+    """Counts steps and finished games."""
+
+    def __init__(self, rows: int) -> None:
         super().__init__()
         self.stats = TrainStats()
+        self.has_finished = np.zeros(rows, bool)
 
     def _on_step(self) -> bool:
         self.stats.steps += len(self.locals["dones"])
@@ -32,26 +35,26 @@ class _Tally(BaseCallback):
             info = self.locals["infos"][row]
             if "episode" in info:  # not just the end of a coached turn
                 self.stats.add(TrainStats(0, 1, info["is_success"], info["cards_home"]))
+                self.has_finished[row] = True
         return True
 
 
 class PPOLearner:
     def __init__(self, settings: Settings, seed: int, device: torch.device) -> None:
-        rules, policy, recipe = settings.rules, settings.policy, settings.recipe
-        assert isinstance(recipe, PPORecipe)
-        self._rules, self._rate = rules, recipe.learning_rate
-        self._model = new_model(rules, policy, recipe, seed=seed, device=device)
-        if recipe.coach:
-            coach = read_weights(find_weights(recipe.coach, rules))
-            if coach.policy != "search":
-                raise SolitaireError(f"a coach is a search agent, and {recipe.coach} is not one")
-            check_game(recipe.coach, coach.rules, rules)
-            env = self._model.env
-            assert env is not None
-            self._model.env = Coached(env, rules, coach, recipe.move_cost)
-        self._model.set_logger(Logger(None, []))
+        assert isinstance(settings.recipe, PolicyRecipe)
+        self._rules, self._recipe = settings.rules, settings.recipe
+        check_memory(settings.recipe.rollout_bytes(settings.rules), "envs or rollout")
+        self._model = self._new_model(settings, seed, device)
+        self._tally = _Tally(settings.recipe.envs)
         self.network: torch.nn.Module = self._model.policy
         self.optimizer = self._model.policy.optimizer
+
+    def _new_model(self, settings: Settings, seed: int, device: torch.device) -> MaskablePPO:
+        rules, recipe = settings.rules, self._recipe
+        env: Any = new_env(rules, recipe, deals=settings.deals)
+        if isinstance(recipe, PPORecipe) and recipe.coach:
+            env = Coached(env, rules, search_layers(recipe.coach, rules), recipe.move_cost)
+        return new_model(rules, settings.policy, recipe, env, seed=seed, device=device)
 
     def layers(self) -> dict[str, NDArray[Any]]:
         return {key: value.cpu().numpy().copy() for key, value in self.network.state_dict().items()}
@@ -64,9 +67,12 @@ class PPOLearner:
         return report.win_rate, report.mean_cards_home
 
     def learn(self, remaining: float) -> TrainStats:
-        model, tally = self._model, _Tally()
-        model.lr_schedule = ConstantSchedule(self._rate * remaining)
+        model, tally = self._model, self._tally
+        model.lr_schedule = ConstantSchedule(self._recipe.rate_at(remaining))
+        model.set_logger(Logger(None, []))
+        tally.stats = stats = TrainStats()
         model.learn(1, tally, log_interval=1 << 30, reset_num_timesteps=False)  # one rollout
         logged = model.logger.name_to_value
-        tally.stats.losses = {key.removeprefix("train/"): float(logged[key]) for key in logged}
-        return tally.stats
+        stats.losses = {key.removeprefix("train/"): float(logged[key]) for key in logged}
+        stats.only_quick_games = bool(tally.has_finished.mean() < 0.9)
+        return stats

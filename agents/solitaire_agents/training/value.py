@@ -24,11 +24,13 @@ from ..kernels.planning import NARROW, WIDE
 from ..networks.planner import Planner, layers_of
 from ..recipes import ValueRecipe
 from ..storage.weights import Weights
+from .hardware import check_memory
 from .learner import TrainStats
 from .settings import Settings
 
 # What a count adds to the logit before any learning, so that the first games get somewhere.
 _FIRST_GUESS = {"home": 0.02, "empty": 0.15, "segments": -0.05, "waste": -0.06, "over_lower": -0.02}
+_GAME_DTYPES = (np.uint8, np.bool_, np.float32)  # of what `_play` returns; MPS has no float64
 
 
 class _Value(nn.Module):
@@ -86,7 +88,9 @@ class ValueLearner:
     def __init__(self, settings: Settings, seed: int, device: torch.device) -> None:
         rules, recipe = settings.rules, settings.recipe
         assert isinstance(recipe, ValueRecipe)
+        check_memory(2 * FEATURES * recipe.memory + 8 * WIDE * recipe.batch, "memory or batch")
         torch.manual_seed(seed)
+        self._deals = settings.deals or TRAINING_DEALS
         self._rules, self._recipe, self._device = rules, recipe, device
         self._rng = np.random.default_rng(seed)
         self._learning = _Value().to(device)
@@ -114,13 +118,13 @@ class ValueLearner:
         planner = Planner(self.layers(), recipe.width)
         games = [self._play(planner, stats) for _ in range(recipe.games)]
         stops, has_rival, outcomes = (
-            torch.as_tensor(np.array(column), device=self._device)
-            for column in zip(*games, strict=True)
+            torch.as_tensor(np.array(column, dtype), device=self._device)
+            for column, dtype in zip(zip(*games, strict=True), _GAME_DTYPES, strict=True)
         )
         if not self._learning.centre.any():
             for network in (self._learning, self._playing):
                 network.centre_on(stops[:, :, 0])
-        self._remember(stops, has_rival, outcomes.float())
+        self._remember(stops, has_rival, outcomes)
         for group in self.optimizer.param_groups:
             group["lr"] = recipe.learning_rate * remaining
         for _ in range(max(1, round(recipe.reuse * stats.steps / recipe.batch))):
@@ -131,7 +135,7 @@ class ValueLearner:
         self, planner: Planner, stats: TrainStats
     ) -> tuple[NDArray[Any], NDArray[Any], float]:
         rules, recipe = self._rules, self._recipe
-        deal = int(self._rng.integers(TRAINING_DEALS.start, TRAINING_DEALS.stop))
+        deal = self._deals[self._rng.integers(len(self._deals))]
         luck = self._rng.random(rules.stock_size) / recipe.rivals
         stops, home = self._play_deal(planner, deal, luck)
         won = home == rules.cards

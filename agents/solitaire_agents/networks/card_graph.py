@@ -1,0 +1,149 @@
+"""A network that learns any variant from the graph observation. Copy it and change it.
+
+Each card on the table is a vector. For a few rounds it listens to its neighbours and adds what it
+makes of them to itself. All cards share the same weights, so what is learnt about one holds for
+all. A move is then scored from the vectors of its cards. docs/graph.md describes the observation.
+"""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+
+from solitaire_env.encodings.graph import CARD_FACTS, KIND_FACTS, MOVE_TYPES, TABLE_FACTS
+
+#: The logit of a masked action.
+MASKED = -1e9
+MERCI = MOVE_TYPES.index("merci")
+# A card hears the cards under and over it, all copies of itself and of the next ranks of its suit
+# down and up, and the whole table.
+NEIGHBOURS = 6
+
+
+class _Facts(nn.Linear):
+    """A first layer that brings large counts down to the size of the yes-or-no facts."""
+
+    unit: Tensor
+
+    def __init__(self, highest: Mapping[str, int], width: int) -> None:
+        super().__init__(len(highest), width)
+        self.register_buffer("unit", (3 / torch.tensor([*highest.values()])).clamp(max=1))
+
+    def forward(self, facts: Tensor) -> Tensor:
+        return super().forward(facts * self.unit)
+
+
+class _Round(nn.Module):
+    def __init__(self, width: int, message: int) -> None:
+        super().__init__()
+        self.say = nn.Linear(width, message)
+        self.own = nn.Linear(width, width)
+        self.hear = nn.Linear(NEIGHBOURS * message, width, bias=False)
+
+    def forward(self, cards: Tensor, kinds: Tensor, kind_of: Tensor, heard_from: Tensor) -> Tensor:
+        said = self.say(cards).relu_()
+        by_kind = kinds.index_add(0, kind_of, said)
+        by_table = by_kind.unflatten(0, (-1, 52)).mean(1)
+        messages = torch.cat([said.new_zeros(1, said.shape[1]), said, by_kind, by_table])
+        heard = messages.index_select(0, heard_from).view(-1, self.hear.in_features)
+        return cards + self.own(cards).addmm_(heard, self.hear.weight.T).relu_()
+
+
+class CardGraphNet(nn.Module):
+    """Logits and values from graph observations, for any rules and on any device.
+
+    A card is a vector of `width` numbers, which `rounds` rounds of messages improve.
+    """
+
+    def __init__(self, width: int = 32, rounds: int = 5) -> None:
+        super().__init__()
+        message, head = (width + 1) // 2, 2 * width
+        self.card = _Facts(CARD_FACTS, width)
+        self.kind = _Facts(KIND_FACTS, message)
+        self.table = _Facts(TABLE_FACTS, width)
+        self.rounds = nn.ModuleList(_Round(width, message) for _ in range(rounds))
+        self.summary = nn.Linear(2 * width + message, head)
+        self.value = nn.Sequential(nn.Linear(head, head), nn.ReLU(), nn.Linear(head, 1))
+        self.move = nn.Linear(3 * width + len(MOVE_TYPES) + head, head)
+        self.score = nn.Linear(head, 1, bias=False)
+        self.gate = nn.Linear(head, 1)
+        self.pick = nn.Linear(width, message)
+        self.place = nn.Linear(width, message)
+        self.apart = nn.Parameter(torch.zeros(103))  # by the difference of two cards' kinds
+        with torch.no_grad():  # at first, all moves are about as likely
+            for layer in (self.score, self.gate, self.pick, self.place):
+                layer.weight.mul_(0.2)
+
+    def forward(self, observations: Mapping[str, Tensor], masks: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits of shape (n, actions), hugely negative where masked, and values of shape (n,)."""
+        cards, number, summary = self._read(observations)
+        moves = observations["moves"]
+        allowed = masks.bool() & (moves[..., 3] > 0)
+        mercis = allowed & (moves[..., 3] == MERCI)
+
+        game, action = (allowed & ~mercis).nonzero(as_tuple=True)
+        move = moves[game, action].long()
+        its_cards = cards.index_select(0, number[game[:, None], move[:, :3]].flatten())
+        inputs = [
+            its_cards.view(len(move), 3 * cards.shape[1]),
+            nn.functional.one_hot(move[:, 3], len(MOVE_TYPES)).to(cards.dtype),
+            summary.index_select(0, game),
+        ]
+        logits = summary.new_full(allowed.shape, MASKED)
+        logits[game, action] = self.score(self.move(torch.cat(inputs, 1)).relu_())[:, 0]
+
+        # There can be 500 mercis to a handful of other moves. They share one logit, the gate, so
+        # that together they begin as likely as one move.
+        [game] = mercis.any(1).nonzero(as_tuple=True)
+        if len(game):
+            kinds = observations["links"][game, :, 2].long()
+            scores = self._mercis(cards, number[game], kinds, moves[game].long())
+            shares = scores.masked_fill(~mercis[game], MASKED).log_softmax(1)
+            logits[game] = torch.where(
+                mercis[game], shares + self.gate(summary[game]), logits[game]
+            )
+        return logits, self.value(summary)[:, 0]
+
+    def _read(self, observations: Mapping[str, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+        """The vectors of all the batch's cards; where each row's is; and each game's summary."""
+        present = observations["cards"][..., 0] > 0
+        game, row = present.nonzero(as_tuple=True)
+        number = present.flatten().cumsum(0).view_as(present) * present  # 0 is no card
+        under, over, kind, _ = observations["links"][game, row].long().T
+        kind_of = 52 * game + kind
+        own_kind = 1 + len(game) + kind_of
+        heard_from = [
+            number[game, under],
+            number[game, over],
+            own_kind,
+            (own_kind - 4) * (kind >= 4),
+            (own_kind + 4) * (kind < 48),
+            1 + len(game) + 52 * len(present) + game,
+        ]
+        sources = torch.stack(heard_from, 1).flatten()
+
+        table = self.table(observations["table"])
+        kinds = self.kind(observations["kinds"]).relu_()
+        cards = (self.card(observations["cards"][game, row]) + table.index_select(0, game)).relu_()
+        for round_ in self.rounds:
+            cards = round_(cards, kinds.flatten(0, 1), kind_of, sources)
+        total = torch.zeros_like(table).index_add(0, game, cards) / 52
+        summary = self.summary(torch.cat([total, table, kinds.mean(1)], 1)).relu_()
+        return nn.functional.pad(cards, (0, 0, 1, 0)), number, summary
+
+    def _mercis(self, cards: Tensor, number: Tensor, kinds: Tensor, moves: Tensor) -> Tensor:
+        """A score for each action, from how well the card it moves suits the card it covers."""
+        rows = cards.index_select(0, number.flatten()).unflatten(0, number.shape)
+        pick, place = self.pick(rows), self.place(rows)
+        pairs = pick[..., 1:] @ place[..., 1:].mT + pick[..., :1] + place[..., :1].mT
+        moved, covered = moves[..., 0], moves[..., 2]
+        apart = 51 + kinds.gather(1, moved) - kinds.gather(1, covered)
+        relation = self.apart.expand(len(apart), -1).gather(1, apart) * (covered > 0)
+        return pairs.flatten(1).gather(1, moved * pairs.shape[1] + covered) + 10 * relation
+
+
+def likeliest_actions(logits: Tensor, observations: Mapping[str, Tensor]) -> Tensor:
+    """Each row's best action, where the best merci stands for the probability of them all."""
+    mercis = logits.masked_fill(observations["moves"][..., 3] != MERCI, MASKED)
+    best, merci = mercis.logsumexp(1) > logits.amax(1), mercis.argmax(1)
+    return torch.where(best, merci, logits.argmax(1))
