@@ -1,8 +1,9 @@
-"""Masked PPO in one file, in the manner of CleanRL, on the native vector env.
+"""Masked PPO in one file, in the manner of CleanRL, on the graph observation of the full game.
 
-    python examples/cleanrl_ppo.py --head-start 20 --steps 200000
+    python examples/cleanrl_ppo.py
 
-It needs torch. A plain MLP learns the full games slowly, so the default is an easier one.
+It needs torch, and no Stable-Baselines3. To try a network of your own, replace `CardGraphNet` with
+any module that turns observations and masks into logits and values.
 """
 
 import argparse
@@ -13,36 +14,26 @@ import torch
 from torch import Tensor, nn
 
 from solitaire_agents import evaluate
+from solitaire_agents.networks import CardGraphNet, Soap, likeliest_actions
 
-ENVS, HORIZON, EPOCHS, MINIBATCHES = 128, 16, 3, 4
-LEARNING_RATE, GAMMA, LAMBDA, CLIP, ENTROPY_BONUS = 2e-3, 0.99, 0.9, 0.2, 0.01
-
-
-class Agent(nn.Module):
-    def __init__(self, inputs: int, actions: int) -> None:
-        super().__init__()
-        self.body = nn.Sequential(nn.Linear(inputs, 128), nn.ReLU(), nn.Linear(128, 64), nn.ReLU())
-        self.actor, self.critic = nn.Linear(64, actions), nn.Linear(64, 1)
-
-    def forward(self, observations: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
-        """The log-probability of each action, and the value."""
-        hidden = self.body(observations)
-        logits = self.actor(hidden).masked_fill(masks == 0, -1e9)
-        return logits.log_softmax(-1), self.critic(hidden).squeeze(-1)
-
-    @torch.no_grad()
-    def policy(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        """The likeliest actions, in the form that `evaluate` takes."""
-        return self(torch.tensor(observations), torch.tensor(masks))[0].argmax(-1).numpy()
+ENVS, HORIZON, MINIBATCHES = 128, 16, 16
+LEARNING_RATE, GAMMA, LAMBDA, CLIP = 3e-3, 0.999, 0.9, 0.2
+VALUE_WEIGHT, ENTROPY_BONUS, MOVE_COST = 4.0, 0.01, 5e-4
 
 
-def train(envs: gym.vector.VectorEnv, steps: int, seed: int) -> Agent:
+def tensors(observations: dict[str, np.ndarray]) -> dict[str, Tensor]:
+    return {key: torch.from_numpy(array) for key, array in observations.items()}
+
+
+def train(envs: gym.vector.VectorEnv, steps: int, seed: int) -> nn.Module:
     torch.manual_seed(seed)
-    inputs, choices = envs.single_observation_space.shape[0], envs.single_action_space.n
-    agent = Agent(inputs, choices)
-    optimizer = torch.optim.Adam(agent.parameters(), LEARNING_RATE, eps=1e-5)
-    observations = torch.zeros(HORIZON, ENVS, inputs)
-    masks = torch.zeros(HORIZON, ENVS, choices, dtype=torch.int8)
+    net = CardGraphNet(width=32, rounds=3)
+    optimizer = Soap(net.parameters())
+    observations = {
+        key: torch.zeros(HORIZON, *box.shape, dtype=torch.uint8)
+        for key, box in envs.observation_space.items()
+    }
+    masks = torch.zeros(HORIZON, ENVS, envs.single_action_space.n, dtype=torch.bool)
     actions = torch.zeros(HORIZON, ENVS, dtype=torch.long)
     log_probs, rewards, ongoing, advantages = torch.zeros(4, HORIZON, ENVS)
     values = torch.zeros(HORIZON + 1, ENVS)
@@ -50,15 +41,17 @@ def train(envs: gym.vector.VectorEnv, steps: int, seed: int) -> Agent:
     observation, info = envs.reset(seed=seed)
     updates, wins = max(1, steps // (HORIZON * ENVS)), []
     for update in range(1, updates + 1):
+        optimizer.param_groups[0]["lr"] = LEARNING_RATE * min(1, 1.5 * (1 - (update - 1) / updates))
         with torch.no_grad():
             for t in range(HORIZON + 1):
-                seen, mask = torch.from_numpy(observation), torch.from_numpy(info["action_mask"])
-                logits, values[t] = agent(seen, mask)
+                seen, mask = tensors(observation), torch.from_numpy(info["action_mask"])
+                logits, values[t] = net(seen, mask)
                 if t == HORIZON:
                     break
-                observations[t], masks[t] = seen, mask
-                actions[t] = logits.softmax(-1).multinomial(1).squeeze(-1)
-                log_probs[t] = logits[torch.arange(ENVS), actions[t]]
+                for key, stored in observations.items():
+                    stored[t] = seen[key]
+                masks[t], actions[t] = mask, logits.softmax(-1).multinomial(1).squeeze(-1)
+                log_probs[t] = logits.log_softmax(-1)[torch.arange(ENVS), actions[t]]
                 observation, reward, terminated, truncated, info = envs.step(actions[t].numpy())
                 done = terminated | truncated
                 rewards[t], ongoing[t] = torch.from_numpy(reward), torch.from_numpy(~done)
@@ -66,8 +59,10 @@ def train(envs: gym.vector.VectorEnv, steps: int, seed: int) -> Agent:
                     wins += info["final_info"]["is_success"][done].tolist()
                 # A game cut off by the step limit was still worth something where it stood.
                 for row in np.flatnonzero(truncated & ~terminated):
-                    last = agent.body(torch.from_numpy(info["final_obs"][row]))
-                    rewards[t, row] += GAMMA * agent.critic(last).item()
+                    last = tensors(
+                        {key: array[None] for key, array in info["final_obs"][row].items()}
+                    )
+                    rewards[t, row] += GAMMA * net(last, last["moves"][..., 3] > 0)[1].item()
 
         advantage = torch.zeros(ENVS)
         for t in reversed(range(HORIZON)):
@@ -75,40 +70,53 @@ def train(envs: gym.vector.VectorEnv, steps: int, seed: int) -> Agent:
             advantages[t] = advantage = surprise + GAMMA * LAMBDA * ongoing[t] * advantage
         returns = advantages + values[:-1]
 
-        for _ in range(EPOCHS):
-            for batch in torch.randperm(HORIZON * ENVS).chunk(MINIBATCHES):
-                at = batch // ENVS, batch % ENVS
-                logits, value = agent(observations[at], masks[at])
-                ratio = (logits[torch.arange(len(batch)), actions[at]] - log_probs[at]).exp()
-                entropy = -(logits.softmax(-1) * logits).sum(-1)
-                gain = (advantages[at] - advantages[at].mean()) / (advantages[at].std() + 1e-8)
-                clipped = torch.min(ratio * gain, ratio.clamp(1 - CLIP, 1 + CLIP) * gain)
-                loss = 0.5 * (value - returns[at]) ** 2 - clipped - ENTROPY_BONUS * entropy
-                optimizer.zero_grad()
-                loss.mean().backward()
-                nn.utils.clip_grad_norm_(agent.parameters(), 0.5)
-                optimizer.step()
+        for batch in torch.randperm(HORIZON * ENVS).chunk(MINIBATCHES):
+            at = batch // ENVS, batch % ENVS
+            logits, value = net(
+                {key: stored[at] for key, stored in observations.items()}, masks[at]
+            )
+            logits = logits.log_softmax(-1)
+            ratio = (logits[torch.arange(len(batch)), actions[at]] - log_probs[at]).exp()
+            entropy = -(logits.softmax(-1) * logits).sum(-1)
+            gain = (advantages[at] - advantages[at].mean()) / (advantages[at].std() + 1e-8)
+            clipped = torch.min(ratio * gain, ratio.clamp(1 - CLIP, 1 + CLIP) * gain)
+            loss = VALUE_WEIGHT * (value - returns[at]) ** 2 - clipped - ENTROPY_BONUS * entropy
+            optimizer.zero_grad()
+            loss.mean().backward()
+            nn.utils.clip_grad_norm_(net.parameters(), 1.0)
+            optimizer.step()
 
         if update % 10 == 0 and wins:
             print(f"{update * HORIZON * ENVS:>9,} steps: won {np.mean(wins):.1%} of {len(wins)}")
             wins.clear()
-    return agent
+    return net
 
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description="Masked PPO in one file.")
     parser.add_argument("--env", default="solitaire_env:FortressOfMercy-v0")
-    parser.add_argument("--head-start", type=int, default=20, help="cards that begin at home")
-    parser.add_argument("--steps", type=int, default=200_000)
+    parser.add_argument("--head-start", type=int, default=0, help="cards that begin at home")
+    parser.add_argument("--steps", type=int, default=250_000)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args(arguments)
 
-    # With same-step autoreset, every step is a real move: none is spent on a reset.
+    torch.set_num_threads(1)  # the network is too small to gain from more
     envs = gym.make_vec(
-        args.env, ENVS, rules={"head_start": args.head_start}, autoreset_mode="SameStep"
+        args.env,
+        ENVS,
+        observation="graph",
+        rules={"head_start": args.head_start},
+        move_cost=MOVE_COST,  # without it, shuffling cards to and fro is free
+        autoreset_mode="SameStep",  # so that no step is spent on a reset
     )
-    agent = train(envs, args.steps, args.seed)
-    report = evaluate(envs.unwrapped.rules, agent.policy, deals="10000:10200")
+    net = train(envs, args.steps, args.seed)
+
+    @torch.no_grad()
+    def policy(observations: dict[str, np.ndarray], masks: np.ndarray) -> np.ndarray:
+        seen = tensors(observations)
+        return likeliest_actions(net(seen, torch.from_numpy(masks))[0], seen).numpy()
+
+    report = evaluate(envs.unwrapped.rules, policy, deals="10000:11000", observation="graph")
     print(f"won {report.wins} of {report.games}, with {report.illegal_actions} illegal actions")
 
 

@@ -1,6 +1,6 @@
 """Gymnasium environments for Fortress of Mercy and Marie Rose, their rules engine and a solver.
 
-The names in `__all__` are the public interface. Modules that begin with `_` may change.
+The public interface is what docs/api.md lists. The modules inside may change.
 """
 
 from typing import TYPE_CHECKING
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .gif import save_gif
     from .solver.labels import verdicts, winnable_deals
     from .solver.review import Review, review
-    from .solver.solve import Solution, solve
+    from .solver.solve import Solution, action_verdicts, solve
 else:
     __getattr__ = _lazy_names(
         __name__,
@@ -35,6 +35,7 @@ else:
             "Review": ".solver.review",
             "review": ".solver.review",
             "Solution": ".solver.solve",
+            "action_verdicts": ".solver.solve",
             "solve": ".solver.solve",
         },
     )
@@ -55,6 +56,7 @@ __all__ = [
     "SolitaireError",
     "SolitaireVectorEnv",
     "Solution",
+    "action_verdicts",
     "read_records",
     "review",
     "sample_actions",

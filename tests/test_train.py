@@ -174,7 +174,7 @@ def test_nothing_is_overwritten(tmp_path):
     [
         ("--minutes 0", "minutes must be"),
         ("--minutes 1 --steps 1", "not both"),
-        ("--policy tree", "moves, mlp, search"),
+        ("--policy tree", "graph, moves, mlp, search"),
         ("--policy search", "hides no card"),
         ("--set gama=1", "gamma"),
         ("--set gamma=2", "from 0 to 1"),

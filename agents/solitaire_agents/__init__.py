@@ -1,4 +1,4 @@
-"""Baseline agents, training and evaluation for solitaire_env. Only `train` and `sb3` need torch."""
+"""Baseline agents, training and evaluation. Only `train`, `networks` and `sb3` need torch."""
 
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .evaluation.failures import PlayerError
     from .evaluation.report import Report
     from .loading import load_agent
+    from .players import Agent, BuiltIn, BuiltInPolicy, Policy
     from .storage.runs import Run
     from .training.train import train
 else:
@@ -22,14 +23,19 @@ else:
             "PlayerError": ".evaluation.failures",
             "Report": ".evaluation.report",
             "load_agent": ".loading",
+            **dict.fromkeys(("Agent", "BuiltIn", "BuiltInPolicy", "Policy"), ".players"),
             "Run": ".storage.runs",
             "train": ".training.train",
         },
     )
 
 __all__ = [
+    "Agent",
+    "BuiltIn",
+    "BuiltInPolicy",
     "Comparison",
     "PlayerError",
+    "Policy",
     "Report",
     "Run",
     "compare",

@@ -6,6 +6,7 @@ from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
+from solitaire_env.envs.masks import checked_masks
 
 from solitaire_env import Encoding, Game, Move, Rules, SolitaireError
 from solitaire_env.encodings.kind import take
@@ -75,7 +76,7 @@ class BuiltInPolicy(BuiltIn):
         """A callable `(observations, masks) -> actions` over a batch."""
         checked = as_rules(rules)
         self._check(checked)
-        return lambda observations, masks: self._choose(checked, observations, masks)
+        return lambda seen, masks: self._choose(checked, seen, checked_masks(masks))
 
     def start(self, rules: RulesLike, rng: np.random.Generator | None = None) -> Act:
         """Begin a game, and return a callable `(observation, mask) -> action`."""

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from solitaire_env.envs.masks import checked_masks
 
-from solitaire_env import Encoding, Rules
+from solitaire_env import Encoding, Rules, SolitaireError
 from solitaire_env.encodings.graph import CARD_FACTS, KIND_FACTS, MOVE_TYPES, TABLE_FACTS
 from solitaire_env.encodings.kind import take
 
@@ -152,7 +151,9 @@ def _checked(rules: Rules, observations: Any, masks: Any) -> tuple[dict[str, Arr
     """The batch, and its allowed actions. A game that is over allows all, as its mask does."""
     seen = _encoding(rules, "graph").kind.checked(observations, batch=True)
     legal = seen["moves"][..., 3] > 0
-    unmasked = checked_masks(masks, legal.shape).view(bool)
+    if masks.shape != legal.shape:
+        raise SolitaireError(f"expected masks of shape {legal.shape}, not {masks.shape}")
+    unmasked = masks != 0
     allowed = unmasked & legal
     return seen, np.where(allowed.any(1, keepdims=True), allowed, unmasked)
 

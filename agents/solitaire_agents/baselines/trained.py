@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
+from solitaire_env.envs.masks import checked_masks
 
 from solitaire_env import Encoding, Rules, RulesError
 from solitaire_env.rules import RulesLike, as_rules
@@ -61,4 +62,5 @@ class TrainedPolicy(Trained, BuiltInPolicy):
         """
         checked = as_rules(rules)
         self._check(checked)
-        return lambda seen, masks: self._values(checked, seen, masks) / self._reward_scale
+        scale = self._reward_scale
+        return lambda seen, masks: self._values(checked, seen, checked_masks(masks)) / scale

@@ -74,10 +74,7 @@ class CandidateLister:
                 self.encoding.numbering.blocks, *scratch, observations, masks, row, *outputs
             )
             if row == UNREADABLE:
-                raise FormatError(
-                    f"an observation shows no position of {self.encoding.rules}; "
-                    "this policy reads the env's flat observations, unscaled"
-                )
+                raise _no_position(self.encoding)
         total = starts[count]
         self._each = max(16, int(1.5 * total / max(count, 1)))
         return Candidates(contexts, starts, actions[:total], inputs[:total])
@@ -100,7 +97,16 @@ def check_batch(encoding: Encoding, observations: Any, masks: Any) -> tuple[Any,
             f"a batch of {encoding.rules} is observations of shape (n, {width}) and masks of "
             f"shape (n, {actions}), not {observations.shape} and {masks.shape}"
         )
+    if not ((observations >= 0) & (observations <= 1)).all():
+        raise _no_position(encoding)
     return observations, np.require(masks, bool, ("C", "W")).view(np.int8)
+
+
+def _no_position(encoding: Encoding) -> FormatError:
+    return FormatError(
+        f"an observation shows no position of {encoding.rules}; "
+        "this policy reads the env's flat observations, unscaled"
+    )
 
 
 def _extended(kept: NDArray[Any], length: int) -> NDArray[Any]:

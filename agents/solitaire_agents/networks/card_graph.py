@@ -10,6 +10,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
+from solitaire_env import SolitaireError
 from solitaire_env.encodings.graph import CARD_FACTS, KIND_FACTS, MOVE_TYPES, TABLE_FACTS
 
 #: The logit of a masked action.
@@ -76,6 +77,7 @@ class CardGraphNet(nn.Module):
 
     def forward(self, observations: Mapping[str, Tensor], masks: Tensor) -> tuple[Tensor, Tensor]:
         """Logits of shape (n, actions), hugely negative where masked, and values of shape (n,)."""
+        _check(observations["cards"], masks)
         cards, number, summary = self._read(observations)
         moves = observations["moves"]
         allowed = masks.bool() & (moves[..., 3] > 0)
@@ -140,6 +142,15 @@ class CardGraphNet(nn.Module):
         apart = 51 + kinds.gather(1, moved) - kinds.gather(1, covered)
         relation = self.apart.expand(len(apart), -1).gather(1, apart) * (covered > 0)
         return pairs.flatten(1).gather(1, moved * pairs.shape[1] + covered) + 10 * relation
+
+
+def _check(cards: Tensor, masks: Tensor) -> None:
+    if masks.dtype != torch.bool and (masks != masks.bool()).any():
+        raise SolitaireError("a mask holds zeros and ones, with 1 for an allowed action")
+    if cards.is_floating_point() and (cards != cards.round().abs()).any():
+        raise SolitaireError(
+            "CardGraphNet reads the graph observation unscaled: use VecNormalize(norm_obs=False)"
+        )
 
 
 def likeliest_actions(logits: Tensor, observations: Mapping[str, Tensor]) -> Tensor:

@@ -83,7 +83,7 @@ class CardGraphPolicy(MaskableActorCriticPolicy):
 
     def predict_values(self, obs: Any) -> Tensor:
         """The value of each position, as a column."""
-        return self._judge(obs, torch.zeros_like(obs["moves"][..., 3]))[1]
+        return self.net(obs, obs["moves"][..., 3] < 0)[1][:, None]  # with no move to score
 
     def _predict(
         self, observation: Any, deterministic: bool = False, action_masks: Any = None
@@ -91,11 +91,9 @@ class CardGraphPolicy(MaskableActorCriticPolicy):
         return self.forward(observation, deterministic, action_masks)[0]
 
     def _judge(self, obs: Any, masks: Any) -> tuple[Tensor, Tensor]:
-        if obs["cards"].is_floating_point() and (obs["cards"] % 1).any():
-            raise SolitaireError(
-                "CardGraphPolicy reads the observation unscaled: use VecNormalize(norm_obs=False)"
-            )
-        legal = obs["moves"][..., 3]
+        legal = obs["moves"][..., 3] > 0
         masks = legal if masks is None else torch.as_tensor(masks, device=self.device)
+        if masks is not legal and not masks.any(-1).all():
+            raise SolitaireError("a mask allows no action")
         logits, values = self.net(obs, masks.reshape(legal.shape))
         return logits.log_softmax(1), values[:, None]

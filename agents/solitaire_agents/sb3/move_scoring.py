@@ -8,6 +8,7 @@ import torch
 from gymnasium import spaces
 from sb3_contrib.common.maskable.distributions import MaskableDistribution
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from solitaire_env.envs.masks import checked_masks
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import Tensor, nn
 
@@ -174,7 +175,7 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
             found = masks
         else:
             masks = masks.cpu().numpy() if isinstance(masks, Tensor) else np.atleast_2d(masks)
-            found = self._lister(obs.cpu().numpy(), masks)
+            found = self._lister(obs.cpu().numpy(), checked_masks(masks))
         rows, contexts = self._tensor(found.rows), self._contexts(found.contexts)
         scores = self.scorer(self._tensor(found.inputs), contexts, rows)
         highest = np.maximum.reduceat(scores.detach().cpu().numpy(), found.starts[:-1])
