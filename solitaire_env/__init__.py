@@ -18,6 +18,7 @@ from .rules import Rules
 from .support.extras import lazy_names as _lazy_names
 
 if TYPE_CHECKING:
+    from .batch import GameBatch
     from .formats.records import read_records, write_records
     from .gif import save_gif
     from .solver.labels import verdicts, winnable_deals
@@ -27,6 +28,7 @@ else:
     __getattr__ = _lazy_names(
         __name__,
         {
+            "GameBatch": ".batch",
             "read_records": ".formats.records",
             "write_records": ".formats.records",
             "save_gif": ".gif",
@@ -47,6 +49,7 @@ __all__ = [
     "End",
     "FormatError",
     "Game",
+    "GameBatch",
     "IllegalMoveError",
     "Move",
     "Review",
