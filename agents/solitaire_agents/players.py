@@ -6,10 +6,10 @@ from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
-from solitaire_env.envs.masks import checked_masks
 
 from solitaire_env import Encoding, Game, Move, Rules, SolitaireError
 from solitaire_env.encodings.kind import take
+from solitaire_env.envs.masks import checked_masks
 from solitaire_env.repeats import repeating_moves
 from solitaire_env.rules import RulesLike, as_rules
 

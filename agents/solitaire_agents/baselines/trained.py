@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from solitaire_env.envs.masks import checked_masks
 
 from solitaire_env import Encoding, Rules, RulesError
+from solitaire_env.envs.masks import checked_masks
 from solitaire_env.rules import RulesLike, as_rules
 
 from ..players import BuiltIn, BuiltInPolicy, Value

@@ -8,12 +8,12 @@ import torch
 from gymnasium import spaces
 from sb3_contrib.common.maskable.distributions import MaskableDistribution
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
-from solitaire_env.envs.masks import checked_masks
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import Tensor, nn
 
 from solitaire_env import SolitaireError
 from solitaire_env.encodings.encoding import rules_of_space
+from solitaire_env.envs.masks import checked_masks
 from solitaire_env.rules import RulesLike, as_rules
 
 from ..kernels.candidates import IS_MERCI
