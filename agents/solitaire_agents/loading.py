@@ -1,10 +1,12 @@
 """Turns whatever names a player into one."""
 
+import hashlib
 import importlib
 import importlib.util
 import os
 import re
 import sys
+from pathlib import Path
 from typing import Any, Literal, TypeAlias, overload
 
 from solitaire_env import SolitaireError
@@ -39,9 +41,9 @@ def load_agent(source: str | os.PathLike[str]) -> Player:
     name = os.fspath(source)
     if name and (path := find_model(name)):
         if is_sb3_zip(path):
-            from .sb3 import load_model
+            from .sb3.zips import load_zip_player
 
-            return as_player(load_model(path))
+            return load_zip_player(path)
         return from_file(name, path)
     if found := _OBJECT.fullmatch(name):
         return _checked(_import_object(found["module"], found["name"]))
@@ -56,6 +58,22 @@ def as_player(given: Any) -> Player:
     return load_agent(given) if isinstance(given, str | os.PathLike) else _checked(given)
 
 
+def fingerprint(source: str) -> str:
+    """Text that changes when the weights or the module behind a loaded agent do."""
+    if agent := built_in(source.strip().lower()):
+        return agent.name
+    if path := find_model(source):
+        return _digest(path)
+    module = source.rpartition(":")[0]
+    name = Path(module).stem if module.endswith(".py") else module
+    file = Path(getattr(sys.modules.get(name), "__file__", None) or "")
+    return f"{source} {_digest(file)}" if file.is_file() else source
+
+
+def _digest(path: Path) -> str:
+    return hashlib.blake2b(path.read_bytes()).hexdigest()
+
+
 def _checked(player: Any) -> Player:
     if isinstance(player, type):
         try:
@@ -63,9 +81,9 @@ def _checked(player: Any) -> Player:
         except Exception as error:
             raise SolitaireError(f"could not make a {player.__name__}: {error}") from error
     if hasattr(player, "predict") and hasattr(player, "observation_space"):
-        from .sb3.player import ModelPlayer
+        from .sb3.player import model_player
 
-        return ModelPlayer(player)
+        return model_player(player)
     if not callable(player) and not callable(getattr(player, "start", None)):
         raise SolitaireError(
             f"{brief(player)} is no player: give a policy (observations, masks) -> actions, or an "

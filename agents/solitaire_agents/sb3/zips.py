@@ -1,25 +1,75 @@
 """Loading the `.zip` files that Stable-Baselines3 saves."""
 
+import contextlib
+import pickle
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from sb3_contrib import MaskablePPO
+from gymnasium import spaces
+from sb3_contrib import ARS, QRDQN, TRPO, MaskablePPO, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.save_util import load_from_zip_file
+from stable_baselines3.common.vec_env import VecNormalize
 
-from solitaire_env import FormatError
+from solitaire_env import FormatError, SolitaireError
+from solitaire_env.support.files import blaming
+
+from .inputs import used_vec_normalize
+from .player import ModelAgent, ModelPolicy, model_player
+
+# A zip does not name its algorithm. These five each have a policy class of their own.
+_BY_POLICY: tuple[Any, ...] = (MaskablePPO, RecurrentPPO, QRDQN, DQN, ARS)
+# The others share theirs, and each has a setting of its own.
+_BY_SETTING = {"cg_max_steps": TRPO, "clip_range": PPO}
 
 
 def load_zip(path: Path, env: Any, options: dict[str, Any]) -> Any:
     """The model in a file, loaded by the algorithm that saved it. `options` go to its `load`."""
-    try:
+    with _reading(path):
         data = load_from_zip_file(path, device="cpu")[0] or {}
-        algorithm: Any = PPO if "clip_range" in data else DQN if "exploration_rate" in data else A2C
-        if any("Maskable" in base.__name__ for base in data["policy_class"].__mro__):
-            algorithm = MaskablePPO
-        return algorithm.load(path, env, **options)
-    except Exception as error:  # unpickling can fail in any way
-        raise FormatError(
-            f"{path}: the model is damaged, or cannot be loaded here "
-            f"({type(error).__name__}: {error})"
-        ) from error
+        if not isinstance(actions := data["action_space"], spaces.Discrete):
+            raise SolitaireError(f"the model chooses from {actions}, and no solitaire has those")
+        return _algorithm_of(data).load(path, env, **options)
+
+
+def load_zip_player(path: Path) -> ModelPolicy | ModelAgent:
+    """The model in a file as a player on the CPU, with the VecNormalize saved beside it."""
+    # Playing needs no replay buffer, which would otherwise reserve a million observations.
+    model = load_zip(path, None, {"device": "cpu", "custom_objects": {"buffer_size": 1}})
+    statistics = _statistics_beside(path) if used_vec_normalize(model) else None
+    with blaming(path):
+        return model_player(model, statistics)
+
+
+def _algorithm_of(data: dict[str, Any]) -> Any:
+    for algorithm in _BY_POLICY:
+        if issubclass(data["policy_class"], tuple(algorithm.policy_aliases.values())):
+            return algorithm
+    return next((algorithm for key, algorithm in _BY_SETTING.items() if key in data), A2C)
+
+
+def _statistics_beside(path: Path) -> VecNormalize | None:
+    """From NAME_vecnormalize.pkl, or from where SB3's CheckpointCallback puts them."""
+    name = re.sub(r"(_\d+_steps)?$", r"_vecnormalize\1.pkl", path.stem, count=1)
+    if not (file := path.with_name(name)).is_file():
+        return None
+    with _reading(file):
+        statistics = pickle.loads(file.read_bytes())
+        if type(statistics) is not VecNormalize:
+            raise FormatError("VecNormalize.save did not write this")
+        return statistics
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    with blaming(path):
+        try:
+            yield
+        except SolitaireError:
+            raise
+        except Exception as error:  # unpickling can fail in any way
+            raise FormatError(
+                f"the model is damaged, or cannot be loaded here ({type(error).__name__}: {error})"
+            ) from error
