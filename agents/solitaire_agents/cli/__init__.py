@@ -1,6 +1,7 @@
 """The `solitaire` command. Each subcommand is the function `command` of a module here."""
 
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -9,7 +10,9 @@ import typer
 from solitaire_env import SolitaireError, __version__
 from solitaire_env.support.extras import MissingExtraError
 
+from ..parallel.interrupts import stopping_as_ctrl_c
 from . import bench, dataset, evaluate, play, replay, review, show, solve, train
+from .running import note
 
 __all__ = ["main"]
 
@@ -41,21 +44,45 @@ def _app() -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
+    with stopping_as_ctrl_c() as signals:
+        try:
+            status = _run(list(sys.argv[1:] if arguments is None else arguments))
+        except KeyboardInterrupt:
+            status = 128 + (signals[0] if signals else signal.SIGINT)
+    if (error := _flush_output()) and not status and not isinstance(error, BrokenPipeError):
+        note(f"standard output: {error.strerror}")
+        return 2
+    return status
+
+
+def _flush_output() -> OSError | None:
     try:
-        return _app()(arguments, prog_name="solitaire", standalone_mode=False) or 0
-    except (KeyboardInterrupt, typer.Abort):
-        return 130
-    except BrokenPipeError:  # as under `| head`; the flush at exit must not raise it again
+        print(end="", flush=True)
+    except OSError as error:
+        # The interpreter flushes once more as it exits, and must not fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return error
+    return None
+
+
+def _run(arguments: list[str]) -> int:
+    # Calling the app would let Typer turn a closed pipe into status 1, and any signal into 130.
+    command = typer.main.get_command(_app())
+    try:
+        with command.make_context("solitaire", arguments) as context:
+            return command.invoke(context) or 0
+    except typer.Exit as request:
+        return request.exit_code
+    except BrokenPipeError:  # as under `| head`
         return 0
     except (SolitaireError, MissingExtraError) as error:
-        message = str(error)
+        note(error)
     except OSError as error:
-        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        place = error.filename or (_flush_output() and "standard output")
+        note(f"{place}: {error.strerror}" if place else error)
     except Exception as error:
         # Click's usage errors, whose class moves between versions of Typer.
         if not hasattr(error, "format_message"):
             raise
-        message = error.format_message()
-    print(f"solitaire: {' '.join(message.split())}", file=sys.stderr)
+        note(error.format_message())
     return 2

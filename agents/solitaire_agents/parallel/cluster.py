@@ -11,6 +11,7 @@ from solitaire_env import SolitaireError, __version__
 from solitaire_env.support.checks import brief
 from solitaire_env.support.extras import require_extra
 
+from .interrupts import keeping_handlers
 from .pool import NotPortableError, Work, WorkerLostError, pack, run_packed
 
 _RETRIES = 5
@@ -85,7 +86,8 @@ def _connect(address: str) -> None:
     if address != "auto":
         _check_listening(address)
     try:
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        with keeping_handlers():  # Ray's own would exit at once, and lose the finished deals
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         reason = "".join(str(error).strip().splitlines()[:1])
         raise SolitaireError(f"cannot join the Ray cluster at {address}: {reason}") from error

@@ -15,6 +15,7 @@ from typing import Any
 
 import loky
 
+from .interrupts import STOP_SIGNALS
 from .pool import NotPortableError, Work, WorkerLostError, pack, run_packed
 
 # Each worker has one core, so its numerical libraries must not start a thread for every core.
@@ -90,7 +91,7 @@ class Processes:
 
 def _prepare_worker(lifeline: Connection) -> None:
     """Leave signals and standard output to the parent, and end when the parent does."""
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in (signal.SIGINT, *STOP_SIGNALS):
         signal.signal(number, signal.SIG_IGN)
     os.dup2(2, 1)
 
