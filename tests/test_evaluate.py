@@ -89,11 +89,19 @@ def test_finished_games_are_not_sent_to_the_policy():
 
 
 @pytest.mark.parametrize("wrap", [lambda policy: policy, OneAtATime])
-def test_illegal_actions_are_counted_up_to_the_ids_limit(wrap):
+def test_illegal_actions_are_counted_up_to_the_ids_limit(wrap, recwarn):
     report = evaluate("fortress-of-mercy", wrap(lambda _, masks: masks.argmin(axis=1)), "0:2")
     assert report.illegal_actions == 2 * gym.spec("FortressOfMercy-v0").max_episode_steps
     assert report.ends["step limit"] == 2
     assert [row["moves"] for row in report.rows] == [0, 0]
+    assert f"ignored the mask in {report.illegal_actions:,} steps" in str(report)
+    assert not recwarn.list
+
+
+def test_the_table_explains_walled_in_and_blames_no_fair_player():
+    table = str(evaluate(RULES, first_legal, "0:3"))
+    assert "Walled in: lost, as every legal move would repeat a position." in table
+    assert "ignored the mask" not in table
 
 
 @pytest.mark.parametrize("player", [lambda *_: 1 / 0, OneAtATime(lambda *_: 1 / 0)])
@@ -294,7 +302,7 @@ def test_wins_as_a_share_of_the_winnable(monkeypatch):
 def test_the_review_sums_up_each_games_own():
     report = evaluate(RULES, last_legal, "0:12", review=True, records=True)
     games = [Game.from_record(record) for record in report.records]
-    reviews = [solitaire_env.review(game, max_states=500_000) for game in games]
+    reviews = [solitaire_env.review(game, max_states=500_000, avoid_repeats=True) for game in games]
     assert [r.to_dict() for r in report.reviews.values()] == [r.to_dict() for r in reviews]
     causes = [review.cause for review in reviews if review.finding == "mistake"]
     assert causes

@@ -1,34 +1,54 @@
 """`solitaire evaluate`."""
 
+import contextlib
 import dataclasses
+import glob
 import json
+import os
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-import solitaire_env
 from solitaire_env import SolitaireError
+from solitaire_env.support.checks import brief
 
 from ..evaluation.defaults import BATCH_SIZE, DEALS, REVIEW_STATES
+from ..parallel.interrupts import uninterrupted
 from . import running
 from .options import AsJson, GameName, RuleChanges, rules_from
 
 if TYPE_CHECKING:
     from ..evaluation.compare import Comparison
+    from ..evaluation.resuming import ResultFiles
 
 
 def command(
     game: GameName,
     agents: Annotated[
-        list[str],
+        list[str] | None,
         typer.Option("--agent", metavar="AGENT", help=f"{running.AGENT_HELP} Repeat to compare."),
-    ],
+    ] = None,
+    methods: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--method",
+            metavar="NAME=AGENTS",
+            help="The runs of one method, by commas or a pattern: mine='runs/mine-*'. Repeat to "
+            "compare methods over seeds.",
+        ),
+    ] = None,
     deals: Annotated[str, typer.Option(metavar="A:B", help=running.DEALS_HELP)] = DEALS,
     rule: RuleChanges = None,
     as_json: AsJson = False,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a row a deal: .csv, .json or .jsonl.")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Keep a row a deal, as .csv, .json or .jsonl, and resume from the file.",
+        ),
     ] = None,
     records: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write each game's moves, a record a line.")
@@ -59,13 +79,16 @@ def command(
     ray: running.RayAddress = None,
 ) -> None:
     """Play fixed deals with one agent or several, and report win rates."""
-    from ..evaluation.compare import Comparison
+    from ..evaluation.compare import Comparison, line_up
     from ..evaluation.evaluate import EvalSettings, Evaluation
     from ..evaluation.failures import PlayerError
-    from ..evaluation.named_player import name_player, named_apart
     from ..evaluation.plot import check_plot_path
+    from ..evaluation.resuming import ResultFiles
     from ..evaluation.rows import check_rows_path
 
+    entries = [*((None, agent) for agent in agents or ()), *_methods(methods or ()).items()]
+    if not entries:
+        raise SolitaireError("give --agent AGENT, or --method NAME=AGENTS")
     settings = EvalSettings.checked(
         rules_from(game, rule),
         deals,
@@ -84,45 +107,79 @@ def command(
         check_rows_path(out)
     if plot is not None:
         check_plot_path(plot)
+    with running.others_aside():
+        players, groups = line_up(entries, observation)
 
-    evaluations, failures = [], []
-    try:
-        with running.others_aside():
-            for named in named_apart([name_player(agent, observation) for agent in agents]):
-                evaluations.append(Evaluation(settings, named))
-                try:
-                    evaluations[-1].run()
-                except PlayerError as error:  # the other agents still get their turn
-                    failures.append(str(error))
-    finally:  # finished games are kept after Ctrl-C or a lost worker too
-        reports = [evaluation.report() for evaluation in evaluations]
-        if any(report.games for report in reports):
-            comparison = Comparison({report.agent: report for report in reports})
-            try:
-                _write(comparison, out, records, plot)
-            finally:
-                print(_json_lines(comparison) if as_json else comparison)
+    files, failures = ResultFiles(out, records, settings, players), []
+    with files.opened() as stored:
+        evaluations = [Evaluation(settings, named, stored[named.name]) for named in players]
+        if kept := sum(map(len, stored.values())):
+            running.note(f"{out} has {kept:,} of the games already; delete it to play them again")
+
+        def so_far() -> Comparison:
+            return Comparison({each.name: each.report() for each in evaluations}, groups)
+
+        try:
+            with running.others_aside():
+                for evaluation in evaluations:
+                    try:
+                        evaluation.run(lambda: files.save_if_due(so_far))
+                    except PlayerError as error:  # the other agents still get their turn
+                        failures.append(str(error))
+        except KeyboardInterrupt:
+            running.note(f"stopped; {running.how_to_resume(out)}")
+            raise
+        finally:  # finished games are kept after Ctrl-C or a lost worker too
+            _hand_over(so_far(), files, plot, as_json)
     if failures:
         raise SolitaireError("; ".join(failures))
 
 
-def _write(
-    comparison: "Comparison", out: Path | None, records: Path | None, plot: Path | None
+def _methods(options: Sequence[str]) -> dict[str, list[str]]:
+    """The agents of each NAME=AGENTS. Patterns are expanded here, as a shell leaves them alone."""
+    methods: dict[str, list[str]] = {}
+    for option in options:
+        name, _, listed = (part.strip() for part in option.partition("="))
+        agents = (
+            [listed] if os.path.exists(listed) else re.findall(r"[^,\s](?:[^,]*[^,\s])?", listed)
+        )
+        if not name or not agents:
+            raise SolitaireError(
+                f"--method takes NAME=AGENTS, such as mine=runs/a,runs/b, not {brief(option)}"
+            )
+        for agent in agents:
+            is_pattern = glob.escape(agent) != agent and not os.path.exists(agent)
+            found = sorted(glob.glob(os.path.expanduser(agent))) if is_pattern else [agent]
+            if not found:
+                raise SolitaireError(f"--method {name}: nothing matches {agent}")
+            methods.setdefault(name, []).extend(found)
+    return methods
+
+
+def _hand_over(
+    comparison: "Comparison", files: "ResultFiles", plot: Path | None, as_json: bool
 ) -> None:
-    if out is not None:
-        comparison.save(out)
-    if records is not None:
-        reports = comparison.reports.values()
-        solitaire_env.write_records(records, (r for report in reports for r in report.records))
-    if plot is not None:
-        comparison.plot(plot)
+    """Write the files, and print the results even if that fails."""
+    if any(report.games for report in comparison.reports.values()):
+        try:
+            with uninterrupted(), running.others_aside():
+                files.save(comparison)
+                if plot is not None:
+                    comparison.plot(plot)
+        finally:
+            with contextlib.suppress(BrokenPipeError):  # which must not hide a failure
+                print("\n".join(_json_lines(comparison)) if as_json else comparison)
 
 
-def _json_lines(comparison: "Comparison") -> str:
-    """A line an agent, each with its differences from the agents before it."""
-    lines = []
+def _json_lines(comparison: "Comparison") -> Iterator[str]:
+    """A line an agent, then a line a method, each with its differences from those before it."""
+
+    def line(name: str | None, summary: dict[str, Any]) -> str:
+        pairs = [dataclasses.asdict(pair) for pair in comparison.pairs if pair.first == name]
+        return json.dumps(summary | {"pairs": pairs})
+
     for name, report in comparison.reports.items():
         if report.games:
-            pairs = [dataclasses.asdict(pair) for pair in comparison.pairs if pair.first == name]
-            lines.append(json.dumps(report.to_dict() | {"pairs": pairs}))
-    return "\n".join(lines)
+            yield line(None if comparison.groups else name, report.to_dict())
+    if comparison.groups:
+        yield from (line(name, method.to_dict()) for name, method in comparison.methods.items())

@@ -34,6 +34,10 @@ def note(message: object) -> None:
     print(f"solitaire: {' '.join(str(message).split())}", file=sys.stderr)
 
 
+def how_to_resume(out: Path | None) -> str:
+    return "the same command resumes" if out else "--out FILE would let it resume"
+
+
 @contextlib.contextmanager
 def others_aside() -> Iterator[None]:
     """Keep what players and Ray print off standard output, and give warnings a line each."""

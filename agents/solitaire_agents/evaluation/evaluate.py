@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import solitaire_env
@@ -21,6 +21,7 @@ from .failures import Failure
 from .named_player import NamedPlayer, name_player
 from .playing import Match, Played, replayed
 from .report import Report, Result
+from .text import labelled
 
 _MAX_STEPS = 1_000_000
 
@@ -126,40 +127,51 @@ class EvalSettings:
 
 
 class Evaluation:
-    """One player's run. However it stops, `report` has the games that finished."""
+    """One player's run. However it stops, `report` has the games that finished.
 
-    def __init__(self, settings: EvalSettings, named: NamedPlayer) -> None:
-        if check := getattr(named.player, "_check", None):
-            check(settings.rules)
+    `finished` holds games from an earlier run, by deal, which are not played again.
+    """
+
+    def __init__(
+        self,
+        settings: EvalSettings,
+        named: NamedPlayer,
+        finished: Mapping[int, Result] | None = None,
+    ) -> None:
+        named.check(settings.rules)
+        self.name = named.name
         self._settings = settings
         self._named = named
-        self._chunks: dict[int, list[Result]] = {}
+        self._results = dict(finished or {})
 
-    def run(self) -> None:
-        settings, named = self._settings, self._named
+    def run(self, after_chunk: Callable[[], None] = lambda: None) -> None:
+        settings, named, finished = self._settings, self._named, self._results
+        deals = [d for d in settings.deals if d not in finished] if finished else settings.deals
+        if not deals:
+            return
         match = Match(settings.rules, named, settings.seed, settings.step_limit)
         work = _Scoring(match, settings.records, settings.review_states, settings.batch_size)
         # Reviews take far longer than play, so their chunks are sized by time as an agent's are.
         size = settings.batch_size if named.is_policy and settings.review_states is None else None
         chunks = map_chunks(
-            work, settings.deals, workers=settings.workers, ray=settings.ray, chunk_size=size
+            work, deals, workers=settings.workers, ray=settings.ray, chunk_size=size
         )
-        title = self.report()._label
-        games = wins = 0
+        title = labelled(named.name, named.sees_stock)
+        wins = sum(result.won for result in finished.values())
         with (
             progress_bar(title, len(settings.deals), shown=settings.progress) as show,
             contextlib.closing(chunks),
         ):
-            for offset, (results, failure) in chunks:
-                self._chunks[offset] = results
+            for _, (results, failure) in chunks:
+                finished.update((result.deal, result) for result in results)
                 if failure is not None:
                     error = failure.to_error(named.name)
                     error.report = self.report()
                     error.reports = {named.name: error.report}
                     raise error
-                games += len(results)
                 wins += sum(result.won for result in results)
-                show(games, f"won {wins / games:.1%}")
+                show(len(finished), f"won {wins / len(finished):.1%}")
+                after_chunk()
 
     def report(self) -> Report:
         settings, named = self._settings, self._named
@@ -170,7 +182,7 @@ class Evaluation:
             seed=settings.seed,
             max_episode_steps=settings.step_limit,
             _deals=settings.deals,
-            _results=[result for _, chunk in sorted(self._chunks.items()) for result in chunk],
+            _results=list(filter(None, map(self._results.get, settings.deals))),
         )
 
 
@@ -201,7 +213,9 @@ class _Scoring:
                 record = game.to_record()
                 record["moves"] = [sys.intern(token) for token in record["moves"]]
             if self.review_states is not None:
-                found = solitaire_env.review(game, max_states=self.review_states)
+                found = solitaire_env.review(
+                    game, max_states=self.review_states, avoid_repeats=True
+                )
         moves = len(played.actions) - played.illegal_actions
         deal, end, cards_home, illegal_actions, seconds, _ = played
         return Result(deal, end, cards_home, moves, illegal_actions, seconds, record, found)

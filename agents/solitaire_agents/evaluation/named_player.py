@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from solitaire_env import Rules
 from solitaire_env.encodings.encoding import KINDS
 from solitaire_env.support.checks import one_of
 
@@ -27,6 +28,11 @@ class NamedPlayer:
         """Whether it plays a batch of games at once."""
         is_agent = callable(getattr(self.player, "start", None))
         return isinstance(self.player, BuiltInPolicy) or not is_agent
+
+    def check(self, rules: Rules) -> None:
+        """Refuse a game that a built-in or a model cannot play, before any work starts."""
+        if check := getattr(self.player, "_check", None):
+            check(rules)
 
     def __reduce__(self) -> tuple[Any, ...]:
         try:

@@ -4,7 +4,9 @@ import dataclasses
 import functools
 import hashlib
 import time
+import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ from numpy.typing import NDArray
 
 from solitaire_env import End, Game, Rules, SolitaireEnv, SolitaireVectorEnv, sample_actions
 from solitaire_env.encodings.kind import take
+from solitaire_env.envs.masks import MaskIgnoredWarning
 
 from ..players import Act, BuiltIn, BuiltInPolicy, Policy
 from .failures import Failure, checked_actions
@@ -46,14 +49,15 @@ class Match:
     def play(self, deals: Sequence[int]) -> tuple[list[Played], Failure | None]:
         """The games that finished, in the order of `deals`: all, unless the player fails."""
         _load_kernels(self.rules, self.named.observation)
-        if self.named.is_policy:
-            return _Batch(self, deals).play()
-        games: list[Played] = []
-        for game in self._play_in_turn(deals):
-            if isinstance(game, Failure):
-                return games, game
-            games.append(game)
-        return games, None
+        with _quiet_about_masks():
+            if self.named.is_policy:
+                return _Batch(self, deals).play()
+            games: list[Played] = []
+            for game in self._play_in_turn(deals):
+                if isinstance(game, Failure):
+                    return games, game
+                games.append(game)
+            return games, None
 
     def _play_in_turn(self, deals: Sequence[int]) -> Iterator[Played | Failure]:
         # Games never overlap, so an agent may keep a game's state on itself.
@@ -149,10 +153,8 @@ class _Batch:
 
             if 2 * len(rows) <= envs.num_envs:  # finished rows would take most of each step
                 envs, self._games, rows = self._keep(envs, rows), games, np.arange(len(rows))
-            observations, rewards, terminated, truncated, info = envs.step(
-                self._actions[-1][self._games]
-            )
-            self._home[games] += rewards[rows] > 0
+            observations, _, terminated, truncated, info = envs.step(self._actions[-1][self._games])
+            self._home[games] = envs.cards_home[rows]
             self._illegal[games] += info["illegal"][rows]
             over = terminated | truncated
 
@@ -212,6 +214,12 @@ def _load_kernels(rules: Rules, observation: str) -> None:
 
 def replayed(env: SolitaireEnv, played: Played) -> Game:
     env.reset(options={"deal": played.deal})
-    for action in played.actions.tolist():
-        env.step(action)
+    with _quiet_about_masks():
+        for action in played.actions.tolist():
+            env.step(action)
     return env.game
+
+
+def _quiet_about_masks() -> AbstractContextManager[None]:
+    """A report counts masked actions itself, where each new env would warn of them again."""
+    return warnings.catch_warnings(action="ignore", category=MaskIgnoredWarning)

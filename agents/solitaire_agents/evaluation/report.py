@@ -242,6 +242,7 @@ def _row(result: Result) -> dict[str, Any]:
             "move_number": review.move_number,
             "move": review.move and str(review.move),
             "better": review.better and str(review.better),
+            "winnable_after": review.winnable_after,
             "cause": review.cause and str(review.cause),
             "exact": review.exact,
             "hindsight": review.hindsight,

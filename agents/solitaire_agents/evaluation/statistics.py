@@ -1,8 +1,13 @@
-"""95% intervals and a test for win rates."""
+"""95% intervals and tests for the win rates of players and of methods."""
 
 import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 _Z = 1.959963984540054
+_DRAWS = 50_000
 
 
 def wilson_interval(wins: int, games: int) -> tuple[float, float]:
@@ -46,3 +51,53 @@ def _lower_end(only_first: int, only_second: int, games: int) -> float:
         middle = (low + high) / 2
         low, high = (middle, high) if too_low(middle) else (low, middle)
     return low
+
+
+def method_interval(wins: NDArray[Any], draws: int = _DRAWS) -> tuple[float, float]:
+    """For the mean of a table of wins, with a row for each seed and a column for each deal."""
+    rng = np.random.default_rng(0)
+    by_deal = wins.mean(axis=0)
+    rates = _redraw_deals(by_deal, 0, rng, draws) + _redraw_seeds(wins, rng, draws)
+    return _middle(rates.clip(0, 1), by_deal.mean())
+
+
+def method_difference(
+    first: NDArray[Any], second: NDArray[Any], draws: int = _DRAWS
+) -> tuple[tuple[float, float], float]:
+    """The interval and two-sided p-value of one table's mean less another's, on the same deals."""
+    rng = np.random.default_rng(0)
+    by_deal = first.mean(axis=0) - second.mean(axis=0)
+    seeds = _redraw_seeds(first, rng, draws) - _redraw_seeds(second, rng, draws)
+    leads = _redraw_deals(by_deal, -1, rng, draws) + seeds
+    rarer = min(np.count_nonzero(leads <= 0), np.count_nonzero(leads >= 0))
+    return _middle(leads.clip(-1, 1), by_deal.mean()), min(1.0, 2 * (rarer + 1) / (draws + 1))
+
+
+def _redraw_deals(
+    by_deal: NDArray[Any], lowest: float, rng: np.random.Generator, draws: int
+) -> NDArray[Any]:
+    """Means under random weights for the deals, as in the Bayesian bootstrap.
+
+    Half a deal is added at each extreme, so that no wins at all still leaves some doubt.
+    """
+    values, counts = np.unique(by_deal.round(12), return_counts=True)
+    return rng.dirichlet([*counts, 0.5, 0.5], draws) @ [*values, lowest, 1]
+
+
+def _redraw_seeds(wins: NDArray[Any], rng: np.random.Generator, draws: int) -> NDArray[Any]:
+    """What other seeds would add to the mean.
+
+    Picking three seeds from three can never go beyond them, so the draws are from Student's t.
+    Seeds also differ by luck on single deals. Redrawing the deals counts that, so it is taken out.
+    """
+    seeds, deals = wins.shape
+    if seeds == 1:
+        return np.zeros(draws)
+    luck = (wins - wins.mean(axis=0)).var(axis=1).sum() / ((seeds - 1) * max(1, deals - 1))
+    variance = max(0.0, wins.mean(axis=1).var(ddof=1) - luck)
+    return math.sqrt(variance / seeds) * rng.standard_t(seeds - 1, draws)
+
+
+def _middle(values: NDArray[Any], estimate: float) -> tuple[float, float]:
+    low, high = np.quantile(values, [0.025, 0.975])
+    return float(min(low, estimate)), float(max(high, estimate))

@@ -11,15 +11,25 @@ Summary: TypeAlias = Mapping[str, Any]
 
 
 def describe(
-    rules: Rules, deals: Sequence[int], reports: Sequence[Summary], pairs: Sequence[Summary] = ()
+    rules: Rules,
+    deals: Sequence[int],
+    reports: Sequence[Summary],
+    pairs: Sequence[Summary] = (),
+    methods: Sequence[Summary] = (),
 ) -> str:
-    """Reports of the same deals side by side, and the differences between them."""
+    """Reports of the same deals side by side, their methods, and the differences between them."""
     parts = [deals_title(rules, deals)]
     played = [report for report in reports if report["games"]]
     if played:
         parts += [_scores(played), _endings(played)]
+    parts += [_masked_actions(report) for report in played if report["illegal_actions"]]
+    if methods:
+        parts.append(_methods(methods))
     if pairs:
-        parts.append(_differences(pairs, {report["agent"]: _label(report) for report in reports}))
+        labels = {r["agent"]: _label(r) for r in reports} | {
+            m["method"]: _label(m) for m in methods
+        }
+        parts.append(_differences(pairs, labels, of_methods=bool(methods)))
     parts += [_review(report) for report in played if "review" in report]
     parts += [
         f"{_label(report)} stopped after {report['games']:,} of {len(deals):,} games."
@@ -79,7 +89,7 @@ def _share(bounds: Sequence[float] | None) -> str:
 
 def _endings(reports: Sequence[Summary]) -> str:
     ends = [report["ends"] for report in reports]
-    return _table(
+    table = _table(
         {
             "agent": [_label(report) for report in reports],
             **{end: [f"{counts[end]:,}" for counts in ends] for end in ends[0] if end != "won"},
@@ -87,9 +97,35 @@ def _endings(reports: Sequence[Summary]) -> str:
             "CPU a game": [duration(report["seconds_per_game"]) for report in reports],
         }
     )
+    usual = " Most lost games of Marie Rose end so." * (reports[0]["rules"] == "marie-rose")
+    return f"{table}\nWalled in: lost, as every legal move would repeat a position.{usual}"
 
 
-def _differences(pairs: Sequence[Summary], labels: Mapping[str, str]) -> str:
+def _masked_actions(report: Summary) -> str:
+    return (
+        f"{_label(report)} ignored the mask in {report['illegal_actions']:,} steps. "
+        "Such a step changes nothing,\nso a player may repeat it up to the step limit. Choose only "
+        "actions whose mask is 1:\nin Stable-Baselines3, train with sb3-contrib's MaskablePPO."
+    )
+
+
+def _methods(methods: Sequence[Summary]) -> str:
+    table = _table(
+        {
+            "method": [_label(method) for method in methods],
+            "runs": [str(len(method["agents"])) for method in methods],
+            "win rate": [f"{method['win_rate']:.1%}" for method in methods],
+            "95% interval": [percent_span(*method["interval"]) for method in methods],
+            "worst run": [f"{min(method['win_rates']):.1%}" for method in methods],
+            "best run": [f"{max(method['win_rates']):.1%}" for method in methods],
+        }
+    )
+    lone = ", or for one run, deals alone" * any(len(method["agents"]) == 1 for method in methods)
+    return f"{table}\nThese intervals, and those of differences, cover seeds and deals{lone}."
+
+
+def _differences(pairs: Sequence[Summary], labels: Mapping[str, str], *, of_methods: bool) -> str:
+    split, test = ("deals ahead", "p") if of_methods else ("won alone", "McNemar p")
     return _table(
         {
             "paired, in points": [f"{labels[p['first']]} - {labels[p['second']]}" for p in pairs],
@@ -97,10 +133,8 @@ def _differences(pairs: Sequence[Summary], labels: Mapping[str, str]) -> str:
             "95% interval": [
                 f"{100 * p['interval'][0]:+.1f} to {100 * p['interval'][1]:+.1f}" for p in pairs
             ],
-            "won alone": [f"{p['only_first']:,} : {p['only_second']:,}" for p in pairs],
-            "McNemar p": [
-                f"{p['p_value']:.2g}" if p["p_value"] > 1e-99 else "<1e-99" for p in pairs
-            ],
+            split: [f"{p['only_first']:,} : {p['only_second']:,}" for p in pairs],
+            test: [f"{p['p_value']:.2g}" if p["p_value"] > 1e-99 else "<1e-99" for p in pairs],
         }
     )
 

@@ -1,0 +1,165 @@
+"""Learning curves of several methods, each over its seeds."""
+
+import os
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solitaire_env import Rules, SolitaireError
+from solitaire_env.rules import as_rules
+from solitaire_env.support.checks import brief, one_of
+from solitaire_env.support.files import PathLike
+
+from ..figures import new_figure
+from ..storage.runs import Run
+from .plot import check_plot_path, save_figure
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+Curve: TypeAlias = tuple[NDArray[Any], NDArray[Any]]
+
+_X_LABELS = {"steps": "steps", "seconds": "seconds of training", "games": "training games"}
+_Y_LABELS = {
+    "win_rate": "training games won",
+    "validation_win_rate": "validation deals won",
+    "cards_home": "mean cards home",
+}
+_PANELS_A_ROW = 3
+_POINTS = 200
+
+
+def plot_runs(
+    runs: Mapping[str, PathLike | Iterable[PathLike]] | Iterable[PathLike] | PathLike,
+    path: PathLike | None = None,
+    *,
+    x: str = "steps",
+    y: str = "win_rate",
+) -> "Figure":
+    """Draw learning curves: each method's mean, in a band from its worst run to its best.
+
+    `runs` maps each method's name to its runs, as `Run`s or folders. Given a plain list, runs that
+    differ only in their seed form a method, named for what sets it apart. Each game gets a panel.
+
+    `x` is "steps", "seconds" or "games". `y` is "win_rate" (of training games, with dots for the
+    validation deals), "validation_win_rate" or "cards_home". Given a `path`, the figure is saved
+    as .png, .svg or .pdf. Needs the `plots` extra.
+    """
+    one_of("x", x, _X_LABELS)
+    one_of("y", y, _Y_LABELS)
+    if path is not None:
+        check_plot_path(path)
+    if isinstance(runs, Mapping) and runs:
+        methods = {str(name): _as_runs(given, f"{name}'s runs") for name, given in runs.items()}
+    else:
+        methods = _by_settings(_as_runs(runs, "runs"))
+    games = list(dict.fromkeys(_rules(run) for each in methods.values() for run in each))
+
+    columns = min(len(games), _PANELS_A_ROW)
+    rows = -(-len(games) // columns)
+    figure = new_figure(max(7, 5.2 * columns), 4 * rows)
+    for number, rules in enumerate(games, 1):
+        axes = figure.add_subplot(rows, columns, number)
+        legend = {}
+        for place, (name, each) in enumerate(methods.items()):
+            if here := [run for run in each if _rules(run) == rules]:
+                label = f"{name} ({len(here)} runs)" if here[1:] else name
+                legend[label] = _draw_method(axes, here, x, y, f"C{place % 10}")
+        _finish_panel(axes, rules, legend, x, y)
+    if path is not None:
+        save_figure(figure, path)
+    return figure
+
+
+def _as_runs(given: Any, what: str) -> list[Run]:
+    many = isinstance(given, Iterable) and not isinstance(given, str)
+    each = list(given) if many else [given]
+    if not each or not all(isinstance(run, str | os.PathLike) for run in each):
+        raise SolitaireError(f"{what} must be one or more runs or their folders, not {brief(each)}")
+    return [Run(run) for run in each]
+
+
+def _rules(run: Run) -> Rules:
+    return as_rules(run.settings.get("rules"))
+
+
+def _by_settings(runs: Sequence[Run]) -> dict[str, list[Run]]:
+    """Name each run by its policy, and by how it differs from others of that policy and game."""
+
+    def choices(run: Run) -> dict[str, Any]:
+        chosen = {key: run.settings.get(key) for key in ("steps", "minutes", "deals")}
+        chosen["warm start"] = bool(run.settings.get("after"))
+        return chosen | run.settings.get("hyperparameters", {})
+
+    methods: dict[str, list[Run]] = {}
+    for run in runs:
+        policy = run.settings.get("policy")
+        kind = (policy, _rules(run))
+        peers = [choices(p) for p in runs if (p.settings.get("policy"), _rules(p)) == kind]
+        apart = [
+            f"{key}={value}"
+            for key, value in choices(run).items()
+            if value is not None and any(peer.get(key) != value for peer in peers)
+        ]
+        methods.setdefault(", ".join([str(policy), *apart]), []).append(run)
+    return methods
+
+
+def _draw_method(axes: "Axes", runs: Sequence[Run], x: str, y: str, colour: str) -> Any:
+    """Returns the line for the legend."""
+    histories = [run.history for run in runs]
+
+    def curves(column: str) -> list[Curve]:
+        known = [(history, ~np.isnan(history[column])) for history in histories]
+        return [(history[x][rows], history[column][rows]) for history, rows in known if rows.any()]
+
+    lines = curves(y)
+    dots = curves("validation_win_rate") if y == "win_rate" else []
+    if not lines and not dots:
+        raise SolitaireError(f"{runs[0].path} has recorded no {y} yet")
+    places, values = _aligned(lines)
+    # A line through a single point would not show.
+    marker = "." if len(places) < 5 else ""
+    [line] = axes.plot(places, np.nanmean(values, axis=0), color=colour, marker=marker)
+    if lines[1:]:
+        low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
+        axes.fill_between(places, low, high, color=colour, alpha=0.2, linewidth=0)
+    for dot in dots:
+        axes.plot(*dot, "o", color=colour, markersize=4, fillstyle="none", clip_on=False)
+    return line
+
+
+def _aligned(curves: Sequence[Curve]) -> Curve:
+    """Common places, and a row of values for each curve, with NaN outside its own span."""
+    if not curves:
+        return np.empty(0), np.empty((1, 0))
+    places = np.unique(np.concatenate([along for along, _ in curves]))
+    # Runs limited by time end a little apart, and the mean would jump as each one dropped out.
+    first, last = max(along[0] for along, _ in curves), min(along[-1] for along, _ in curves)
+    if first < last and last >= 0.8 * places[-1]:
+        places = places[(first <= places) & (places <= last)]
+    places = places[np.unique(np.linspace(0, len(places) - 1, _POINTS).astype(int))]
+    return places, np.array([np.interp(places, *curve, np.nan, np.nan) for curve in curves])
+
+
+def _finish_panel(axes: "Axes", rules: Rules, legend: dict[str, Any], x: str, y: str) -> None:
+    from matplotlib.lines import Line2D
+    from matplotlib.ticker import EngFormatter, PercentFormatter
+
+    if any(line.get_marker() == "o" for line in axes.lines):
+        legend["validation deals"] = Line2D(
+            [], [], color="0.3", marker="o", ls="", fillstyle="none"
+        )
+    axes.set_title("\n".join(textwrap.wrap(str(rules), 48)), fontsize="medium")
+    axes.set(xlabel=_X_LABELS[x], ylabel=_Y_LABELS[y], xlim=(0, None), ylim=(0, None))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    if y != "cards_home":
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.grid(alpha=0.3)
+    axes.spines[["top", "right"]].set_visible(False)
+    for text in axes.legend(legend.values(), legend, frameon=False, fontsize="small").get_texts():
+        text.set_parse_math(False)
