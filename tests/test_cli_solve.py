@@ -1,17 +1,16 @@
 """`solitaire solve` and `solitaire review`."""
 
 import json
-import sys
 
 import pytest
 from evaluation_players import last_legal
 
-from solitaire_agents import evaluate
+from solitaire_agents import evaluate, solve_deals
 from solitaire_agents.cli import main
 from solitaire_agents.evaluation.statistics import wilson_interval
 from solitaire_agents.jobs.solving import lines
 from solitaire_agents.jobs.solving.journal import Journal
-from solitaire_env import Game, Rules, read_records, review, solve, write_records
+from solitaire_env import Game, Rules, SolitaireError, read_records, review, solve, write_records
 
 # Small games, of which some can be won and some cannot.
 GAME = ["fortress", "--rule", "piles=8,8,8,8", "--rule", "head_start=32"]
@@ -90,6 +89,47 @@ def test_it_resumes_after_a_kill_in_the_middle_of_a_line(capsys, tmp_path, solve
     assert untimed(out.read_text()) == untimed(printed) == untimed(whole)
 
 
+DAMAGE = {
+    "zeros at the end": (lambda a, b, c, d: a + b + c[:50] + bytes(4096), [2, 3]),
+    "one zero at the end": (lambda a, b, c, d: a + b + c[:-2] + bytes(1), [2, 3]),
+    "nothing but zeros": (lambda a, b, c, d: bytes(4096), [0, 1, 2, 3]),
+    "a hole across lines": (lambda a, b, c, d: a + b[:50] + bytes(512) + c[70:] + d, [1, 2]),
+    "a file joined to zeros": (lambda a, b, c, d: a + b[:3] + bytes(512) + c + d, [1]),
+    "a file joined to a torn line": (lambda a, b, c, d: a + b[:50] + c + d, [1]),
+    "a file joined to a torn opening": (lambda a, b, c, d: a[:1] + b + c[:5] + b"\n" + d, [0, 2]),
+    "a file joined with no newline": (lambda a, b, c, d: a + b[:-1] + c + d + a, []),
+    "two encodings": (lambda a, b, c, d: a + (b + c).decode().encode("utf-16") + d, []),
+}
+
+
+@pytest.mark.parametrize("kind", DAMAGE)
+def test_it_resumes_whatever_a_power_cut_or_joining_leaves(capsys, tmp_path, solved, kind):
+    out, (damage, lost) = tmp_path / "verdicts.jsonl", DAMAGE[kind]
+    whole = run(capsys, "--deals", "0:4", "--json")[1]
+    out.write_bytes(damage(*whole.encode().splitlines(keepends=True)))
+    solved.clear()
+    assert (run(capsys, "--deals", "0:4", "--out", out)[0], solved) == (0, lost)
+    assert sorted(untimed(out.read_text()), key=lambda line: line["deal"]) == untimed(whole)
+    assert list(tmp_path.iterdir()) == [out]
+
+
+def test_solve_deals_gives_what_solve_does_and_shares_the_commands_file(capsys, tmp_path, solved):
+    out, deals = tmp_path / "verdicts.jsonl", [7, 2, 30, 1]
+    run(capsys, "--deals", "0:3", "--out", out)
+    solved.clear()
+    solutions = solve_deals(RULES, deals, out=out)
+    assert (list(solutions), solved) == (deals, [7, 30])
+    assert solutions == {deal: solve(Game.from_deal(RULES, deal)) for deal in deals}
+    assert solve_deals("marie-rose", "0:1", max_states=5)[0].verdict == "unknown"
+
+
+@pytest.mark.parametrize("name", ["max_seconds", "max_states", "max_memory", "workers"])
+def test_solve_deals_refuses_a_bad_option_before_it_makes_a_file(tmp_path, name):
+    with pytest.raises(SolitaireError, match=name):
+        solve_deals(RULES, "0:3", out=tmp_path / "verdicts.jsonl", **{name: 0})
+    assert not list(tmp_path.iterdir())
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_it_resumes_from_files_that_windows_saved_and_joined(capsys, tmp_path, solved, encoding):
     out = tmp_path / "verdicts.jsonl"
@@ -135,7 +175,7 @@ LINE = {"format": 1, "rules": RULES.to_dict(), "deal": 0, "verdict": "unwinnable
         (json.dumps(LINE | {"format": 99}), "upgrade"),
         (json.dumps(LINE | {"verdict": "maybe"}), "maybe"),
         (json.dumps(LINE) + "\n" + json.dumps(LINE | {"verdict": "winnable"}), "line 2: deal 0"),
-        (json.dumps(LINE)[:30] + "\n" + json.dumps(LINE) + "\n", "line 1"),
+        (json.dumps(LINE) + "\nmy notes\n", "line 2"),
         (json.dumps(Game.from_deal(RULES, 0).to_record()), "did not write this"),
         ("my notes", "line 1"),
     ],
@@ -148,7 +188,6 @@ def test_a_file_of_something_else_is_refused_and_left_alone(capsys, tmp_path, te
     assert said in err
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="no locks")
 def test_two_runs_cannot_share_a_file(capsys, tmp_path):
     first = Journal(tmp_path / "file", RULES)
     assert "another run" in run(capsys, "--deal", 0, "--out", tmp_path / "file")[2]
@@ -186,7 +225,7 @@ def test_review_reads_what_evaluate_wrote(capsys, tmp_path):
     rules = Rules.named("fortress-of-mercy", head_start=20)
     records = evaluate(rules, last_legal, "0:6", records=True).records
     write_records(path, records)
-    reviews = [review(Game.from_record(record)) for record in records]
+    reviews = [review(Game.from_record(record), avoid_repeats=True) for record in records]
 
     assert main(["review", path, "--json"]) == 0
     printed = [json.loads(line) for line in capsys.readouterr().out.splitlines()]

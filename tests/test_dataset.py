@@ -1,6 +1,5 @@
 """`solitaire dataset`, read back through Minari."""
 
-import errno
 import json
 import tracemalloc
 
@@ -9,9 +8,11 @@ import numpy as np
 import pytest
 from evaluation_players import GAME, RULES, Chance, first_legal
 from gymnasium.utils.env_checker import data_equivalence
+from test_files import files_limited_to
 
-from solitaire_agents import evaluate
+from solitaire_agents import evaluate, make_dataset
 from solitaire_agents.cli import main
+from solitaire_env import SolitaireError
 from solitaire_env.encodings.kind import take
 
 minari = pytest.importorskip("minari")
@@ -134,14 +135,40 @@ def test_games_before_a_failure_are_kept(capsys):
     assert dataset.storage.metadata["solitaire_env"]["complete"] is False
 
 
-def test_a_full_disk_leaves_no_dataset(capsys, root, monkeypatch):
-    def full(*arguments, **keywords):
-        raise OSError(errno.ENOSPC, "No space left on device")
+@pytest.mark.parametrize("size", [100, 40_000, 700_000])
+def test_a_failed_write_names_the_dataset_and_leaves_nothing(capsys, root, size):
+    run(capsys, "first_legal", "--games", 1, "--out", root / "warm")
+    with files_limited_to(size):
+        status, out, err = run(capsys, "first_legal", "--games", 70, "--id", "big-v0")
+    assert (status, out, list(root.iterdir())) == (2, "", [root / "warm"])
+    assert err == f"solitaire: {root / 'big-v0'}: File too large\n"
 
-    monkeypatch.setattr("minari.dataset._storages.hdf5_storage._add_episode_to_group", full)
-    status, out, err = run(capsys, "chance", "--games", 2)
-    assert (status, out, list(root.iterdir())) == (2, "", [])
-    assert "No space left" in err
+
+def test_a_folder_that_cannot_be_written_is_refused_before_any_game(capsys, root):
+    (root / "file").touch()
+    status, _, err = run(capsys, "chatty", "--out", root / "file" / "data")
+    assert (status, err) == (2, f"solitaire: {root / 'file' / 'data'}: Not a directory\n")
+
+
+@pytest.mark.parametrize("by_variable", [False, True])
+def test_the_folder_may_be_relative(capsys, root, monkeypatch, by_variable):
+    monkeypatch.chdir(root)
+    monkeypatch.setenv("MINARI_DATASETS_PATH", "data" if by_variable else "elsewhere")
+    options = [] if by_variable else ["--out", "data"]
+    assert run(capsys, "first_legal", "--games", 2, "--id", "a-v0", *options)[0] == 0
+    assert len(replayed_games(minari.MinariDataset(root / "data" / "a-v0" / "data"))) == 2
+
+
+def test_make_dataset_returns_what_minari_loads(root):
+    deals = [FIRST + 9, 10_000, FIRST]
+    dataset = make_dataset(RULES, lambda *batch: first_legal(*batch), deals)
+    assert [game.deal for game in replayed_games(dataset)] == deals
+    assert dataset.storage.metadata["solitaire_env"]["deals"] == deals
+    assert minari.load_dataset(dataset.id).total_steps == dataset.total_steps > 0
+    with pytest.raises(SolitaireError, match="allow_test_deals"):
+        make_dataset(RULES, first_legal, [FIRST, 5])
+    with pytest.raises(SolitaireError, match="cannot play"):
+        make_dataset("forty-thieves", "ppo", games=1)
 
 
 @pytest.mark.heavy

@@ -5,10 +5,14 @@ from typing import TYPE_CHECKING
 from solitaire_env.support.extras import lazy_names as _lazy_names
 
 if TYPE_CHECKING:
-    from .evaluation.compare import Comparison, compare
+    from .evaluation.compare import Comparison, Pair, compare
+    from .evaluation.curves import plot_runs
     from .evaluation.evaluate import evaluate
     from .evaluation.failures import PlayerError
+    from .evaluation.methods import Method
     from .evaluation.report import Report
+    from .jobs.datasets.making import make_dataset
+    from .jobs.solving.ranges import solve_deals
     from .loading import load_agent
     from .players import Agent, BuiltIn, BuiltInPolicy, Policy
     from .storage.runs import Run
@@ -22,6 +26,11 @@ else:
             "evaluate": ".evaluation.evaluate",
             "PlayerError": ".evaluation.failures",
             "Report": ".evaluation.report",
+            "plot_runs": ".evaluation.curves",
+            "Method": ".evaluation.methods",
+            "Pair": ".evaluation.compare",
+            "make_dataset": ".jobs.datasets.making",
+            "solve_deals": ".jobs.solving.ranges",
             "load_agent": ".loading",
             **dict.fromkeys(("Agent", "BuiltIn", "BuiltInPolicy", "Policy"), ".players"),
             "Run": ".storage.runs",
@@ -34,6 +43,8 @@ __all__ = [
     "BuiltIn",
     "BuiltInPolicy",
     "Comparison",
+    "Method",
+    "Pair",
     "PlayerError",
     "Policy",
     "Report",
@@ -41,6 +52,9 @@ __all__ = [
     "compare",
     "evaluate",
     "load_agent",
+    "make_dataset",
+    "plot_runs",
+    "solve_deals",
     "train",
 ]
 

@@ -1,23 +1,18 @@
 """`solitaire dataset`."""
 
 import json
-import re
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from solitaire_env import Rules, SolitaireError
-from solitaire_env.deals import DEAL_SETS, TRAINING_DEALS, as_deals
-from solitaire_env.support.checks import whole_number
-from solitaire_env.support.extras import require_extra
-
+from ..evaluation.defaults import DATASET_GAMES
 from ..evaluation.text import labelled
 from . import running
 from .options import AsJson, GameName, RuleChanges, rules_from
 
-_GAMES = 1000
+if TYPE_CHECKING:
+    from ..jobs.datasets.collecting import Collection
 
 
 def command(
@@ -25,7 +20,9 @@ def command(
     agent: Annotated[str, typer.Option("--agent", metavar="AGENT", help=running.AGENT_HELP)],
     games: Annotated[
         int | None,
-        typer.Option(metavar="N", help="The first N training deals.", show_default=f"{_GAMES:,}"),
+        typer.Option(
+            metavar="N", help="The first N training deals.", show_default=f"{DATASET_GAMES:,}"
+        ),
     ] = None,
     deals: Annotated[str | None, typer.Option(metavar="A:B", help=running.DEALS_HELP)] = None,
     dataset_id: Annotated[
@@ -52,57 +49,35 @@ def command(
     ray: running.RayAddress = None,
 ) -> None:
     """Write an agent's games as a Minari dataset, with masks, for offline RL."""
-    rules = rules_from(game, rule)
-    numbers = _choose_deals(games, deals, allow_test_deals)
-    require_extra("datasets", "minari", "h5py")
     from ..evaluation.evaluate import EvalSettings
-    from ..evaluation.named_player import name_player
-    from ..jobs.datasets.collecting import Collection
-    from ..jobs.datasets.store import default_root
+    from ..jobs.datasets.making import dataset_deals, new_collection
 
-    shown = running.on_terminal()
+    rules, numbers = rules_from(game, rule), dataset_deals(games, deals, allow_test_deals)
     settings = EvalSettings.checked(
-        rules, numbers, seed=seed, workers=workers, ray=ray, progress=shown
+        rules, numbers, seed=seed, workers=workers, ray=ray, progress=running.on_terminal()
     )
     with running.others_aside():
-        named = name_player(agent, observation)
-    name = dataset_id or _default_id(rules, named.name)
-    collection = Collection(settings, named, observation, wins_only)
+        collection = new_collection(settings, agent, observation, wins_only, out, dataset_id)
     try:
         with running.others_aside():
-            collection.run(out or default_root(), name)
+            collection.run()
     finally:
-        if (written := collection.written) is not None:
-            summary = collection.summary()
-            if as_json:
-                sizes = {"episodes": written.episodes, "steps": written.steps}
-                print(json.dumps(summary | {"id": name, "path": str(written.path)} | sizes))
-            else:
-                early = "" if summary["complete"] else f", and stopped short of {len(numbers):,}"
-                where = f", with MINARI_DATASETS_PATH={out}" if out else ""
-                print(
-                    f"{labelled(named.name, named.sees_stock)} won {collection.wins:,} of "
-                    f"{collection.games:,} games of {rules}{early}.\n"
-                    f"Wrote {written.episodes:,} episodes, {written.steps:,} steps, to "
-                    f'{written.path}\nLoad it with minari.load_dataset("{name}"){where}'
-                )
+        _print_summary(collection, as_json)
 
 
-def _choose_deals(games: int | None, deals: str | None, allow_test_deals: bool) -> Sequence[int]:
-    if deals is None:
-        return TRAINING_DEALS[: whole_number("--games", _GAMES if games is None else games, 1)]
-    if games is not None:
-        raise SolitaireError("give --games or --deals, not both")
-    numbers, test = as_deals(deals), DEAL_SETS["test"]
-    if numbers[0] in test and not allow_test_deals:
-        raise SolitaireError(
-            f"deals below {test.stop:,} are the test set, and training on them spoils its scores: "
-            "use --games N, or insist with --allow-test-deals"
-        )
-    return numbers
-
-
-def _default_id(rules: Rules, agent: str) -> str:
-    game, player = ("-".join(re.findall(r"\w+", text)) for text in (str(rules), Path(agent).name))
-    # In a Minari id, -vN is the dataset's version, so an agent's own loses its hyphen.
-    return f"solitaire/{game}/{re.sub(r'-(v[0-9]+)$', lambda v: '_' + v[1], player) or 'agent'}-v0"
+def _print_summary(collection: "Collection", as_json: bool) -> None:
+    if (written := collection.written) is None:
+        return
+    summary, name, settings = collection.summary(), collection.dataset_id, collection.settings
+    if as_json:
+        sizes = {"episodes": written.episodes, "steps": written.steps}
+        print(json.dumps(summary | {"id": name, "path": str(written.path)} | sizes))
+        return
+    early = "" if summary["complete"] else f", and stopped short of {len(settings.deals):,}"
+    where = f", with MINARI_DATASETS_PATH={written.root}" if collection.root else ""
+    print(
+        f"{labelled(summary['agent'], summary['sees_stock'])} won {collection.wins:,} of "
+        f"{collection.games:,} games of {settings.rules}{early}.\n"
+        f"Wrote {written.episodes:,} episodes, {written.steps:,} steps, to {written.path}\n"
+        f'Load it with minari.load_dataset("{name}"){where}'
+    )

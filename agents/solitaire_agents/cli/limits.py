@@ -6,9 +6,8 @@ from typing import Annotated
 import typer
 
 from solitaire_env import SolitaireError
+from solitaire_env.solver.solve import DEFAULT_SECONDS
 from solitaire_env.support.checks import brief, finite_number, whole_number
-
-DEFAULT_SECONDS = 10.0
 
 MaxSeconds = Annotated[
     float | None,

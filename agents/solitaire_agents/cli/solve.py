@@ -15,10 +15,8 @@ from solitaire_env.formats.boards import read_board
 from solitaire_env.formats.records import write_records
 
 from ..jobs.solving.lines import Limits, solve_game
-from ..jobs.solving.ranges import solve_range
-from ..jobs.solving.tally import Tally
+from ..jobs.solving.ranges import SolveJob
 from ..parallel.chunks import distinct_deals
-from ..parallel.progress import progress_bar
 from . import running
 from .limits import MaxSeconds, MaxStates, memory_size, search_limits
 from .options import AsJson, GameName, RuleChanges, rules_from
@@ -59,39 +57,37 @@ def command(
         if out is not None and out.exists():
             raise SolitaireError(f"{out} exists, and a board's solution needs a file of its own")
         line = solve_game(Game.from_position(rules, read_board(rules, board)), limits)
-        print(json.dumps(line) if as_json else _describe(f"{rules}, {board}", line))
-        if out is not None:
-            write_records(out, line)
+        try:
+            if out is not None:
+                write_records(out, line)
+        finally:
+            print(json.dumps(line) if as_json else _describe(f"{rules}, {board}", line))
         return
 
     numbers = distinct_deals([check_deal(deal)] if deals is None else deals)
-    tally = Tally()
-    lines = solve_range(rules, numbers, limits, out, workers, ray)
-    title = f"{rules}, deals {numbers[0]}:{numbers[-1] + 1}"
     shown = running.on_terminal() and deals is not None
+    job = SolveJob(rules, numbers, limits, out, workers, ray, shown)
+    tally = job.tally
     # Ray prints its notices on standard output. On a terminal, the bar keeps lines above itself.
     stdout = None if sys.stdout.isatty() else sys.stdout
     try:
         with (
             running.others_aside() if stdout else contextlib.nullcontext(),
-            progress_bar(title, len(numbers), shown=shown) as show,
-            contextlib.closing(lines),
+            contextlib.closing(job.lines()) as lines,
         ):
             for line in lines:
-                tally.add(line)
-                show(len(tally), tally.counts())
                 if as_json:
                     print(json.dumps(line), file=stdout, flush=True)
                 elif deals is None:
                     print(_describe(f"{rules}, deal {deal}", line), file=stdout)
     except KeyboardInterrupt:
-        resume = "; the same command resumes" if out else "; --out FILE would let it resume"
-        running.note(f"stopped after {len(tally):,} of {len(numbers):,} deals{resume}")
+        done = f"{len(tally):,} of {len(numbers):,} deals"
+        running.note(f"stopped after {done}; {running.how_to_resume(out)}")
         raise
     finally:
         if len(tally) and deals is not None and not as_json:
             part = f" (only {len(tally):,} of them)" if len(tally) < len(numbers) else ""
-            print(f"{title}{part}: {tally}" + f"\n{_SAW_STOCK}" * tally.saw_stock)
+            print(f"{job.title}{part}: {tally}" + f"\n{_SAW_STOCK}" * tally.saw_stock)
 
 
 def _describe(title: str, line: dict[str, Any]) -> str:

@@ -2,8 +2,6 @@
 
 import contextlib
 import dataclasses
-import signal
-import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,10 +14,11 @@ from solitaire_env.envs.registry import env_id_for
 from ...evaluation.evaluate import EvalSettings
 from ...evaluation.named_player import NamedPlayer
 from ...evaluation.playing import Match, Played
-from ...evaluation.text import labelled
+from ...evaluation.text import labelled, span_of
 from ...parallel.chunks import in_order, map_chunks
+from ...parallel.interrupts import uninterrupted
 from ...parallel.progress import progress_bar
-from .store import Draft
+from .store import Draft, default_root
 
 DATASET_FORMAT = 1
 _GAMES_A_WRITE = 32
@@ -33,13 +32,17 @@ class Collection:
     named: NamedPlayer
     observation: str
     wins_only: bool
+    root: Path | None
+    dataset_id: str
     games: int = 0
     wins: int = 0
     #: Set once the dataset exists.
     written: Draft | None = None
 
-    def run(self, root: Path, dataset_id: str) -> None:
-        with contextlib.closing(Draft(root, dataset_id, self._env())) as draft:
+    def run(self) -> Draft:
+        self.named.check(self.settings.rules)
+        root = self.root or default_root()
+        with contextlib.closing(Draft(root, self.dataset_id, self._env())) as draft:
             waiting: list[Played] = []
             try:
                 self._play(draft, waiting)
@@ -51,6 +54,7 @@ class Collection:
             raise SolitaireError(
                 f"{self.named.name} won none of {self.games:,} games, so no dataset was written"
             )
+        return self.written
 
     def _play(self, draft: Draft, waiting: list[Played]) -> None:
         settings, named = self.settings, self.named
@@ -81,7 +85,7 @@ class Collection:
                 show(self.games, f"won {self.wins / self.games:.1%}")
 
     def _finish(self, draft: Draft, waiting: list[Played]) -> None:
-        with _uninterrupted():
+        with uninterrupted():
             _write(draft, waiting)
             if draft.episodes:
                 draft.publish(self._metadata())
@@ -104,7 +108,7 @@ class Collection:
             "version": __version__,
             "encoding": Encoding.version,
             "rules": settings.rules.name or settings.rules.to_dict(),
-            "deals": f"{settings.deals[0]}:{settings.deals[-1] + 1}",
+            "deals": span_of(settings.deals) or list(settings.deals),
             "agent": self.named.name,
             "sees_stock": self.named.sees_stock,
             "seed": settings.seed,
@@ -127,22 +131,6 @@ class Collection:
 
 def _write(draft: Draft, waiting: list[Played]) -> None:
     if waiting:
-        with _uninterrupted():
+        with uninterrupted():
             draft.add(waiting)
             waiting.clear()
-
-
-@contextlib.contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Put off Ctrl-C until the block ends, so that it cannot leave half an episode."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    caught: list[int] = []
-    before = signal.signal(signal.SIGINT, lambda number, frame: caught.append(number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, before)
-    if caught:
-        signal.raise_signal(signal.SIGINT)

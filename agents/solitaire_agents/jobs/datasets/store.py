@@ -8,21 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
-import h5py
 import minari
 import numpy as np
-from minari.data_collector import EpisodeBuffer
 from minari.dataset.minari_dataset import parse_dataset_id
 from minari.dataset.minari_storage import MinariStorage
 from minari.namespace import NAMESPACE_METADATA_FILENAME
 
 from solitaire_env import SolitaireError
 from solitaire_env.support.checks import brief
-from solitaire_env.support.files import write_text
+from solitaire_env.support.files import check_writable, naming_failures, write_text
 
 from ...evaluation.playing import Played
-
-_STEPS_A_CHUNK = 64
+from .hdf5 import append_episodes
 
 
 def default_root() -> Path:
@@ -38,34 +35,49 @@ class Draft:
             raise SolitaireError(
                 f"a dataset's id looks like name-v0 or group/name-v0, not {brief(dataset_id)}"
             ) from None
-        self._root, self._id, self._env = root, dataset_id, env
-        self.path = root / dataset_id
+        # Minari cannot measure a dataset at a relative path.
+        self.root, self._id, self._env = root.expanduser().absolute(), dataset_id, env
+        self.path = self.root / dataset_id
         self._check_free()
-        self._folder = root / f".draft-{secrets.token_hex(4)}"
-        self._folder.mkdir(parents=True)
-        self._storage = MinariStorage.new(
-            self._folder / "data", env.observation_space, env.action_space, env.spec, "hdf5"
-        )
+        for folder in (self.root, self.path.parent):
+            check_writable(folder, folder=True)
+        self._folder = self.root / f".draft-{secrets.token_hex(4)}"
+        self._data = self._folder / "data"
         self.episodes = self.steps = 0
 
     def add(self, games: Sequence[Played]) -> None:
         """Replay games into the file. Only one game's observations are in memory at a time."""
-        numbers = range(self.episodes, self.episodes + len(games))
-        self._make_compressed_arrays(numbers)
-        self._storage.update_episodes(map(self._episode, numbers, games))
-        self.episodes, self.steps = numbers.stop, self._storage.total_steps
+        with naming_failures(self.path):
+            if not self.episodes:
+                self._folder.mkdir(parents=True)
+                spaces = self._env.observation_space, self._env.action_space
+                self._storage = MinariStorage.new(
+                    self._data, *spaces, self._env.spec, "hdf5", jpeg_encoding=False
+                )
+            append_episodes(self._data / "main_data.hdf5", map(self._episode, games))
 
     def publish(self, metadata: Mapping[str, Any]) -> None:
-        identity = {"dataset_id": self._id, "minari_version": minari.__version__}
-        self._storage.update_metadata({**metadata, **identity})
-        for file in (self._folder / "data").iterdir():
-            with file.open("rb+") as written:
-                os.fsync(written.fileno())
+        about = {
+            "dataset_id": self._id,
+            "minari_version": minari.__version__,
+            "total_episodes": self.episodes,
+            "total_steps": self.steps,
+            "dataset_size": self._storage.get_size(),
+        }
+        with naming_failures(self.path):
+            self._storage.update_metadata({**metadata, **about})
+            for file in self._data.iterdir():
+                with file.open("rb+") as written:
+                    os.fsync(written.fileno())
         self._check_free()
         for namespace in Path(self._id).parents[:-1]:
-            if not (marker := self._root / namespace / NAMESPACE_METADATA_FILENAME).exists():
+            if not (marker := self.root / namespace / NAMESPACE_METADATA_FILENAME).exists():
                 write_text(marker, "{}")
         self._folder.rename(self.path)
+
+    def load(self) -> minari.MinariDataset:
+        """The dataset, once it is published."""
+        return minari.MinariDataset(self.path / "data")
 
     def close(self) -> None:
         """Remove whatever was not published."""
@@ -74,33 +86,11 @@ class Draft:
     def _check_free(self) -> None:
         if self.path.exists():
             raise SolitaireError(
-                f"the dataset {self._id} exists, at {self.path}: give another --id, or delete it"
+                f"the dataset {self._id} exists, at {self.path}: choose another id, or delete it"
             )
 
-    def _make_compressed_arrays(self, numbers: range) -> None:
-        # Minari compresses nothing, but appends to arrays that exist, and HDF5 reads either kind.
-        # A step changes few numbers, so these two shrink many times over.
-        space: Any = self._env.observation_space
-        actions: Any = self._env.action_space
-        boxes = {"": space} if space.shape else {f"/{key}": box for key, box in space.items()}
-        arrays = {f"observations{key}": (box.shape, box.dtype) for key, box in boxes.items()}
-        arrays["infos/action_mask"] = ((int(actions.n),), np.int8)
-        with h5py.File(self._folder / "data" / "main_data.hdf5", "a", track_order=True) as file:
-            for number in numbers:
-                for name, (shape, dtype) in arrays.items():
-                    file.create_dataset(
-                        f"episode_{number}/{name}",
-                        (0, *shape),
-                        dtype,
-                        maxshape=(None, *shape),
-                        chunks=(_STEPS_A_CHUNK, *shape),
-                        compression="gzip",
-                        compression_opts=1,
-                    )
-
-    def _episode(self, number: int, game: Played) -> EpisodeBuffer:
-        options = {"deal": game.deal}
-        first_observation, first_info = self._env.reset(options=options)
+    def _episode(self, game: Played) -> tuple[int, int, dict[str, Any]]:
+        first_observation, first_info = self._env.reset(options={"deal": game.deal})
         # A deal with no move at all reports its end on the first step, whatever the action.
         actions = game.actions.tolist() or [0]
         steps = [self._env.step(action) for action in actions]
@@ -113,7 +103,9 @@ class Draft:
             "truncations": np.array(truncations),
             "infos": _stacked([first_info, *infos]),
         }
-        return EpisodeBuffer(id=number, options=options, **columns)
+        self.episodes += 1
+        self.steps += len(actions)
+        return self.episodes - 1, game.deal, columns
 
 
 def _stacked(steps: Sequence[Any]) -> Any:

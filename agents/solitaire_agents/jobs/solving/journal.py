@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,21 +10,23 @@ from typing import Any
 from solitaire_env import FormatError, Rules, RulesError, SolitaireError
 from solitaire_env.deals import check_deal
 from solitaire_env.formats.json_text import json_values
-from solitaire_env.formats.records import MAX_RECORD_BYTES, RECORD_FORMAT
+from solitaire_env.formats.records import RECORD_FORMAT
 from solitaire_env.rules import as_rules
 from solitaire_env.support.checks import one_of
 from solitaire_env.support.files import (
     blaming,
     check_version,
     naming_failures,
-    read_text,
     write_text,
 )
 
+from ...evaluation.salvage import read_damaged
 from ...storage.locks import sole_writer
 
 VERDICTS = ("winnable", "unwinnable", "unknown")
 _OPENING = '{"format": '
+_BEGINNINGS = "|".join(re.escape(_OPENING[:end]) for end in range(1, len(_OPENING)))
+_TORN_OPENING = re.compile(rf"(?:{_BEGINNINGS})(?=\s*\Z)")
 
 
 class Journal:
@@ -37,10 +40,11 @@ class Journal:
         with contextlib.ExitStack() as stack:
             stack.enter_context(sole_writer(path, f"another run is writing to {path}"))
             path.touch()
-            text = read_text(path.absolute(), MAX_RECORD_BYTES)
+            # What follows a hole is the end of some line, and goes as a torn line does.
+            text = read_damaged(path, hole=f"\n{_OPENING}?")
             with blaming(path):
                 #: Each stored deal's line, as text.
-                self.lines = dict(_read_lines(_without_torn_line(text), rules))
+                self.lines = dict(_read_lines(_without_torn_lines(text), rules))
             if path.read_bytes() != self._text().encode():
                 write_text(path, self._text())
             self.close = stack.pop_all().close
@@ -60,15 +64,17 @@ class Journal:
         return "".join(f"{line}\n" for line in self.lines.values())
 
 
-def _without_torn_line(text: str) -> str:
-    """A kill or a full disk can leave the beginning of a line at the very end."""
-    whole, _, last = text.rpartition("\n")
-    if last[: len(_OPENING)] == _OPENING[: len(last)]:
-        try:
-            json.loads(last)
-        except (ValueError, RecursionError):
-            return whole
-    return text
+def _without_torn_lines(text: str) -> str:
+    """Drop the lines that a kill or a full disk cut short, wherever joining files has put them."""
+    decoder, parts = json.JSONDecoder(), []
+    for part in re.split(f"(?={re.escape(_OPENING)})", text):
+        if part.startswith(_OPENING):
+            try:
+                decoder.raw_decode(part)
+            except (ValueError, RecursionError):
+                part = "".join(part.partition("\n")[1:])
+        parts.append(_TORN_OPENING.sub("", part))
+    return "".join(parts)
 
 
 def _read_lines(text: str, rules: Rules) -> Iterator[tuple[int, str]]:

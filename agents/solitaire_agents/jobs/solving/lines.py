@@ -7,7 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import solitaire_env
-from solitaire_env import Game, Rules
+from solitaire_env import Game, Move, Rules, Solution
+from solitaire_env.solver.solve import DEFAULT_SECONDS
+from solitaire_env.support.checks import finite_number, whole_number
 
 
 @dataclasses.dataclass(frozen=True)
@@ -15,6 +17,19 @@ class Limits:
     max_seconds: float | None
     max_states: int | None
     max_memory: int
+
+    @classmethod
+    def checked(
+        cls, max_seconds: float | None, max_states: int | None, max_memory: int
+    ) -> "Limits":
+        """The limits as `solve` takes them, with its default time written out."""
+        if max_seconds is not None:
+            max_seconds = finite_number("max_seconds", max_seconds, positive=True)
+        if max_states is not None:
+            max_states = whole_number("max_states", max_states, 1)
+        elif max_seconds is None:
+            max_seconds = DEFAULT_SECONDS
+        return cls(max_seconds, max_states, whole_number("max_memory", max_memory, 1))
 
     def exceed(self, line: Mapping[str, Any]) -> bool:
         """Whether any of these lets the search go further than it went for a stored line."""
@@ -43,7 +58,12 @@ def solve_game(game: Game, limits: Limits) -> dict[str, Any]:
     }
 
 
-def solve_deals(rules: Rules, limits: Limits, deals: Sequence[int]) -> list[dict[str, Any]]:
+def solution_of(line: Mapping[str, Any]) -> Solution:
+    moves = [Move.parse(token) for token in line.get("moves", ())]
+    return Solution(line["verdict"], moves, line.get("states", 0), line.get("saw_stock") is True)
+
+
+def solve_chunk(rules: Rules, limits: Limits, deals: Sequence[int]) -> list[dict[str, Any]]:
     return [solve_game(Game.from_deal(rules, deal), limits) for deal in deals]
 
 
