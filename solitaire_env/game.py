@@ -175,6 +175,12 @@ class Game:
     def __str__(self) -> str:
         return draw_text(self._rules, self.position(), self._last_move())
 
+    def _repr_html_(self) -> str:
+        # JupyterLab neither shrinks an SVG to fit its output, nor has a way to lay it out anew.
+        from .render.html import draw_html
+
+        return draw_html(self._rules, self.position(), self._last_move())
+
     def _repr_svg_(self) -> str:
         from .render.svg import draw_svg
 

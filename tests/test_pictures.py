@@ -14,7 +14,7 @@ from tables import MAIN_GAMES, after, endgame, heaped
 from solitaire_env import Game, Rules, SolitaireError, gif, save_gif
 from solitaire_env.cards import CODES
 from solitaire_env.render import art
-from solitaire_env.render.layout import FOOTER, layout_for
+from solitaire_env.render.layout import layout_for
 from solitaire_env.render.marks import Arrow, draw_arrows
 from solitaire_env.render.places import Places
 from solitaire_env.render.raster import draw_array, to_image
@@ -47,9 +47,10 @@ def is_marked(game, box):
     return (patch == ImageColor.getrgb(art.CREAM)).all(axis=2).mean() > 0.3
 
 
+@pytest.mark.parametrize("narrow", [False, True])
 @pytest.mark.parametrize("rules", ALL_RULES, ids=str)
-def test_every_card_of_a_pile_of_any_height_is_in_sight(rules):
-    layout = layout_for(rules)
+def test_every_card_of_a_pile_of_any_height_is_in_sight(rules, narrow):
+    layout = layout_for(rules, narrow)
     for lane in filter(None, (layout.piles[0], layout.piles[-1], layout.waste)):
         room = lane.box.grown(0.01)
         for count in range(rules.cards + 1):
@@ -60,12 +61,14 @@ def test_every_card_of_a_pile_of_any_height_is_in_sight(rules):
         assert not any(a.grown(-0.01).overlaps(b) for a, b in itertools.combinations(boxes, 2))
 
 
+@pytest.mark.parametrize("narrow", [False, True])
 @pytest.mark.parametrize("rules", ALL_RULES, ids=str)
-def test_the_parts_of_the_table_fit_and_do_not_overlap(rules):
-    layout = layout_for(rules)
+def test_the_parts_of_the_table_fit_and_do_not_overlap(rules, narrow):
+    layout = layout_for(rules, narrow)
+    assert layout.width <= 464 or not narrow
     lanes = [lane.box for lane in (*layout.piles, layout.waste) if lane]
     boxes = [box for box in (*lanes, *layout.foundations, layout.stock, layout.merci) if box]
-    felt = Box(0, 0, layout.width, layout.height - FOOTER)
+    felt = Box(0, 0, layout.width, layout.height - layout.footer)
     assert all(felt.joined(box) == felt for box in boxes)
     assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
     assert len(layout.foundations) == 4 * rules.decks
@@ -157,6 +160,23 @@ def test_every_legal_move_has_an_arrow_that_ends_on_its_destination():
             (stamp,) = draw_arrows(places, [Arrow(move, art.SKY)])
             x, y = places.destination(move).centre
             assert stamp.art[1].path.startswith(f"M{x:.4g} {y:.4g}")
+
+
+@pytest.mark.parametrize("narrow", [False, True])
+def test_no_arrow_hides_another(narrow):
+    game = endgame("fortress-of-mercy", "QS JS", "KS", "TS", runs_to_empty=True)
+    places = Places(game.rules, game.position(), narrow)
+    moves = [move for move in game.legal_moves if (move.target or 0) < 5]
+
+    def green(*arrows):
+        size = places.layout.width, places.layout.height
+        image = np.array(to_image(Scene(*size, art.FELT, "", draw_arrows(places, arrows))))
+        return (image == ImageColor.getrgb(art.LIME)).all(axis=2).sum()
+
+    for one, other in itertools.combinations(moves, 2):
+        if places.lifted(one)[0] == places.lifted(other)[0] and one.target == other.target == 4:
+            under = Arrow(other, art.LIME, "wins")
+            assert green(Arrow(one, art.ALARM, "loses"), under) > 0.7 * green(under)
 
 
 @pytest.mark.parametrize(("env_id", "deal"), [("FortressOfMercy-v0", 1), ("MarieRose-v0", 0)])

@@ -64,6 +64,8 @@ _HEADWEAR: dict[str, tuple[str, list[Point]]] = {
     ),
 }
 
+SUIT_SIGNS = {"C": "♣", "D": "♦", "H": "♥", "S": "♠"}
+
 
 def _ink(suit: str) -> str:
     return RED if suit in "DH" else BLACK
@@ -74,7 +76,7 @@ def _rank(card: str) -> Art:
 
 
 @functools.cache
-def _pip(suit: str, colour: str | None = None) -> Art:
+def pip(suit: str, colour: str | None = None) -> Art:
     return tuple(Shape(path, colour or _ink(suit)) for path in _SUITS[suit])
 
 
@@ -93,7 +95,7 @@ def _court(rank: str, suit: str) -> Art:
         Shape(rounded(Box(-14, 6.5, 28, 4), 1.5), ink),
         *(Shape(circle(x, y, 2), ink) for x, y in tips),
     )
-    return Stamp(hat, 0, -15), Stamp(_pip(suit), 0, 13, 0.28)
+    return Stamp(hat, 0, -15), Stamp(pip(suit), 0, 13, 0.28)
 
 
 @functools.cache
@@ -104,29 +106,29 @@ def face(card: str, way: Way, marked: bool = False, plain: bool = False) -> Art:
     """
     rank, suit = card[0], card[1]
     if way == "down":
-        index = Stamp(_rank(card), 7, 4.5, 0.92), Stamp(_pip(suit), 52, 11, 0.145)
+        index = Stamp(_rank(card), 7, 4.5, 0.92), Stamp(pip(suit), 52, 11, 0.145)
         x, y, size = 32, 54, 0.42
     else:
         middle = 10 if way == "right" else CARD.width - 10
-        index = Stamp(_rank(card), middle - 5, 7), Stamp(_pip(suit), middle, 33, 0.14)
+        index = Stamp(_rank(card), middle - 5, 7), Stamp(pip(suit), middle, 33, 0.14)
         x, y, size = 41 if way == "right" else 23, 60, 0.36
     if rank in _HEADWEAR:
         centre = Stamp(_court(rank, suit), x, y + 1, size / 0.42)
     else:
-        centre = Stamp(_pip(suit), x, y, size)
+        centre = Stamp(pip(suit), x, y, size)
     return Stamp(_blank(CREAM if marked else PAPER)), *index, *(() if plain else (centre,))
 
 
 @functools.cache
 def chip(card: str, marked: bool = False) -> Art:
     tile = Shape(rounded(CHIP.grown(-0.5), 3), CREAM if marked else PAPER, EDGE)
-    return tile, Stamp(_rank(card), 4.5, 5, 0.86), Stamp(_pip(card[1]), 23, 11, 0.125)
+    return tile, Stamp(_rank(card), 4.5, 5, 0.86), Stamp(pip(card[1]), 23, 11, 0.125)
 
 
 @functools.cache
 def back() -> Art:
     lattice = (
-        Stamp(_pip("D", BLUE), 14 + 12 * column, 14 + 15 * row, 0.13)
+        Stamp(pip("D", BLUE), 14 + 12 * column, 14 + 15 * row, 0.13)
         for column in range(4)
         for row in range(5)
     )
@@ -137,7 +139,7 @@ def back() -> Art:
 def space(suit: str | None = None) -> Art:
     """Where a card may lie."""
     outline = Shape(rounded(CARD.grown(-1), CORNER), LANE, CHALK, 1.5)
-    return (outline, Stamp(_pip(suit, CHALK), *CARD.centre, 0.32)) if suit else (outline,)
+    return (outline, Stamp(pip(suit, CHALK), *CARD.centre, 0.32)) if suit else (outline,)
 
 
 @functools.cache

@@ -10,6 +10,8 @@ from .art import CARD, CHIP, Way
 from .shapes import Box, Point
 
 FOOTER = 36
+#: The width in pixels below which a page shows the narrow layout.
+NARROW_BELOW = 600
 _WIDTH = 960
 _MARGIN = 16
 _COLUMN = 76  # from one card to the next beside it
@@ -18,6 +20,7 @@ _STRIP = 19  # the least of a covered card that shows its rank and suit
 _LOOSEST: dict[Way, int] = {"down": 28, "left": 42, "right": 42}
 _CHIP_SCALES = (1, 0.8, 0.66, 0.5, 0.4, 0.33)
 _LEAST_FANNED = 6
+_NUMBERS = 18  # the room for its number above a pile
 
 
 class Slot(NamedTuple):
@@ -62,9 +65,11 @@ class Lane:
         for scale in _CHIP_SCALES:
             length, breadth = self._extent(CHIP) * scale, self._breadth(CHIP) * scale
             abreast = int(self._breadth(CARD) / breadth)
-            least_fanned = 1 if scale == _CHIP_SCALES[-1] else _LEAST_FANNED
-            for buried in range(abreast, count - least_fanned + 1, abreast):
-                used = buried // abreast * length + 2
+            choices = [*range(abreast, count - _LEAST_FANNED + 1, abreast)]
+            if scale == _CHIP_SCALES[-1]:
+                choices = [*range(abreast, count, abreast), count - 1]
+            for buried in choices:
+                used = math.ceil(buried / abreast) * length + 2
                 if used + (count - buried - 1) * _STRIP <= room:
                     boxes = (
                         self._part(i // abreast * length, length, i % abreast * breadth, breadth)
@@ -99,12 +104,19 @@ class Layout:
     merci: Box | None = None
     stock: Box | None = None
     waste: Lane | None = None
+    footer: int = FOOTER
 
 
 @functools.lru_cache(maxsize=64)
-def layout_for(rules: Rules) -> Layout:
-    one_open_deck = rules.decks == 1 and not rules.stock_size
-    return _wings(rules) if one_open_deck and 6 <= len(rules.piles) <= 12 else _columns(rules)
+def layout_for(rules: Rules, narrow: bool = False) -> Layout:
+    """A `narrow` one is five or six cards wide, for a phone or a slim panel."""
+    piles = len(rules.piles)
+    if narrow:
+        across = max(_per_row(piles, 6), 5)
+        return _columns(rules, across, margin=8, fanned=12, footer=FOOTER + 24)
+    if rules.decks == 1 and not rules.stock_size and 6 <= piles <= 12:
+        return _wings(rules)
+    return _columns(rules, max(piles, 12), margin=3 * _MARGIN, fanned=17, footer=FOOTER)
 
 
 def _wings(rules: Rules) -> Layout:
@@ -130,31 +142,43 @@ def _wings(rules: Rules) -> Layout:
     )
 
 
-def _columns(rules: Rules) -> Layout:
-    """The foundations, then any stock and waste, then piles that grow downwards."""
-    columns = max(len(rules.piles), 12)
-    width = _rounded_up(columns * _COLUMN + 3 * _MARGIN)
+def _columns(rules: Rules, across: int, *, margin: int, fanned: int, footer: int) -> Layout:
+    """The foundations, then any stock and waste, then piles that grow downwards.
 
-    def row(count: int, y: float) -> list[Box]:
-        left = (width - count * _COLUMN + _COLUMN - CARD.width) // 2
-        return [CARD._replace(x=left + column * _COLUMN, y=y) for column in range(count)]
+    A row holds `across` cards, and a pile has room to fan out `fanned`.
+    """
+    width = _rounded_up(across * _COLUMN + margin)
+
+    def rows(count: int, y: float, pitch: float = _ROW) -> list[Box]:
+        per_row = _per_row(count, across)
+        left = (width - per_row * _COLUMN + _COLUMN - CARD.width) // 2
+        cells = (divmod(cell, per_row) for cell in range(count))
+        return [
+            CARD._replace(x=left + column * _COLUMN, y=y + row * pitch) for row, column in cells
+        ]
 
     homes = 4 * rules.decks
-    first_row = row(homes + bool(rules.merci), _MARGIN)
-    y = _MARGIN + _ROW
+    head = rows(homes + bool(rules.merci), _MARGIN)
+    y = head[-1].y + _ROW
     stock = waste = None
     if rules.stock_size:
-        stock, first, *_, last = row(columns, y)
+        stock, first, *_, last = rows(across, y)
         waste = Lane(first.joined(last), "right")
         y += _ROW
-    y += 18
-    height = _rounded_up(y + CARD.height + 16 * _STRIP + 8 + FOOTER)
+    tiers, gaps = math.ceil(len(rules.piles) / across), _NUMBERS + 8
+    height = _rounded_up(y + tiers * (CARD.height + (fanned - 1) * _STRIP + gaps) + footer)
+    pitch = (height - footer - y) // tiers
     piles = tuple(
-        Lane(box._replace(height=height - FOOTER - 8 - y), "down", (box.centre[0], y - 14))
-        for box in row(len(rules.piles), y)
+        Lane(box._replace(height=pitch - gaps), "down", (box.centre[0], box.y - 14))
+        for box in rows(len(rules.piles), y + _NUMBERS, pitch)
     )
-    merci = first_row[-1] if rules.merci else None
-    return Layout(width, height, piles, tuple(first_row[:homes]), merci, stock, waste)
+    merci = head[-1] if rules.merci else None
+    return Layout(width, height, piles, tuple(head[:homes]), merci, stock, waste, footer)
+
+
+def _per_row(count: int, most: int) -> int:
+    """How many things to put in a row, for the fewest and most even rows."""
+    return math.ceil(count / math.ceil(count / most))
 
 
 def _rounded_up(size: float) -> int:

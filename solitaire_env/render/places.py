@@ -12,8 +12,8 @@ from .shapes import Box
 class Places:
     """Piles are named as in a `Move`: by their number from 1, and the waste by None."""
 
-    def __init__(self, rules: Rules, position: dict[str, Any]) -> None:
-        self.layout = layout = layout_for(rules)
+    def __init__(self, rules: Rules, position: dict[str, Any], narrow: bool = False) -> None:
+        self.layout = layout = layout_for(rules, narrow)
         self.lanes: dict[int | None, Lane] = dict(enumerate(layout.piles, 1))
         self.cards: dict[int | None, list[str]] = dict(enumerate(position["tableau"], 1))
         if layout.waste:

@@ -12,9 +12,19 @@ from .places import Places
 from .shapes import Box, Label, Scene, Stamp
 
 
-def compose(rules: Rules, position: dict[str, Any], last_move: Move | None = None) -> Scene:
-    """The table, with the move that led to it marked. Of the stock, only its size is shown."""
-    places = Places(rules, position)
+def compose(
+    rules: Rules,
+    position: dict[str, Any],
+    last_move: Move | None = None,
+    *,
+    narrow: bool = False,
+    move_name: str = "",
+) -> Scene:
+    """The table, with the move that led to it marked. Of the stock, only its size is shown.
+
+    The footer gives that move as `move_name`, or else as its token.
+    """
+    places = Places(rules, position, narrow)
     layout = places.layout
     state = board.from_position(rules, position)
     home = int(state["home"][0])
@@ -28,20 +38,24 @@ def compose(rules: Rules, position: dict[str, Any], last_move: Move | None = Non
         scene.items += _stock(layout.stock, len(position["stock"]))
     if layout.merci:
         scene.items += _merci(layout.merci, position["merci"])
-
-    footer = Box(0, layout.height - FOOTER, layout.width, FOOTER)
-    x, y = footer.centre
-    scene.items += [
-        art.plate(footer, art.RAIL),
-        Label(_title(rules), 16, y, 15, art.PALE, "start"),
-        Label(progress, layout.width - 16, y, 15, art.PALE, "end"),
-    ]
-    if last_move:
-        scene.items.append(Label(f"Last move: {last_move}", x, y, 15, art.GOLD))
     if home == rules.cards:
         scene.items += _victory(places)
-    elif not len(board.legal_codes(state, every_empty_pile=False)):
-        notice = Box(layout.width - 330, y - 13, 150, 26)
+
+    # A narrow footer has two lines, and gives the title's place to the news of a loss.
+    top = layout.height - layout.footer
+    upper, lower = top + FOOTER / 2, layout.height - FOOTER / 2
+    lost = home < rules.cards and not len(board.legal_codes(state, every_empty_pile=False))
+    title = "" if narrow and lost else _title(rules, 28 if narrow else 48)
+    scene.items += [
+        art.plate(Box(0, top, layout.width, layout.footer), art.RAIL),
+        Label(title, 16, upper, 15, art.PALE, "start"),
+        Label(progress, layout.width - 16, upper, 15, art.PALE, "end"),
+    ]
+    if last_move:
+        caption = f"Last move: {move_name or last_move}"
+        scene.items.append(Label(caption, layout.width / 2, lower, 15, art.GOLD))
+    if lost:
+        notice = Box(12 if narrow else layout.width - 330, upper - 13, 150, 26)
         scene.items += tag(notice, "Lost: no move is left", art.RED, art.PAPER, 14)
     return scene
 
@@ -51,10 +65,10 @@ def tag(box: Box, text: str, fill: str, ink: str, size: int) -> list[Stamp | Lab
     return [art.plate(box, fill, box.height / 2), Label(text, *box.centre, size, ink)]
 
 
-def _title(rules: Rules) -> str:
+def _title(rules: Rules, length: int = 48) -> str:
     name, _, changes = str(rules).partition(" ")
     words = (word if word in ("of", "and") else word.title() for word in name.split("-"))
-    return textwrap.shorten(" ".join([*words, changes]), 48, placeholder=" ...)")
+    return textwrap.shorten(" ".join([*words, changes]), length, placeholder=" ...)")
 
 
 def _pile(places: Places, pile: int | None, last_move: Move | None) -> list[Stamp | Label]:

@@ -44,16 +44,20 @@ class Cell:
         self._handle: Any = None
 
     def show(self, rules: Rules, position: dict[str, Any], last_move: Move | None) -> None:
-        from IPython.display import Image, display
+        from IPython.display import display
 
+        from .html import draw_html
         from .raster import draw_png
 
-        picture = Image(draw_png(rules, position, last_move))
+        picture = {
+            "text/html": draw_html(rules, position, last_move),
+            "image/png": base64.b64encode(draw_png(rules, position, last_move)).decode(),
+        }
         if self._cell == self._shell.execution_count:
-            self._handle.update(picture)
+            self._handle.update(picture, raw=True)
         else:
             self._cell = self._shell.execution_count
-            self._handle = display(picture, display_id=True)
+            self._handle = display(picture, raw=True, display_id=True)
 
     def close(self) -> None:
         self._cell = None
