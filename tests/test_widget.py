@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import types
 
 import numpy as np
@@ -10,7 +11,7 @@ from PIL import Image
 from tables import MAIN_GAMES, after, endgame, thrown_away
 
 import solitaire_env
-from solitaire_env import Game, Move, SolitaireError
+from solitaire_env import Game, Move, Review, SolitaireError
 
 pytest.importorskip("anywidget")
 from solitaire_env.widget import PlayWidget, ReplayWidget
@@ -23,6 +24,21 @@ def press(widget, action, **more):
 
 def click(widget, *spots):
     return [press(widget, "click", spot=spot) for spot in spots][-1]
+
+
+def double_click(widget, spot):
+    click(widget, spot)
+    return press(widget, "click", spot=spot, double=True)
+
+
+def drag(widget, card, place):
+    press(widget, "lift", spot=card)
+    return press(widget, "drop", spot=place)
+
+
+def arrow_words(widget):
+    labels = re.findall(r'font-size="13" fill="#1c2230"[^>]*>([^<]*)', widget._view["svg"])
+    return sorted(labels)
 
 
 def tokens(widget):
@@ -54,10 +70,16 @@ def clicks_for(game, move):
     ],
     ids=["any merci", "own merci", "stock"],
 )
-def test_clicks_play_every_legal_move(game):
+def test_clicks_and_drags_play_every_legal_move(game):
     widget = PlayWidget(game)
     for move in game.legal_moves:
         click(widget, *clicks_for(game, move))
+        assert widget.game.history == [move]
+        press(widget, "undo")
+        *first, card, place = clicks_for(game, move) if move.kind != "draw" else ["stock", "w"]
+        for spot in first:
+            click(widget, spot)
+        drag(widget, card, place)
         assert widget.game.history == [move]
         press(widget, "undo")
 
@@ -74,20 +96,62 @@ def test_a_card_in_hand_shows_where_it_may_go():
 
 
 def test_a_wrong_click_gets_the_reason_and_loses_nothing():
-    widget = PlayWidget(endgame("fortress-of-mercy", "QS KH", "KS KD"))
-    assert click(widget, "t1:0") == "Q♠ has no move. The merci can lift it."
-    assert "KH does not go on KD" in click(widget, "t1:1", "t2")
-    assert click(widget, "t1:1", "t2:1").startswith("K♦ may go")
+    widget = PlayWidget(endgame("fortress-of-mercy", "QS KH", "KS KD", "QC JC", "KC"))
+    assert click(widget, "t1:0") == (
+        "Q♠ has no move. The top 2 cards of pile 1 are not a run. The merci can lift it."
+    )
+    assert click(widget, "t1:1", "t2:1") == (
+        "K♥ does not go on K♦: piles build up or down by one rank, in suit. Picked up K♦ instead."
+    )
+    assert click(widget, "", "t3:0", "f1") == "Only the top card of pile 3 can go home."
+    assert double_click(widget, "t4:0") == "No foundation is ready for K♣."
+    assert "only to a pile" in click(widget, "merci", "t1:0", "f4")
     assert "no move to undo" in press(widget, "undo")
     click(widget, "t9:40")
     assert tokens(widget) == []
 
 
+@pytest.mark.parametrize(
+    ("game", "first"),
+    [
+        (endgame("fortress-of-mercy", "TC KC", "QC JC", piles=(26, 26)), []),
+        (
+            endgame("fortress-of-mercy", "QC KC", "KH", piles=(26, 26), merci_target="own"),
+            ["merci"],
+        ),
+        (endgame("marie-rose", "QC JC", "KH", waste="KC KD", stock="KS", piles=(9, 9)), []),
+    ],
+    ids=["plain", "merci", "stock"],
+)
+def test_every_drag_to_another_place_is_played_or_explained(game, first):
+    spots = PlayWidget(game)._view["spots"]
+    cards = [spot["name"] for spot in spots if spot["carried"]]
+    places = [spot["name"] for spot in spots if spot["kind"] not in ("card", "foundation")]
+    for card in cards:
+        for place in {*places, "f1"} - {card.partition(":")[0]}:
+            widget = PlayWidget(game)
+            for spot in first:
+                click(widget, spot)
+            said = drag(widget, card, place)
+            if not tokens(widget):
+                assert said.endswith(".")
+                assert not re.search(r"\b[2-9TJQKA][CDHS]\b|t\d|-f\b|Error", said)
+
+
 def test_a_double_click_sends_a_card_home_and_a_slow_one_puts_it_down():
-    widget = PlayWidget(endgame("marie-rose", "KS"))
-    click(widget, "t1:0", "t1:0", "t1:0")
+    widget = PlayWidget(endgame("marie-rose", "KS QS JS"))
+    click(widget, "t1:2", "t1:2", "t1:2")
     assert tokens(widget) == []
-    assert press(widget, "click", spot="t1:0", double=True) == "You have won!"
+    double_click(widget, "t1:2")  # which is in hand
+    double_click(widget, "t1:2")  # on a page that has yet to see it go
+    assert double_click(widget, "t1") == "You have won!"
+
+
+def test_a_double_click_on_a_destination_makes_one_move():
+    widget = PlayWidget(endgame("marie-rose", "KS", "QS"))
+    click(widget, "t2:0")
+    double_click(widget, "t1")
+    assert tokens(widget) == ["t2-t1"]
 
 
 def test_the_widget_shares_no_game_with_its_caller():
@@ -117,10 +181,10 @@ def test_undo_brings_back_the_game_before_a_new_deal():
 @pytest.mark.parametrize(
     ("hint", "message"),
     [
-        (lambda game: "draw", "Hint: draw."),
+        (lambda game: "draw", "Hint: a draw from the stock."),
         (
             types.SimpleNamespace(hint=lambda game: Move("draw"), sees_stock=True),
-            "Hint: draw. It has seen the stock.",
+            "Hint: a draw from the stock. It has seen the stock.",
         ),
     ],
 )
@@ -158,17 +222,22 @@ def test_a_viewer_with_no_kernel_gets_a_picture(kind, name):
     data, _ = kind(game)._repr_mimebundle_()
     assert "application/vnd.jupyter.widget-view+json" in data
     shown, wanted = (
-        io.BytesIO(p) for p in (base64.b64decode(data["image/png"]), game._repr_png_())
+        np.array(Image.open(io.BytesIO(png)).convert("RGB"), int)
+        for png in (base64.b64decode(data["image/png"]), game._repr_png_())
     )
-    assert np.array_equal(Image.open(shown).convert("RGB"), Image.open(wanted).convert("RGB"))
+    table, notice = np.split(shown, [len(wanted)])
+    assert np.abs(table - wanted).mean() < 1
+    assert notice.std() > 10
 
 
 def test_the_replay_follows_its_step_and_shows_the_policy():
     game = after(endgame("marie-rose", "KS QS", stock="KH"), "t1-f", "draw")
     widget = ReplayWidget(game.to_record(), policy=lambda g: {"t1-f": 0.25, "draw": 0.7, "w-f": 0})
-    assert widget._view["note"] == "Next: t1-f. Policy: draw 70%, t1-f 25%."
-    assert ">played 25%<" in widget._view["svg"]
-    assert ">70%<" in widget._view["svg"]
+    assert widget._view["note"] == (
+        "Next: Q♠ from pile 1 to a foundation. How often the policy picks: "
+        "a draw from the stock (70%), Q♠ from pile 1 to a foundation (25%)."
+    )
+    assert arrow_words(widget) == ["played, policy 25%", "policy 70%"]
     widget.step = np.int64(2)
     assert tokens(widget) == ["t1-f", "draw"]
     assert widget._view["note"].startswith("The record ends here.")
@@ -183,16 +252,81 @@ def test_a_failing_policy_does_not_stop_the_replay():
 
 def test_the_replay_marks_the_losing_move():
     game = thrown_away()
-    asked = ReplayWidget(game)
-    assert asked._view["replay"]["mistake"] is None
+    asked = ReplayWidget(game, policy=lambda g: {"merci:QS-t1": 0.44})
+    assert asked._view["replay"]["review"] is None
     press(asked, "review")
     found = solitaire_env.review(game)
     for widget in (asked, ReplayWidget(game, review=True), ReplayWidget(game, review=found)):
-        assert widget.step == widget._view["replay"]["mistake"] == 1
-        assert ">loses<" in widget._view["svg"]
-        assert ">wins<" in widget._view["svg"]
-    with pytest.raises(SolitaireError, match="another game"):
-        ReplayWidget(Game.from_deal("marie-rose", 1), review=found)
+        assert widget.step == widget._view["replay"]["review"]["mistake"] == 1
+        assert arrow_words(widget) == ["loses", "wins"]
+        assert widget._view["message"].startswith("Move 2, Q♠ to pile 1 by the merci, lost")
+
+
+def test_a_review_of_another_game_is_refused_whatever_it_found():
+    lost, won = thrown_away(), after(endgame("marie-rose", "KS"), "t1-f")
+    for game in (lost, won, endgame("marie-rose", "KS"), endgame("fortress", "QS KS", piles=(52,))):
+        with pytest.raises(SolitaireError, match="another game"):
+            ReplayWidget(Game.from_deal("marie-rose", 1), review=solitaire_env.review(game))
+
+
+@pytest.mark.parametrize(
+    ("finding", "winnable", "lost", "marks", "story"),
+    [
+        ("mistake", 1, 3, ["", "may lose wins", "may lose", "", ""], "One of moves 2 to 3 lost"),
+        ("unknown", 1, None, ["", "may lose wins", "may lose", "may lose", ""], "at the end"),
+        ("unknown", None, 2, ["may lose", "may lose", "", "", ""], "No win is left after move 2"),
+        ("still winnable", 4, None, ["", "", "", "", "wins"], "can still be won by K♣ from"),
+        ("unwinnable deal", None, None, [""] * 5, "from the start"),
+    ],
+)
+def test_each_mark_of_a_review_is_at_its_own_position(finding, winnable, lost, marks, story):
+    game = after(endgame("marie-rose", stock="KD KH KS KC"), *["draw"] * 4)
+    better = {None: None, 1: Move.parse("w-f"), 4: Move.parse("w-t1")}[winnable]
+    found = Review(finding, lost, lost and Move("draw"), None, better, winnable, exact=False)
+    widget = ReplayWidget(game, review=found)
+    assert story in widget._view["message"]
+    assert widget._view["replay"]["review"]["mistake"] is None
+    for step, words in enumerate(marks):
+        widget.step = step
+        assert " ".join(arrow_words(widget)) == words
+
+
+def test_an_agents_record_is_reviewed_under_the_mask_that_it_played_with():
+    record = thrown_away().to_record()
+    masked = "Moves that repeat a position are masked"
+
+    def said(record, **options):
+        return ReplayWidget(record, review=True, **options)._view["message"]
+
+    assert masked in said(record | {"agent": "ppo-v0"})
+    assert masked in said(record, avoid_repeats=True)
+    assert masked not in said(record)
+    assert masked not in said(record | {"agent": "ppo-v0"}, avoid_repeats=False)
+
+
+def test_an_error_in_drawing_is_shown_in_the_widget():
+    found = Review("still winnable", better=Move.parse("t1-t2"), winnable_after=2)
+    widget = ReplayWidget(thrown_away(), review=found)
+    widget._hindsight._review = Review("still winnable", better=Move.parse("t1-t9"))
+    drawn = widget._view["number"]
+    widget.step = 2
+    assert widget._view["message"].startswith("KeyError")
+    assert widget._view["number"] > drawn
+
+
+def test_a_hint_warns_for_as_long_as_the_game_is_proved_lost():
+    widget = PlayWidget(thrown_away(), hint=lambda game: game.legal_moves[0])
+    press(widget, "undo")
+    press(widget, "undo")
+    click(widget, "merci", "t2:0", "t1")
+    assert "proved" not in press(widget, "hint")
+    assert press(widget, "solve").startswith("No")
+    assert "proved that nothing wins" in press(widget, "hint")
+    press(widget, "hint")
+    assert "proved that nothing wins" in press(widget, "hint")
+    press(widget, "undo")
+    press(widget, "undo")
+    assert "proved" not in press(widget, "hint")
 
 
 @pytest.mark.parametrize(
@@ -203,6 +337,7 @@ def test_the_replay_marks_the_losing_move():
         (PlayWidget, {"max_seconds": 0}, "max_seconds"),
         (ReplayWidget, {"policy": 3}, "probabilities method"),
         (ReplayWidget, {"review": "yes"}, "review must be"),
+        (ReplayWidget, {"avoid_repeats": "no"}, "avoid_repeats must be"),
     ],
 )
 def test_bad_arguments_are_named(kind, options, cause):

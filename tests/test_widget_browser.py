@@ -1,18 +1,13 @@
-"""The widgets in a real JupyterLab, on this machine's loopback address, clicked in Chromium.
+"""The notebook views in a real JupyterLab, used in Chromium at 1280 by 800.
 
-Each test leaves a screenshot in its temporary folder.
+Tests leave screenshots in their temporary folders, in the light theme and the dark one.
 """
 
 import base64
 import io
 import json
-import os
-import secrets
+import re
 import shutil
-import subprocess
-import sys
-import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -21,91 +16,36 @@ from tables import MAIN_GAMES, after, heaped
 
 from solitaire_env import Game
 
-pytest.importorskip("anywidget")
-pytest.importorskip("jupyterlab")
-nbformat = pytest.importorskip("nbformat")
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
+for module in ("anywidget", "jupyterlab", "nbformat", "playwright.sync_api"):
+    pytest.importorskip(module)
+from jupyter_lab import PATIENCE, Notebook, Table, jupyter_lab  # noqa: E402
+from playwright.sync_api import expect, sync_playwright  # noqa: E402
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = [pytest.mark.heavy, pytest.mark.skipif(not CHROMIUM, reason="no chromium on PATH")]
-PATIENCE = 240  # seconds: a new kernel may have to compile the engine and the solver
+pytestmark = [
+    pytest.mark.heavy,
+    pytest.mark.xdist_group("browser"),
+    pytest.mark.skipif(not CHROMIUM, reason="no chromium on PATH"),
+]
 
-CELLS = {
-    "imports": """
+SET_UP = """\
 import gymnasium as gym
-from solitaire_env import Game
+from solitaire_env import Game, review
 from solitaire_env.widget import PlayWidget, ReplayWidget
-from tables import endgame, heaped, thrown_away
-""",
-    "fortress": "PlayWidget(endgame('fortress-of-mercy', 'KH TS KD', 'QS JS', 'KS'))",
-    "rose": """
-game = endgame("marie-rose", "QS JS", "KS", stock="QH KH")
-PlayWidget(game, hint=lambda game: game.legal_moves[0])
-""",
-    "tall": "PlayWidget(heaped('marie-rose', 60))",
-    "replay": """
-def even(game):
-    return {move: 1 / len(game.legal_moves) for move in game.legal_moves}
-
-ReplayWidget(thrown_away(), policy=even)
-""",
-    "human": """
-env = gym.make("solitaire_env:MarieRose-v0", render_mode="human")
-env.reset(options={"deal": 1})
-for _ in range(3):
-    env.step(0)
-print("done")
-""",
-}
+from tables import endgame, heaped, thrown_away"""
+DEAL = "PlayWidget(Game.from_deal('fortress-of-mercy', 10001), hint=lambda g: g.legal_moves[0])"
+STILL = "This is a still picture"
 
 
 @pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    """The address of a notebook of CELLS."""
-    home = tmp_path_factory.mktemp("lab")
-    cells = [nbformat.v4.new_code_cell(source.strip()) for source in CELLS.values()]
-    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), home / "table.ipynb")
-    settings = home / "config/lab/user-settings/@jupyterlab"
-    for name, values in {
-        "notebook-extension/tracker": {"windowingMode": "none"},
-        "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
-    }.items():
-        path = settings / f"{name}.jupyterlab-settings"
-        path.parent.mkdir(parents=True)
-        path.write_text(json.dumps(values))
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("lab")
 
-    token = secrets.token_hex(16)
-    folders = {f"JUPYTER_{n.upper()}_DIR": str(home / n) for n in ("config", "data", "runtime")}
-    tests = {"PYTHONPATH": str(Path(__file__).parent), "IPYTHONDIR": str(home / "ipython")}
-    command = [
-        *(
-            sys.executable,
-            "-m",
-            "jupyterlab",
-            "--no-browser",
-            "--allow-root",
-            "--expose-app-in-browser",
-        ),
-        *("--ip=127.0.0.1", "--port=0", "--log-level=WARN", "--LabApp.extension_manager=readonly"),
-        "--LabApp.news_url=None",
-        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-    ]
-    environment = {**os.environ, **folders, **tests, "JUPYTER_TOKEN": token}
-    with subprocess.Popen(command, cwd=home, env=environment) as server:
-        try:
-            deadline = time.monotonic() + PATIENCE
-            while not (
-                found := [p for p in home.glob("runtime/jpserver-*.json") if p.stat().st_size]
-            ):
-                assert server.poll() is None
-                assert time.monotonic() < deadline
-                time.sleep(0.2)
-            port = json.loads(found[0].read_text())["port"]
-            yield f"http://127.0.0.1:{port}/lab/tree/table.ipynb?token={token}"
-        finally:
-            server.terminate()
+
+@pytest.fixture(scope="module")
+def address(home):
+    with jupyter_lab(home) as address:
+        yield address
 
 
 @pytest.fixture(scope="module")
@@ -115,140 +55,364 @@ def browser():
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     ]
     expect.set_options(timeout=PATIENCE * 1000)
-    with playwright.sync_playwright() as driver:
+    with sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=CHROMIUM, args=flags)
 
 
 @pytest.fixture(scope="module")
-def page(browser, lab):
-    page = browser.new_page(viewport={"width": 1500, "height": 1100})
+def window(browser):
+    context = browser.new_context(viewport={"width": 1280, "height": 800}, has_touch=True)
+    context.set_default_timeout(PATIENCE * 1000)
     requests = []
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(lab)
-    expect(page.get_by_text("| Idle")).to_be_visible()
-    page.evaluate("() => jupyterapp.commands.execute('notebook:run-all-cells')")
-    yield page
+    context.on("request", lambda request: requests.append(request.url))
+    yield context
     assert all(url.startswith(("http://127.0.0.1:", "data:", "blob:")) for url in requests)
-    page.close()
+    context.close()
 
 
-class Table:
-    """One cell's widget. Every action waits for Python's answer."""
-
-    def __init__(self, page, cell):
-        self.root = page.locator(".jp-CodeCell").nth(list(CELLS).index(cell)).locator(".sol-table")
-        expect(self.root).to_be_visible()
-
-    def do(self, action):
-        before = self.root.get_attribute("data-view")
-        action()
-        expect(self.root).not_to_have_attribute("data-view", before)
-
-    def click(self, *labels):
-        for label in labels:
-            self.do(self.root.get_by_role("button", name=label, exact=True).click)
-
-    def send_home(self, *labels):
-        for label in labels:
-            card = self.root.get_by_role("button", name=label, exact=True)
-            card.dblclick()
-            expect(card).to_have_count(0)
-
-    @property
-    def text(self):
-        return self.root.inner_text()
-
-    @property
-    def progress(self):
-        return self.root.locator("img").get_attribute("alt")
+@pytest.fixture(scope="module")
+def notebook(window, address, home):
+    return Notebook(window.new_page(), address, home, "table.ipynb", SET_UP)
 
 
 @pytest.fixture
-def table(page, tmp_path):
-    opened = []
-    yield lambda cell: opened.append(Table(page, cell)) or opened[-1]
-    for each in opened:
-        each.root.screenshot(path=tmp_path / "table.png")
+def page(window):
+    with window.new_page() as page:
+        yield page
 
 
-def test_fortress_of_mercy_is_won_with_a_merci_and_a_run(table):
-    fortress = table("fortress")
-    fortress.click("10♠, pile 1")
-    assert "10♠ has no move" in fortress.text
-    fortress.click("merci", "10♠, pile 1", "J♠, pile 2")
-    expect(fortress.root.get_by_role("button", name="Merci", exact=True)).to_be_disabled()
-    fortress.click("Q♠, pile 2", "K♠, pile 3", "Undo")
-    assert "Took back t2-t3x3" in fortress.text
-    fortress.click("Can this still be won?")
-    assert "Yes" in fortress.text
-    fortress.click("10♠, pile 2", "foundation 4")
-    assert "47 of 52" in fortress.progress
-    fortress.send_home("J♠, pile 2", "Q♠, pile 2", "K♠, pile 3", "K♦, pile 1", "K♥, pile 1")
-    assert "You have won!" in fortress.text
+@pytest.fixture
+def photograph(tmp_path):
+    def take(page, name):
+        for theme in ("Dark", "Light"):
+            change = "(theme) => jupyterapp.commands.execute('apputils:change-theme', {theme})"
+            page.evaluate(change, f"JupyterLab {theme}")
+            expect(page.locator(f"body[data-jp-theme-name$={theme}]")).to_be_attached()
+            expect(page.locator("#jupyterlab-splash")).to_have_count(0)
+            page.screenshot(path=tmp_path / f"{name}-{theme.lower()}.png")
+
+    return take
 
 
-def test_marie_rose_is_won_with_the_stock_the_keyboard_and_hints(table, page):
-    rose = table("rose")
-    rose.click("stock", "Draw", "K♥, waste", "pile 5", "Q♥, waste", "K♥, pile 5")
-    for label in ("Q♠, pile 1", "pile 2"):
-        spot = rose.root.get_by_role("button", name=label, exact=True)
-        rose.do(lambda spot=spot: spot.press("Enter"))
-    expect(rose.root.get_by_label("J♠, pile 2")).to_be_visible()
-    rose.send_home("J♠, pile 2", "Q♠, pile 2", "K♠, pile 2", "Q♥, pile 5")
-    rose.click("Hint", "Play the hint")
-    assert "156 of 156" in rose.progress
+def drag_by_mouse(page, start, end, midway):
+    page.mouse.move(*start)
+    page.mouse.down()
+    page.mouse.move(*end, steps=4)
+    midway()
+    page.mouse.up()
 
-    deal = rose.root.get_by_label("Deal")
+
+def drag_by_finger(page, start, end, midway):
+    screen = page.context.new_cdp_session(page)
+
+    def touch(kind, *points):
+        touches = [{"x": x, "y": y} for x, y in points]
+        screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": touches})
+
+    touch("touchStart", start)
+    for point in np.linspace(start, end, 5)[1:].tolist():
+        touch("touchMove", point)
+    midway()
+    touch("touchEnd")
+    screen.detach()
+
+
+def test_fortress_of_mercy_is_won_with_a_merci_and_a_run(notebook):
+    game = "endgame('fortress-of-mercy', 'KH TS KD', 'QS JS', 'KS')"
+    table = Table(notebook.run(f"PlayWidget({game})"))
+    table.click("10♠, pile 1")
+    expect(table.status).to_contain_text("10♠ has no move")
+    table.click("merci", "10♠, pile 1", "J♠, pile 2")
+    expect(table["Merci"]).to_be_disabled()
+    table.click("Q♠, pile 2", "K♠, pile 3", "Undo")
+    expect(table.status).to_have_text("Took back Q♠…10♠ from pile 2 to pile 3.")
+    table.click("Can this still be won?")
+    expect(table.status).to_contain_text("Yes")
+    table.click("10♠, pile 2", "foundation 4")
+    assert "47 of 52" in table.progress
+    table.send_home("J♠, pile 2", "Q♠, pile 2", "K♠, pile 3", "K♦, pile 1", "K♥, pile 1")
+    expect(table.status).to_have_text("You have won!")
+
+
+def test_marie_rose_is_won_with_the_stock_and_hints(notebook):
+    game = "endgame('marie-rose', 'QS JS', 'KS', stock='QH KH')"
+    table = Table(notebook.run(f"PlayWidget({game}, hint=lambda game: game.legal_moves[0])"))
+    table.click("stock", "Draw", "K♥, waste", "pile 5", "Q♥, waste", "K♥, pile 5")
+    table.send_home("J♠, pile 1", "Q♠, pile 1", "K♠, pile 2", "Q♥, pile 5")
+    table.click("Hint", "Play the hint")
+    assert "156 of 156" in table.progress
+
+
+def test_wrong_moves_get_their_reason(notebook, photograph):
+    table = Table(notebook.run(DEAL))
+    table.click("10♣, pile 2", "A♥, pile 8")
+    expect(table.status).to_contain_text("10♣ does not go on A♥: piles build up or down")
+    photograph(table.page, "wrong-move")
+    table.press("Escape")
+    table.send_home("10♣, pile 2")
+    expect(table.status).to_have_text("No foundation is ready for 10♣.")
+
+
+@pytest.mark.parametrize("drag", [drag_by_mouse, drag_by_finger])
+def test_cards_are_dragged(notebook, drag, photograph):
+    game = "endgame('marie-rose', 'QS JS', 'KS', 'KH', stock='KD')"
+    table = Table(notebook.run(f"PlayWidget({game})"))
+    carried = table.root.locator(".sol-carried")
+
+    def take(cards, to, midway=lambda: None):
+        def in_flight():
+            expect(carried).to_be_visible()
+            midway()
+
+        with table.answering(2):
+            drag(table.page, table.middle(cards), table.middle(to), in_flight)
+        expect(carried).to_have_count(0)
+
+    take("Q♠, pile 1", "K♥, pile 3")
+    expect(table.status).to_contain_text("Q♠ does not go on K♥")
+    take("Q♠, pile 1", "foundation 10", lambda: photograph(table.page, "dragging"))
+    expect(table.status).to_have_text("Only the top card of pile 1 can go home.")
+    take("Q♠, pile 1", "pile 2")
+    take("J♠, pile 2", "foundation 12")
+    take("stock", "waste")
+    take("K♦, waste", "pile 7")
+    assert "152 of 156" in table.progress
+    table.click("Q♠, pile 2", "pile 4")
+    for label in ("Q♠, pile 4", "K♦, pile 7"):
+        expect(table[label]).to_be_visible()
+
+
+def test_every_double_click_sends_a_card_home(notebook):
+    table = Table(notebook.run("PlayWidget(endgame('marie-rose', 'KS QS JS TS 9S 8S 7S'))"))
+    table.click("7♠, pile 1")
+    table.send_home("7♠, pile 1")
+    assert "150 of 156" in table.progress
+    mouse = table.page.mouse
+    for counts, card in (((1, 2, 3, 4), "8♠"), ((1, 2, 3, 3), "10♠")):  # as systems count them
+        mouse.move(*table.middle(f"{card}, pile 1"))
+        with table.answering(4):
+            for count in counts:
+                mouse.down(click_count=count)
+                mouse.up(click_count=count)
+    assert "154 of 156" in table.progress
+
+
+def test_a_tap_picks_up_and_puts_down(notebook):
+    table = Table(notebook.run("PlayWidget(endgame('marie-rose', 'QS', 'KS'))"))
+    for label in ("Q♠, pile 1", "K♠, pile 2"):
+        with table.answering():
+            table[label].tap()
+    expect(table["Q♠, pile 2"]).to_be_visible()
+
+
+def test_the_table_keeps_the_keys(notebook):
+    table = Table(notebook.run(DEAL))
+    keyboard = table.page.keyboard
+    table.click("10♣, pile 2")
+    keyboard.type("mdd")
+    assert (table.focus, notebook.cell_types) == ("10♣, pile 2", ["code"] * 3)
+    table.click("Hint")
+    assert table.focus == "Play the hint"
+    table.press("Enter")
+    assert table.focus == "Hint"
+    table.click("Undo")
+    assert table.focus == "Undo"  # though there is no more to undo
+    table.click("Merci")
+    expect(table["Merci"]).to_have_attribute("aria-pressed", "true")
+    table.press("Escape")
+    expect(table["Merci"]).to_have_attribute("aria-pressed", "false")
+    keyboard.press("Control+s")
+    expect(table.page.get_by_text("Saving completed")).to_be_visible()
+    assert json.loads(notebook.path.read_text())["cells"][1]["source"] == [DEAL]
+
+
+def test_tab_visits_the_cards_and_then_their_destinations(notebook):
+    game = "endgame('fortress', 'KS', 'KH', 'QS', piles=(13,) * 4)"
+    table = Table(notebook.run(f"PlayWidget({game})"))
+
+    def tab(times):
+        return [table.page.keyboard.press("Tab") or table.focus for _ in range(times)]
+
+    table["K♠, pile 1"].focus()
+    assert tab(2) == ["K♥, pile 2", "Q♠, pile 3"]
+    table.press("Enter")
+    assert tab(3) == ["foundation 4", "pile 1", "pile 4"]
+    table.press("Enter")
+    assert tab(3) == ["K♠, pile 1", "K♥, pile 2", "Q♠, pile 4"]
+
+
+def test_a_typed_deal_is_the_one_dealt(notebook):
+    table = Table(notebook.run("PlayWidget(Game.from_deal('marie-rose', 1))"))
+    deal = table.root.get_by_label("Deal")
     deal.fill("<img src=x>")
-    rose.do(lambda: deal.press("Enter"))
-    assert "not '<img src=x>'" in rose.text
+    table.press("Enter")
+    expect(table.status).to_contain_text("not '<img src=x>'")
     deal.fill("17")
-    rose.do(lambda: deal.press("Enter"))
-    expect(rose.root.get_by_label("A♥, pile 4")).to_be_visible()
-    rose.click("New deal")
+    table.press("Enter")
+    expect(table["A♥, pile 4"]).to_be_visible()
+    deal.fill("16")
+    table.click("Draw", "New deal")
+    expect(table.status).to_contain_text("Deal 16.")
+    table.click("New deal")
     assert int(deal.input_value()) >= 2**20
 
 
-def test_the_cards_of_a_very_tall_pile_can_be_clicked(table):
-    tall = table("tall")
+def test_the_cards_of_a_very_tall_pile_can_be_clicked(notebook):
+    table = Table(notebook.run("PlayWidget(heaped('marie-rose', 60))"))
     pile = heaped("marie-rose", 60).position()["tableau"][0]
     for depth in (0, 31, 59):
-        spot = tall.root.locator(f"[data-spot='t1:{depth}']")
-        tall.do(spot.click)
+        spot = table.root.locator(f"[data-spot='t1:{depth}']")
+        with table.answering():
+            spot.click()
         name = spot.get_attribute("aria-label").split(",")[0]
         assert name[:-1] == pile[depth][0].replace("T", "10")
-        assert name in tall.text
+        assert table.status.inner_text().startswith(name)
 
 
-def test_the_replay_scrubs_plays_and_finds_the_losing_move(table):
-    replay = table("replay")
-    counter = replay.root.locator(".sol-counter")
-    replay.click("Forward")
-    assert "Next: merci:QS-t1. Policy:" in replay.text
-    replay.do(lambda: replay.root.get_by_role("slider").fill("0"))
-    expect(counter).to_have_text("0 / 2")
-    replay.click("Play")
+def test_the_replay_follows_its_buttons_and_the_arrow_keys(notebook):
+    table = Table(notebook.run("ReplayWidget(thrown_away())"))
+    counter = table.root.locator(".sol-counter")
+    with table.answering():
+        table.root.get_by_role("slider").click()
+    table.press("ArrowRight")
     expect(counter).to_have_text("2 / 2")
-    expect(replay.root.locator(".sol-flag")).to_be_hidden()
-    replay.click("Find the losing move")
+    table.root.locator(".sol-board").click()
+    table.press("ArrowLeft", "ArrowLeft")
+    expect(counter).to_have_text("0 / 2")
+    table.click("Forward")
+    expect(table.root).to_contain_text("Next: Q♠ to pile 1 by the merci.")
+    table.click("Play")
+    expect(counter).to_have_text("2 / 2")
+    expect(table.root.locator(".sol-flag")).to_be_hidden()
+    table.click("Find the losing move")
     expect(counter).to_have_text("1 / 2")
-    expect(replay.root.locator(".sol-flag")).to_be_visible()
+    expect(table.root.locator(".sol-flag")).to_be_visible()
 
 
-def test_human_mode_keeps_one_picture_of_the_latest_position(page):
-    output = page.locator(".jp-CodeCell").last.locator(".jp-OutputArea")
-    expect(output).to_contain_text("done")
-    shown = base64.b64decode(output.locator("img").get_attribute("src").partition(",")[2])
-    assert shown == after(Game.from_deal("marie-rose", 1), *["draw"] * 3)._repr_png_()
+def replay_of_ppo(notebook, name, deal, options):
+    source = f"""\
+from solitaire_agents import evaluate, load_agent
+[record] = evaluate({name!r}, "ppo-v0", [{deal}], records=True).records
+ReplayWidget(record, policy=load_agent("ppo-v0"), {options})"""
+    return Table(notebook.run(source))
+
+
+def test_going_to_the_losing_move_pauses_the_replay(notebook, photograph):
+    table = replay_of_ppo(notebook, "fortress-of-mercy", 10051, "review=True")
+    counter = table.root.locator(".sol-counter")
+    mistake = counter.inner_text()
+    photograph(table.page, "mistake")
+    table.click(*["Back"] * 2, "Play")
+    table["Go to the losing move"].click()
+    expect(table["Play"]).to_be_visible()
+    expect(counter).to_have_text(mistake)
+
+
+def test_an_inexact_review_shows_its_uncertain_stretch(notebook, photograph):
+    table = replay_of_ppo(notebook, "marie-rose", 10001, "max_seconds=0.5")
+    table.click("Find the losing move")
+    expect(table.status).to_contain_text("cannot tell")
+    expect(table.root.locator(".sol-unsure")).to_be_visible()
+    expect(table.root.locator(".sol-flag")).to_be_hidden()
+    photograph(table.page, "uncertain")
 
 
 @pytest.mark.parametrize("name", MAIN_GAMES)
-def test_the_svg_looks_like_the_frame(browser, name, tmp_path):
+@pytest.mark.parametrize("view", ["{}", "PlayWidget({})"], ids=["picture", "widget"])
+def test_the_table_fits_a_laptop_and_can_be_read_on_a_phone(notebook, name, view, photograph):
+    output = notebook.run(view.format(f"Game.from_deal({name!r}, 17)"))
+    picture = output.locator("img:visible")
+
+    def scale():
+        picture.scroll_into_view_if_needed()
+        box, room = picture.bounding_box(), output.bounding_box()
+        assert box["x"] + box["width"] <= room["x"] + room["width"]
+        return box["width"] / picture.evaluate("(img) => img.naturalWidth")
+
+    expect(picture).to_have_js_property("naturalWidth", 960)
+    assert 0.75 < scale() < 1
+    photograph(output.page, "laptop")
+    with notebook.resized(400):
+        expect(picture).not_to_have_js_property("naturalWidth", 960)
+        assert scale() > 0.6
+        photograph(output.page, "phone")
+        if "Widget" in view and name == "marie-rose":
+            Table(output).send_home("A♥, pile 4")
+            assert "1 of 156" in Table(output).progress
+
+
+def test_human_mode_keeps_one_picture_of_the_latest_position(notebook):
+    output = notebook.run("""\
+env = gym.make("solitaire_env:MarieRose-v0", render_mode="human")
+env.reset(options={"deal": 1})
+for _ in range(3):
+    env.step(0)
+print("done")""")
+    expect(output).to_contain_text("done")
+    shown = base64.b64decode(output.locator("img:visible").get_attribute("src").partition(",")[2])
+    assert shown.decode() == after(Game.from_deal("marie-rose", 1), *["draw"] * 3)._repr_svg_()
+
+
+def test_a_table_whose_kernel_has_gone_is_a_still_picture(page, address, home, photograph):
+    notebook = Notebook(page, address, home, "restart.ipynb", SET_UP)
+    output = notebook.run(DEAL)
+    Table(output).send_home("A♥, pile 8")
+    notice = output.get_by_text(STILL).filter(visible=True)
+
+    def reload():
+        notebook.command("docmanager:save")
+        page.reload()
+
+    def check_still():
+        expect(notice).to_have_count(1)
+        expect(output.locator("img:visible")).to_have_attribute("alt", re.compile("1 of 52"))
+        expect(output.get_by_role("button", name="Undo")).to_have_count(0)
+
+    reload()
+    Table(output).click("10♣, pile 2")  # the kernel has outlived the page
+    expect(notice).to_have_count(0)
+    notebook.script("await panel.sessionContext.restartKernel()")
+    check_still()
+    photograph(page, "restarted")
+    reload()
+    expect(output.get_by_text("model not found")).to_be_attached()
+    expect(output.get_by_text("model not found")).to_be_hidden()
+    check_still()
+    photograph(page, "reloaded")
+
+    notebook.run(f"{SET_UP}\n{DEAL}")
+    Table(output).click("10♣, pile 2")
+    expect(notice).to_have_count(0)
+    notebook.script("await panel.sessionContext.shutdown()")
+    expect(notice).to_have_count(1)
+
+
+def test_a_notebook_that_is_not_trusted_shows_each_table_once(notebook, page, address):
+    notebook.run(f"display(Game.from_deal('marie-rose', 1))\n{DEAL}")
+    expect(notebook.output.locator(".sol-table")).to_be_visible()
+    notebook.command("docmanager:save")
+    received = notebook.path.with_name("received.ipynb")
+    received.write_text(notebook.path.read_text().replace("import gymnasium", "import  gymnasium"))
+    page.goto(address(f"lab/workspaces/received/tree/{received.name}"))
+    output = page.locator(".jp-CodeCell").nth(1).locator(".jp-OutputArea")
+    pictures = output.locator("img:visible")
+    expect(pictures.last).to_have_attribute("src", re.compile("image/png"))
+    assert pictures.evaluate_all("(all) => all.map((img) => img.naturalWidth)") == [960, 960]
+    assert "{" not in output.inner_text()
+
+
+def test_make_notebooks_opens_the_first_and_its_links_reach_the_manual(page, address):
+    page.goto(address())
+    expect(page.get_by_role("heading", name="Play both games")).to_be_visible()
+    page.locator(".jp-Notebook a[data-path^='docs/'], .jp-Notebook a[href*='docs/']").first.click()
+    expect(page.locator(".jp-MarkdownViewer h1")).to_be_visible()
+
+
+@pytest.mark.parametrize("name", MAIN_GAMES)
+def test_the_svg_looks_like_the_frame(page, name, tmp_path):
     game = heaped(name, 30)
-    page = browser.new_page()
     page.set_content(game._repr_svg_())
     shots = page.locator("svg").screenshot(path=tmp_path / "svg.png"), game._repr_png_()
-    page.close()
     svg, frame = (np.array(Image.open(io.BytesIO(s)).convert("RGB").reduce(4), int) for s in shots)
     assert np.abs(svg - frame).mean() < 2
     assert np.abs(svg - frame).max() < 128

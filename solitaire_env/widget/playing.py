@@ -9,19 +9,18 @@ from ..errors import SolitaireError
 from ..game import Game
 from ..moves import Move
 from ..render import art
-from ..render.marks import Arrow, draw_arrows
-from ..render.scene import compose
-from ..render.shapes import Scene
+from ..render.marks import Arrow
 from ..support.checks import brief, finite_number
 from .hand import Hand
-from .table import Button, GameLike, TableWidget, as_game, method_or_callable
+from .table import Button, Description, GameLike, TableWidget, as_game, method_or_callable
+from .words import name_last_move, name_move
 
-_WELCOME = "Click a card to see where it may go. A double click sends it home."
+_WELCOME = "Drag a card, or click it to see where it may go. A double click sends it home."
 _ENDINGS = {"won": "You have won!", "lost": "No move is left. Undo, or take a new deal.", None: ""}
 
 
 class PlayWidget(TableWidget):
-    """A card table to play on by clicking.
+    """A card table to play on, by mouse, finger or keyboard.
 
     It plays a copy of `game`, which may be a record. `hint` is a function from a game to a move or
     a token, or an object with such a `hint` method, as the built-in agents are. The solver has
@@ -36,6 +35,8 @@ class PlayWidget(TableWidget):
         self._adviser, self._max_seconds = adviser, max_seconds
         self._adviser_peeks = bool(getattr(hint, "sees_stock", False))
         self._earlier: list[Game] = []
+        self._proved_lost: list[dict[str, Any]] = []  # records
+        self._just_moved = False
         self.game = game
 
     @property
@@ -55,17 +56,26 @@ class PlayWidget(TableWidget):
 
     def _act(self, event: dict[str, Any]) -> None:
         hinted, self._hinted = self._hinted, None
+        moved, self._just_moved = self._just_moved, False
         match event["action"]:
+            case "click" if event.get("double"):
+                # If the first click finished a move, the second must not make another.
+                if not moved or event["spot"] == "stock":
+                    self._answer(self._hand.double_click(event["spot"]))
             case "click":
-                self._click(event["spot"], double=event.get("double", False))
+                self._answer(self._hand.click(event["spot"]))
+            case "lift":
+                self._answer(self._hand.lift(event["spot"]))
+            case "drop":
+                self._answer(self._hand.drop(event["spot"]))
             case "draw":
-                self._click("stock")
+                self._answer(self._hand.click("stock"))
             case "merci":
-                self._click("merci")
+                self._answer(self._hand.click("merci"))
             case "undo":
                 self._undo()
             case "hint":
-                self._play(hinted) if hinted else self._advise()
+                self._answer(hinted) if hinted else self._advise()
             case "solve":
                 self._message = self._verdict()
             case "new":
@@ -73,23 +83,20 @@ class PlayWidget(TableWidget):
             case "deal":
                 self._deal(_deal_number(event["text"]))
 
-    def _click(self, spot: str, *, double: bool = False) -> None:
-        answer = self._hand.click(spot, double=double)
+    def _answer(self, answer: Move | str) -> None:
         if isinstance(answer, Move):
-            self._play(answer)
+            self._game.play(answer)
+            self._settle(self._game)
+            self._just_moved = True
         else:
             self._message = _ENDINGS[self._game.outcome] or answer
-
-    def _play(self, move: Move) -> None:
-        self._game.play(move)
-        self._settle(self._game)
 
     def _undo(self) -> None:
         if self._earlier and not self._game.history:
             self._settle(self._earlier.pop(), "Back in the game before.")
         else:
             move = self._game.undo()
-            self._settle(self._game, f"Took back {move}.")
+            self._settle(self._game, f"Took back {name_move(self._game, move)}.")
 
     def _deal(self, number: int) -> None:
         game = Game.from_deal(self._game.rules, number)
@@ -101,10 +108,13 @@ class PlayWidget(TableWidget):
             raise SolitaireError("this widget was given no hint")
         trial = self.game
         trial.play(self._adviser(self.game))
-        move = trial.history[-1]
-        peeked = self._adviser_peeks and self._game.position()["stock"]
-        self._settle(self._game, f"Hint: {move}." + (" It has seen the stock." if peeked else ""))
-        self._hinted = move
+        message = f"Hint: {name_last_move(trial)}."
+        if self._adviser_peeks and self._game.position()["stock"]:
+            message += " It has seen the stock."
+        if any(_continues(self._game.to_record(), lost) for lost in self._proved_lost):
+            message += " It cannot help: the solver has proved that nothing wins from here."
+        self._settle(self._game, message)
+        self._hinted = trial.history[-1]
 
     def _verdict(self) -> str:
         from ..solver.solve import solve
@@ -114,22 +124,16 @@ class PlayWidget(TableWidget):
             how = ", looking at the order of the stock" if solution.saw_stock else ""
             return f"Yes: the solver found a win in {len(solution.moves):,} moves{how}."
         if solution.verdict == "unwinnable":
+            self._proved_lost.append(self._game.to_record())
             return "No: the solver has proved that nothing wins from here."
         return f"The solver could not tell in {self._max_seconds:g} seconds."
 
-    def _describe(self) -> tuple[Scene, list[Button], dict[str, Any]]:
-        game, hand, position = self._game, self._hand, self._game.position()
-        scene = compose(game.rules, position, game._last_move())
-        scene.items += hand.marks()
-        if hand.using_merci and hand.places.layout.merci:
-            scene.items.append(art.ring(hand.places.layout.merci.grown(2), art.SKY, 4))
-        if self._hinted:
-            scene.items += draw_arrows(hand.places, [Arrow(self._hinted, art.SKY)])
-
+    def _describe(self) -> Description:
+        game, hand = self._game, self._hand
         playing = game.outcome is None
         buttons = []
         if game.rules.stock_size:
-            buttons.append(Button("draw", "Draw", bool(position["stock"])))
+            buttons.append(Button("draw", "Draw", bool(game.position()["stock"])))
         if game.rules.merci:
             buttons.append(Button("merci", "Merci", hand.has_merci, hand.using_merci))
         buttons.append(Button("undo", "Undo", bool(game.history or self._earlier)))
@@ -140,7 +144,12 @@ class PlayWidget(TableWidget):
         buttons.append(Button("new", "New deal"))
         # As text, since JavaScript's numbers would round a large deal.
         deal = "" if game.deal is None else str(game.deal)
-        return scene, buttons, {"spots": hand.describe(), "deal": deal}
+        arrows = [Arrow(self._hinted, art.SKY)] if self._hinted else []
+        return Description(game, arrows, buttons, {"deal": deal}, hand)
+
+
+def _continues(record: dict[str, Any], earlier: dict[str, Any]) -> bool:
+    return record | {"moves": record["moves"][: len(earlier["moves"])]} == earlier
 
 
 def _deal_number(text: str) -> int:

@@ -1,6 +1,7 @@
 """The widget that steps through a game."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
 import traitlets
 
@@ -8,15 +9,13 @@ from ..errors import SolitaireError
 from ..game import Game, rewound
 from ..moves import Move
 from ..render import art
-from ..render.marks import Arrow, draw_arrows
-from ..render.places import Places
-from ..render.scene import compose
-from ..render.shapes import Scene
+from ..render.marks import Arrow
+from ..solver.review import Review
+from ..solver.review import review as review_game
 from ..support.checks import brief, finite_number, whole_number
-from .table import Button, GameLike, TableWidget, as_game, method_or_callable, sentence
-
-if TYPE_CHECKING:
-    from ..solver.review import Review
+from .hindsight import Hindsight
+from .table import Button, Description, GameLike, TableWidget, as_game, failure, method_or_callable
+from .words import name_move
 
 _MOST_ARROWS = 4
 _LEAST_SHOWN = 0.02
@@ -28,7 +27,9 @@ class ReplayWidget(TableWidget):
     `policy` is a function from a game to a dict of each move's probability, or an object with such
     a `probabilities` method, as the built-in policies are. `review` is the game's `Review`, or True
     to make one now; the replay then opens on the losing move, if there is one. Without it, a button
-    makes one. The solver has `max_seconds` for each position that it tries.
+    makes one. The solver has `max_seconds` for each position that it tries. With `avoid_repeats`
+    it counts only the moves that the default env allows, which is the default for a record that
+    names an "agent", as those of `evaluate` do.
     """
 
     step = traitlets.CInt(0, help="How many moves have been played; settable.").tag(sync=True)
@@ -38,21 +39,26 @@ class ReplayWidget(TableWidget):
         game: GameLike,
         *,
         policy: Any = None,
-        review: "Review | bool" = False,
+        review: Review | bool = False,
         step: int | None = None,
         max_seconds: float = 2,
+        avoid_repeats: bool | None = None,
     ) -> None:
+        if avoid_repeats is None:
+            avoid_repeats = isinstance(game, Mapping) and "agent" in game
+        elif not isinstance(avoid_repeats, bool):
+            raise SolitaireError(f"avoid_repeats must be True or False, not {brief(avoid_repeats)}")
         game = as_game(game)
         judge = method_or_callable("policy", policy, "probabilities")
         max_seconds = finite_number("max_seconds", max_seconds, positive=True)
         super().__init__()
         self._game, self._moves = game, game.history
-        self._policy, self._max_seconds = judge, max_seconds
-        self._review: Review | None = None
-        self._mistake: int | None = None  # the step before the losing move
+        self._policy, self._max_seconds, self._avoid_repeats = judge, max_seconds, avoid_repeats
+        self._hindsight: Hindsight | None = None
         if review:
-            self._take_review(review)
-        self.step = (self._mistake or 0) if step is None else step
+            self._show_review(review)
+        if step is not None:
+            self.step = step
         self.observe(lambda _: self._refresh(), "step")
         self._refresh()
 
@@ -65,45 +71,58 @@ class ReplayWidget(TableWidget):
     def _check_step(self, proposal: Any) -> int:
         return whole_number("step", proposal["value"], 0, len(self._moves))
 
-    def _take_review(self, given: "Review | bool") -> None:
-        from ..solver.review import Review, review
-
-        found = review(self._game, max_seconds=self._max_seconds) if given is True else given
-        if not isinstance(found, Review):
-            raise SolitaireError(f"review must be True, False or a Review, not {brief(given)}")
-        if found.move_number:
-            if self._moves[found.move_number - 1 : found.move_number] != [found.move]:
+    def _show_review(self, given: Review | bool) -> None:
+        """Go to the losing move, after making a review if `given` is True and there is none."""
+        if self._hindsight is None:
+            if given is True:
+                given = review_game(
+                    self._game, self._max_seconds, avoid_repeats=self._avoid_repeats
+                )
+            if not isinstance(given, Review):
+                raise SolitaireError(f"review must be True, False or a Review, not {brief(given)}")
+            if not given.is_of(self._game):
                 raise SolitaireError("the review is of another game")
-            self._mistake = found.move_number - 1
-        self._review, self._message = found, sentence(str(found))
+            self._hindsight = Hindsight(self._game, given)
+        self._message = str(self._hindsight)
+        if self._hindsight.turning_point is not None:
+            self.step = self._hindsight.turning_point
 
     def _act(self, event: dict[str, Any]) -> None:
-        if self._review is None:
-            self._take_review(True)
-        if self._mistake is not None:
-            self.step = self._mistake
+        self._show_review(True)
 
-    def _describe(self) -> tuple[Scene, list[Button], dict[str, Any]]:
-        game = self.game
-        position = game.position()
-        played = self._moves[self.step] if self.step < len(self._moves) else None
-        note = f"Next: {played}." if played else "The record ends here."
+    def _describe(self) -> Description:
+        game, step, last, known = self.game, self.step, len(self._moves), self._hindsight
+        played = self._moves[step] if step < last else None
+        notes = [known.verdict(step)] if known and not game.outcome else []
+        notes.append(f"Next: {name_move(game, played)}." if played else "The record ends here.")
         try:
             chances = self._chances(game)
         except Exception as error:
-            chances, note = {}, f"{note} The policy failed: {type(error).__name__}: {error}"
+            chances = {}
+            notes.append(f"The policy failed: {failure(error)}")
+        likely = {m: p for m, p in list(chances.items())[:_MOST_ARROWS] if p >= _LEAST_SHOWN}
+        if likely:
+            picks = (f"{name_move(game, move)} ({chance:.0%})" for move, chance in likely.items())
+            notes.append(f"How often the policy picks: {', '.join(picks)}.")
 
-        scene = compose(game.rules, position, game._last_move())
-        scene.items += draw_arrows(Places(game.rules, position), self._arrows(played, chances))
-        if self._review is None:
-            buttons = [Button("review", "Find the losing move", busy="Solving…")]
+        # A verdict carries no percentage, which would read as a chance of winning.
+        arrows = known.arrows(step) if known else {}
+        for move in [played, *likely] if played and chances else likely:
+            words = ["played"] if move == played else []
+            words += [f"policy {chances[move]:.0%}"] if move in chances else []
+            colour, width = art.PAPER if move == played else art.SKY, 3 + 5 * chances.get(move, 0.4)
+            arrows.setdefault(move, Arrow(move, colour, ", ".join(words), width))
+
+        replay: dict[str, Any] = {"step": step, "last": last, "review": None}
+        if known is None:
+            button = Button("review", "Find the losing move", busy="Solving…")
         else:
-            buttons = [Button("review", "Go to the losing move", self._mistake is not None)]
-        likeliest = (f"{move} {chance:.0%}" for move, chance in chances.items())
-        if chances:
-            note += " Policy: " + ", ".join(list(likeliest)[:_MOST_ARROWS]) + "."
-        replay = {"step": self.step, "last": len(self._moves), "mistake": self._mistake}
-        return scene, buttons, {"replay": replay, "note": note}
+            mistake = known.turning_point if known.exact else None
+            replay["review"] = {"winnable": known.winnable, "lost": known.lost, "mistake": mistake}
+            label = "Go to the losing move" if known.exact else "Go to the uncertain moves"
+            button = Button("review", label, known.turning_point is not None)
+        more = {"replay": replay, "note": " ".join(notes)}
+        return Description(game, list(arrows.values()), [button], more)
 
     def _chances(self, game: Game) -> dict[Move, float]:
         """The policy's legal moves, likeliest first."""
@@ -113,21 +132,3 @@ class ReplayWidget(TableWidget):
         legal = set(game.legal_moves)
         ranked = sorted(given.items(), key=lambda item: -item[1])
         return {move: chance for move, chance in ranked if move in legal and 0 <= chance <= 1.001}
-
-    def _arrows(self, played: Move | None, chances: dict[Move, float]) -> list[Arrow]:
-        styles: dict[Move, tuple[str, str]] = {}
-        if played and self._review and self.step == self._mistake:
-            styles[played] = art.ALARM, "loses" if self._review.exact else "may lose"
-            if self._review.better:
-                styles[self._review.better] = art.LIME, "wins"
-        elif played and chances:
-            styles[played] = art.PAPER, "played"
-        for move, chance in list(chances.items())[:_MOST_ARROWS]:
-            if chance >= _LEAST_SHOWN:
-                styles.setdefault(move, (art.SKY, ""))
-        return [
-            Arrow(move, colour, f"{word} {chances[move]:.0%}".strip(), 3 + 5 * chances[move])
-            if move in chances
-            else Arrow(move, colour, word)
-            for move, (colour, word) in styles.items()
-        ]

@@ -1,19 +1,25 @@
-"""What the two widgets share. The page shows what `_view` says, and reports what is clicked."""
+"""What the two widgets share. The page shows what `_view` says, and reports what is done."""
 
-import base64
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import anywidget
 import traitlets
+from IPython.display import DisplayHandle, display
 
 from ..errors import SolitaireError
 from ..game import Game
-from ..render.raster import to_png
+from ..render.layout import NARROW_BELOW
+from ..render.marks import Arrow, draw_arrows
+from ..render.places import Places
+from ..render.scene import compose
 from ..render.shapes import Scene
 from ..render.svg import to_svg
 from ..support.checks import brief
+from .hand import Hand
+from .still import NOTICE, still_html, still_png
+from .words import name_last_move, sentence
 
 GameLike: TypeAlias = Game | Mapping[str, Any]
 
@@ -27,61 +33,114 @@ class Button(NamedTuple):
     busy: str = ""
 
 
+class Description(NamedTuple):
+    """What a widget shows."""
+
+    game: Game
+    arrows: list[Arrow]
+    buttons: list[Button]
+    #: What else its part of the page needs.
+    more: dict[str, Any]
+    hand: Hand | None = None
+
+
+def _joined(*names: str) -> str:
+    return "\n".join(Path(__file__).with_name(name).read_text("utf-8") for name in names)
+
+
 class TableWidget(anywidget.AnyWidget):
     """A picture of a card table, with buttons and a line of text under it."""
 
-    _esm = Path(__file__).with_name("table.js").read_text("utf-8")
-    _css = Path(__file__).with_name("table.css").read_text("utf-8")
+    _esm = _joined("board.js", "controls.js", "table.js")
+    _css = _joined("table.css")
     _view = traitlets.Dict().tag(sync=True)
 
     def __init__(self) -> None:
         super().__init__()
         self._message = ""
-        self._drawn = 0
+        self._scenes: list[Scene] = []  # wide, then narrow
+        self._still: DisplayHandle | None = None
+        self._pictured: object = None
         self.on_msg(self._receive)
 
     def _act(self, event: dict[str, Any]) -> None:
-        """Do what was clicked."""
+        """Do what was asked for on the page."""
         raise NotImplementedError
 
-    def _describe(self) -> tuple[Scene, list[Button], dict[str, Any]]:
-        """The picture, the buttons, and what else the page needs."""
+    def _describe(self) -> Description:
         raise NotImplementedError
+
+    # Jupyter hides what a message handler raises, so these two have to show it.
 
     def _receive(self, _widget: object, event: dict[str, Any], _buffers: object) -> None:
-        # Jupyter hides what a message handler raises, so the widget has to say it.
         try:
             self._act(event)
-        except SolitaireError as error:
-            self._message = sentence(str(error))
-        except KeyboardInterrupt:
-            self._message = "Interrupted."
-        except Exception as error:
-            self._message = f"{type(error).__name__}: {error}"
+        except (Exception, KeyboardInterrupt) as error:
+            self._message = failure(error)
         self._refresh()
 
     def _refresh(self) -> None:
-        self._scene, buttons, more = self._describe()
-        self._drawn += 1
-        self._view = {
-            "number": self._drawn,  # an equal view would not be sent, and the page waits for one
-            "svg": to_svg(self._scene),
-            "description": self._scene.description,
-            "width": self._scene.width,
-            "height": self._scene.height,
+        try:
+            view = self._draw(self._describe())
+        except (Exception, KeyboardInterrupt) as error:
+            if not self._view:
+                raise
+            view = self._view | {"message": failure(error)}
+        # An equal view would not be sent, and the page waits for one.
+        self._view = view | {"number": self._view.get("number", 0) + 1}
+
+    def _draw(self, shown: Description) -> dict[str, Any]:
+        """The view, in both layouts: each page that shows the widget has a width of its own."""
+        game, position, last_move = shown.game, shown.game.position(), shown.game._last_move()
+        name = name_last_move(game) if last_move else ""
+        scenes, boards = [], []
+        for narrow in (False, True):
+            places = Places(game.rules, position, narrow)
+            scene = compose(game.rules, position, last_move, narrow=narrow, move_name=name)
+            scene.items += shown.hand.marks(places) if shown.hand else []
+            scene.items += draw_arrows(places, shown.arrows)
+            spots = shown.hand.describe(places) if shown.hand else []
+            scenes.append(scene)
+            boards.append(
+                {"svg": to_svg(scene), "width": scene.width, "height": scene.height, "spots": spots}
+            )
+        self._scenes, pictured = scenes, (position, shown.arrows)
+        if self._still and pictured != self._pictured:
+            self._still.update({"text/html": still_html(*scenes)}, raw=True)
+        self._pictured = pictured
+        return {
+            **boards[0],
+            "narrow": boards[1],
+            "narrowBelow": NARROW_BELOW,
+            "description": scenes[0].description,
             "message": self._message,
-            "buttons": [button._asdict() for button in buttons],
-            **more,
+            "stillNotice": NOTICE,
+            "buttons": [button._asdict() for button in shown.buttons],
+            **shown.more,
         }
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
-        """With a picture, for viewers that have no kernel."""
         data, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
-        picture = base64.b64encode(to_png(self._scene)).decode()
-        return {**data, "text/plain": repr(self), "image/png": picture}, metadata
+        return {**data, "text/plain": repr(self), "image/png": still_png(self._scenes[0])}, metadata
+
+    def _ipython_display_(self) -> None:
+        """The widget, and then a still picture that follows it and is saved with the notebook."""
+        data, metadata = self._repr_mimebundle_()
+        display(data, metadata=metadata, raw=True)
+        self._still = self._still or DisplayHandle()
+        self._still.display({"text/html": still_html(*self._scenes)}, raw=True)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>"
+
+
+def failure(error: BaseException) -> str:
+    """What to tell the user about an error."""
+    if isinstance(error, SolitaireError):
+        return sentence(str(error))
+    if isinstance(error, KeyboardInterrupt):
+        return "Interrupted."
+    return f"{type(error).__name__}: {error}"
 
 
 def as_game(game: GameLike) -> Game:
@@ -104,7 +163,3 @@ def method_or_callable(name: str, value: Any, method: str) -> Callable[[Game], A
             f"not {brief(value)}"
         )
     return found
-
-
-def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "!", "?")) else ".")

@@ -1,0 +1,155 @@
+"""A real JupyterLab on this machine's loopback address, and a notebook of it in a browser."""
+
+import contextlib
+import json
+import os
+import re
+import secrets
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import nbformat
+from playwright.sync_api import expect
+
+ROOT = Path(__file__).parents[1]
+PATIENCE = 240  # seconds: a new kernel may have to compile the engine and the solver
+
+
+@contextlib.contextmanager
+def jupyter_lab(home):
+    """Start it as `make notebooks` does, on a copy of the notebooks and the manual."""
+    for folder in ("notebooks", "docs"):
+        shutil.copytree(ROOT / folder, home / folder)
+    settings = home / "config/lab/user-settings/@jupyterlab/apputils-extension"
+    settings.mkdir(parents=True)
+    quiet = {"fetchNews": "false", "checkForUpdates": False}
+    (settings / "notification.jupyterlab-settings").write_text(json.dumps(quiet))
+
+    token = secrets.token_hex(16)
+    recipe = re.search(r"jupyter lab (.*)\$\(LAB_FLAGS\)", (ROOT / "Makefile").read_text())
+    command = [
+        *(sys.executable, "-m", "jupyterlab", *recipe[1].split()),
+        *("--no-browser", "--allow-root", "--expose-app-in-browser"),
+        *("--ip=127.0.0.1", "--port=0", "--log-level=WARN", "--LabApp.extension_manager=readonly"),
+        "--LabApp.news_url=None",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    ]
+    environment = {
+        **os.environ,
+        **{f"JUPYTER_{n.upper()}_DIR": str(home / n) for n in ("config", "data", "runtime")},
+        "PYTHONPATH": os.pathsep.join(map(str, (ROOT / "tests", ROOT, ROOT / "agents"))),
+        "IPYTHONDIR": str(home / "ipython"),
+        "JUPYTER_TOKEN": token,
+    }
+    with subprocess.Popen(command, cwd=home, env=environment) as server:
+        try:
+            deadline = time.monotonic() + PATIENCE
+            while not (found := [p for p in home.glob("runtime/jpserver-*.json") if p.read_text()]):
+                assert server.poll() is None
+                assert time.monotonic() < deadline
+                time.sleep(0.2)
+            port = json.loads(found[0].read_text())["port"]
+            yield lambda path="": f"http://127.0.0.1:{port}/{path}?token={token}"
+        finally:
+            server.terminate()
+
+
+class Notebook:
+    """A notebook with a cell of set-up, and then one in which `run` runs any code."""
+
+    def __init__(self, page, address, home, name, set_up):
+        cells = [nbformat.v4.new_code_cell(source) for source in (set_up, "", "")]
+        kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+        nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), home / name)
+        self.page, self.path = page, home / name
+        page.goto(address(f"lab/workspaces/{self.path.stem}/tree/{name}"))
+        expect(page.get_by_text("| Idle")).to_be_visible()
+        self.command("notebook:run-all-cells")
+        self.output = page.locator(".jp-CodeCell").nth(1).locator(".jp-OutputArea")
+
+    def command(self, name, **arguments):
+        run = "async ([name, args]) => { await jupyterapp.commands.execute(name, args) }"
+        self.page.evaluate(run, [name, arguments])
+
+    def script(self, body, argument=None):
+        """Run JavaScript that has the notebook as `panel`."""
+        run = f"async (argument) => {{ const panel = jupyterapp.shell.currentWidget; {body} }}"
+        return self.page.evaluate(run, argument)
+
+    def run(self, source):
+        """As Shift+Enter does, it leaves the next cell active."""
+        write = "panel.content.activeCell.model.sharedModel.setSource(argument)"
+        self.script(f"panel.content.activeCellIndex = 1; {write}", source)
+        self.command("notebook:run-cell-and-select-next")
+        return self.output
+
+    @property
+    def cell_types(self):
+        return self.script("return panel.content.widgets.map((cell) => cell.model.type)")
+
+    @contextlib.contextmanager
+    def resized(self, width):
+        """In a window of that width, with no side bar."""
+        before = self.page.viewport_size
+        self.command("application:toggle-left-area")
+        self.page.set_viewport_size({**before, "width": width})
+        try:
+            yield
+        finally:
+            self.page.set_viewport_size(before)
+            self.command("application:toggle-left-area")
+
+
+class Table:
+    """A widget on the page. Every action waits for Python's answer."""
+
+    def __init__(self, output):
+        self.root, self.page = output.locator(".sol-table"), output.page
+        self.status = self.root.get_by_role("status")
+        expect(self.root).to_be_visible()
+        self.root.scroll_into_view_if_needed()
+
+    def __getitem__(self, label):
+        return self.root.get_by_role("button", name=label, exact=True)
+
+    @contextlib.contextmanager
+    def answering(self, times=1):
+        before = int(self.root.get_attribute("data-view"))
+        yield
+        reached = "([root, number]) => root.dataset.view >= number"
+        self.page.wait_for_function(reached, arg=[self.root.element_handle(), before + times])
+
+    def click(self, *labels):
+        for label in labels:
+            with self.answering():
+                self[label].click()
+
+    def press(self, *keys):
+        for key in keys:
+            with self.answering():
+                self.page.keyboard.press(key)
+
+    def send_home(self, *labels):
+        for label in labels:
+            with self.answering(2):
+                self[label].dblclick()
+
+    def middle(self, label):
+        box = self[label].bounding_box()
+        return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+    @property
+    def focus(self):
+        """The name of what has the keyboard, or None if that is outside the widget."""
+        return self.root.evaluate(
+            "(root) =>"
+            "root.contains(document.activeElement)"
+            "? document.activeElement.ariaLabel ?? document.activeElement.textContent : null"
+        )
+
+    @property
+    def progress(self):
+        return self.root.locator("img").first.get_attribute("alt")
