@@ -70,6 +70,12 @@ def test_a_device_is_written_to_and_named():
         write_text("/dev/full", "x")
 
 
+def test_a_file_in_a_folder_s_place_is_called_that(folder):
+    write_text(folder / "file", "")
+    with pytest.raises(NotADirectoryError, match="file/inner"):
+        write_text(folder / "file/inner", "")
+
+
 def test_another_file_s_failure_keeps_its_own_name(folder):
     with pytest.raises(FileNotFoundError, match="source"), atomic_write(folder / "copy") as file:
         file.write((folder / "source").read_bytes())
