@@ -123,6 +123,40 @@ def test_a_saved_board_reads_in_any_encoding(tmp_path, encoding):
             assert read_board(RULES, tmp_path / "board") == POSITION, (title, way)
 
 
+@pytest.mark.parametrize(
+    ("lines", "meaning"),
+    [
+        ("A..B", "A--B"),
+        (".A.B", "-A-B"),
+        ("AB..", "AB--"),
+        ("AB.....", "AB--"),
+        ("...AB", "--AB"),
+        (".AB.", "-AB-"),
+        ("..A..B.", "A--B"),
+        ("A.-B", "A--B"),
+        ("A.-.-.B", "A--B"),
+        ("A...B", None),
+        ("..AB.", None),
+        ("A.B", None),
+    ],
+)
+def test_blank_lines_are_empty_piles_where_only_one_reading_completes_the_board(lines, meaning):
+    def position(letters):
+        spelled = {"A": "KS QS", "B": "KH", "-": "-", ".": ""}
+        rows = ["Founds: C-K D-K H-Q S-J", *(spelled[letter] for letter in letters), ""]
+        return Game.from_text(RULES, "\r\n".join(rows)).position()
+
+    if meaning:
+        assert position(lines) == position(meaning)
+    else:
+        with pytest.raises(FormatError, match="2 of the 4 piles"):
+            position(lines)
+
+
+def test_a_won_board_may_be_all_blank_lines():
+    assert Game.from_text(RULES, "Founds: C-K D-K H-K S-K" + "\n" * 5).outcome == "won"
+
+
 def test_a_board_on_standard_input(monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode("utf-16"))))
     assert read_board(RULES, "-") == POSITION
@@ -161,7 +195,7 @@ def test_a_printed_game_reads_back_unless_it_hides_a_stock():
         ("TD", "", "missing: TD$"),
         ("TD", "KD", r"missing: TD; doubled: KD \(lines 5, 8\)"),
         ("TD", "TD 3C", r"doubled: 3C \(lines 1, 5\)"),
-        ("-\n", "\n", r"3 of the 4 piles .*\(lines 5 to 8\).*'-' for an empty one"),
+        ("-\n", "", r"3 of the 4 piles .*\(lines 5 to 7\).*'-' for an empty one"),
         (" 4S", "\n4S", "line 9: this is pile 5"),
         ("KS", "2. KS", "line 5: pile 1 is numbered 2"),
         ("Waste", "Talon", "line 3: line 2 has given the stock already"),

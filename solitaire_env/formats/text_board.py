@@ -5,6 +5,7 @@ afterwards. Only the merci and the order of the piles could go wrong unnoticed, 
 """
 
 import difflib
+import itertools
 import re
 from typing import Any, NamedTuple
 
@@ -74,8 +75,10 @@ def spell_pile(cards: list[str]) -> str:
 
 def read_text_board(rules: Rules, text: str) -> dict[str, Any]:
     """The checked position on a board whose text has been through `spelling.plain`."""
-    reader = _Reader(rules)
-    for number, line in enumerate(re.split("[\n\u2028\u2029]", text), 1):
+    lines = re.split("[\n\u2028\u2029]", text)
+    blank = {number for number, line in enumerate(lines[:-1], 1) if not line.strip(" \t,;")}
+    reader = _Reader(rules, blank)
+    for number, line in enumerate(lines, 1):
         if line := _SEPARATORS.sub(" ", line.partition("#")[0].replace("[]", " - ")).strip():
             with blaming(f"line {number}"):
                 reader.take(number, _SPACED_CARD.sub(r"\1\2", line))
@@ -85,8 +88,9 @@ def read_text_board(rules: Rules, text: str) -> dict[str, Any]:
 class _Reader:
     """Collects a board line by line."""
 
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: Rules, blank_lines: set[int]) -> None:
         self._rules = rules
+        self._blank_lines = blank_lines
         self._piles: list[_Pile] = []
         self._labelled: dict[str, Any] = {}
         self._line_of: dict[str, int] = {}
@@ -151,6 +155,9 @@ class _Reader:
 
     def _tableau(self) -> list[list[str]]:
         piles, wanted = self._piles, len(self._rules.piles)
+        if len(piles) < wanted and (lines := self._blank_piles(wanted - len(piles))):
+            empty = [_Pile(line, None, []) for line in lines]
+            piles = sorted(piles + empty, key=lambda pile: pile.line)
         if len(piles) < wanted:
             span = f" (lines {piles[0].line} to {piles[-1].line})" if len(piles) > 1 else ""
             raise FormatError(
@@ -165,6 +172,22 @@ class _Reader:
             if pile.number not in (None, place):
                 raise FormatError(f"line {pile.line}: pile {place} is numbered {pile.number}")
         return [pile.cards for pile in piles]
+
+    def _blank_piles(self, missing: int) -> list[int]:
+        """The blank lines that are the missing piles, as PySolFC writes empty ones, if it is clear.
+
+        All those between piles must count. Those just above and below may be the file's margins.
+        """
+        blank, taken = self._blank_lines, [pile.line for pile in self._piles]
+        if not taken:
+            return sorted(blank)[:missing] if len(blank) >= missing else []
+        inside = [line for line in range(taken[0], taken[-1]) if line in blank]
+        above = list(itertools.takewhile(blank.__contains__, itertools.count(taken[0] - 1, -1)))
+        below = list(itertools.takewhile(blank.__contains__, itertools.count(taken[-1] + 1)))
+        lines = inside + above + below
+        if len(inside) == missing or (len(inside) < missing and not (above and below)):
+            lines = lines[:missing]
+        return lines if len(lines) == missing else []
 
     def _whereabouts(self, card: str) -> str:
         lines = [pile.line for pile in self._piles if card in pile.cards]
