@@ -2,7 +2,10 @@
 
 import io
 import json
+import os
 import re
+import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -11,7 +14,8 @@ from PIL import Image
 from samples import MAIN_GAMES, endgame, played
 
 from solitaire_agents.cli import main
-from solitaire_env import Game, Rules, read_records, write_records
+from solitaire_agents.cli.saves import SaveFile
+from solitaire_env import Game, Rules, SolitaireError, read_records, write_records
 
 MERCY = Rules.named("fortress-of-mercy")
 
@@ -121,6 +125,9 @@ def test_replay_saves_a_gif(run):
         ("replay games --at 99", "has 3 moves"),
         ("replay games --fps 0", "--fps"),
         ("replay games --gif games", "would replace"),
+        ("show marie-rose --deal 1 --picture junk/a.png", "junk/a.png: Not a directory"),
+        ("replay games --gif junk/a.gif", "junk/a.gif: Not a directory"),
+        ("play marie-rose --save junk/game", "junk/game: Not a directory"),
         ("play", "name a GAME"),
         ("play marie-rose --save games", "games exists"),
         ("play --resume games --save games", "games exists"),
@@ -252,3 +259,43 @@ def test_unsaved_moves_are_not_dropped_in_silence(run):
     printed = run("play marie-rose --deal 17", "d", "quit", "d")
     assert json.loads(printed.splitlines()[-1])["moves"] == ["draw", "draw"]
     assert "after 2 moves" not in run("play marie-rose --deal 17", "d", "quit", "q", "d")
+
+
+@pytest.mark.parametrize("options", ["", "--save game"])
+def test_a_play_never_overwrites_what_another_has_saved(run, monkeypatch, capsys, options):
+    write_records("game", Game.from_deal("marie-rose", 17))
+    others = ["d", "d", "save", "quit"]
+    lines = iter([None, *others, "4 f", "save", "save mine", "d", "save", "quit"])
+
+    def typed(prompt):
+        if (line := next(lines)) is None:  # a second play comes and goes
+            assert main(["play", "--resume=game"]) == 0
+        return line or ""
+
+    monkeypatch.setattr("builtins.input", typed)
+    assert "something else has written to game" in run(f"play --resume game {options}")
+    assert (saved_moves("game"), saved_moves("mine")) == (["draw", "draw"], ["t4-f", "draw"])
+    assert sorted(os.listdir()) == ["game", "mine"]
+
+
+def test_of_two_plays_that_start_on_one_new_file_the_second_is_refused(tmp_path):
+    first, second = SaveFile(tmp_path / "game"), SaveFile(tmp_path / "game")
+    first.write(played("marie-rose", moves=1))
+    with pytest.raises(SolitaireError, match="something else has written"):
+        second.write(played("marie-rose", moves=2))
+    assert len(saved_moves(tmp_path / "game")) == 1
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends SIGTERM")
+@pytest.mark.parametrize(("lines", "cue"), [("d\n", "after 1 move"), ("d\nh slow:think\n", "hmm")])
+def test_sigterm_ends_play_and_hands_over_the_game(tmp_path, lines, cue):
+    think = "import time\ndef think(*_):\n    print('hmm')\n    time.sleep(600)"
+    (tmp_path / "slow.py").write_text(think)
+    command = [sys.executable, "-um", "solitaire_agents.cli", "play", "marie-rose"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=tmp_path, text=True, **pipes) as process:
+        print(lines, end="", file=process.stdin, flush=True)
+        assert any(cue in line for line in process.stdout)
+        process.terminate()
+        assert process.wait(60) == 128 + signal.SIGTERM
+        assert json.loads(process.stdout.readlines()[-1])["moves"] == ["draw"]

@@ -25,16 +25,15 @@ def assignments(flag: str, changes: list[str] | None, example: str) -> dict[str,
         if not equals:
             raise SolitaireError(f"{flag} takes FIELD=VALUE, such as {example}, not {change!r}")
         name, text = name.strip().replace("-", "_"), text.strip()
-        if name != "coach":  # which may be a path
-            text = text.lower()
         if name in ("piles", "layers"):
             text = f"[{text.strip('[](),')}]"
         try:
-            values[name] = json.loads("0" * text.startswith(".") + text)
+            values[name] = json.loads("0" * text.startswith(".") + text.lower())
         except (ValueError, RecursionError):
             values[name] = text
     return values
 
 
 def rules_from(game: str, changes: list[str] | None) -> Rules:
-    return Rules.named(game.strip().lower(), **assignments("--rule", changes, "head_start=20"))
+    fields = assignments("--rule", [change.lower() for change in changes or ()], "head_start=20")
+    return Rules.named(game.strip().lower(), **fields)

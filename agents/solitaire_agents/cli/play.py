@@ -8,11 +8,12 @@ from typing import Annotated
 
 import typer
 
-from solitaire_env import Game, SolitaireError, write_records
+from solitaire_env import Game, SolitaireError
 from solitaire_env.deals import TRAINING_DEALS
 
-from . import running as _running
 from .options import RuleChanges, rules_from
+from .running import AGENT_HELP, check_outputs
+from .saves import SaveFile
 from .session import PlaySession
 from .starts import Deal, RecordNumber, recorded_game, start_game
 
@@ -40,7 +41,7 @@ def command(
         str | None,
         typer.Option(
             metavar="NAME",
-            help=f"Who gives hints. {_running.AGENT_HELP}",
+            help=f"Who gives hints. {AGENT_HELP}",
             show_default="search in the two main games, else greedy",
         ),
     ] = None,
@@ -48,26 +49,30 @@ def command(
     """Play in the terminal, from a random deal unless one is given."""
     if Path("-") in (board, resume):
         raise SolitaireError("play reads its moves from standard input: name a file instead of -")
-    home = None
+    check_outputs(save)
+    path = save or resume
+    home = SaveFile(path) if path else None  # before the file is read, so that no change is missed
     if resume is None:
-        start = _new_game(game, deal, board, rule, number)
+        start, count = _new_game(game, deal, board, rule, number), 0
     else:
         if board is not None or rule:
             raise SolitaireError("--resume takes its rules and its cards from the record")
         start, count = recorded_game(resume, number, deal)
         if game is not None and start.rules.name not in (None, rules_from(game, None).name):
             raise SolitaireError(f"{resume} is a game of {start.rules}, not {game}")
-        home = resume if count == 1 else None  # saving must not replace a file of many games
-    _running.check_outputs(save)
-    if save is not None and save.exists() and not (home and save.samefile(home)):
-        raise SolitaireError(f"{save} exists: --resume it, or --save to another file")
+    # Saving may replace the file that is resumed, unless it holds other games too.
+    is_new = not (path and path.exists())
+    if path and not is_new and not (resume and count == 1 and path.samefile(resume)):
+        if save is not None:
+            raise SolitaireError(f"{save} exists: --resume it, or --save to another file")
+        home = None
 
     usual = "search" if start.rules.name in ("fortress-of-mercy", "marie-rose") else "greedy"
-    session = PlaySession(start, agent or usual, save or home, autosave=save is not None)
+    session = PlaySession(start, agent or usual, home, autosave=save is not None)
     if agent is not None:
         session.player(agent)
-    if save is not None:
-        write_records(save, start)
+    if home and is_new:
+        home.write(start)
     _converse(session)
 
 

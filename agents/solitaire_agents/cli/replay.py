@@ -13,8 +13,8 @@ import solitaire_env
 from solitaire_env import Game, SolitaireError
 from solitaire_env.game import rewound
 
-from . import running as _running
 from .options import AsJson
+from .running import check_outputs, note
 from .starts import RecordNumber, recorded_game
 from .terminal import print_board, standing_of, title_of
 
@@ -52,7 +52,7 @@ def command(
         raise SolitaireError("--gif shows the whole game, and goes with neither --at nor --json")
     if gif is not None and gif.resolve() == file.resolve():
         raise SolitaireError(f"--gif would replace the record, {file}")
-    _running.check_outputs(gif)
+    check_outputs(gif)
     game, count = recorded_game(file, number, deal)
     steps = range(len(game.history) + 1)
     if at is not None:
@@ -60,7 +60,7 @@ def command(
             raise SolitaireError(f"--at is {at}, and the game has {steps[-1]:,} moves")
         steps = range(steps[at], steps[at] + 1)
     if count > 1 and number is None and deal is None:
-        _running.note(f"this is the first of {count:,} records; --record or --deal picks another")
+        note(f"this is the first of {count:,} records; --record or --deal picks another")
 
     if gif is not None:
         solitaire_env.save_gif(game, gif, fps=fps or 4, width=width)

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import solitaire_env
-from solitaire_env import Game, SolitaireError, write_records
+from solitaire_env import Game, SolitaireError
 from solitaire_env.game import rewound
 from solitaire_env.support.extras import MissingExtraError
 
+from ..parallel.interrupts import Terminated, uninterrupted
 from .hints import hint_from
+from .saves import SaveFile
 from .terminal import print_board, standing_of, title_of
 from .typed_moves import play_typed
 
@@ -40,7 +42,7 @@ _MERCI_HELP = """\
 class PlaySession:
     """`home` is where a bare `save` writes. With `autosave`, every change is written there."""
 
-    def __init__(self, game: Game, agent: str, home: Path | None, *, autosave: bool) -> None:
+    def __init__(self, game: Game, agent: str, home: SaveFile | None, *, autosave: bool) -> None:
         self.game = game
         self.over = False
         self._agent = agent
@@ -78,6 +80,8 @@ class PlaySession:
             print(error)
         except OSError as error:
             print(f"{error.filename}: {error.strerror}" if error.filename else error)
+        except Terminated:
+            raise
         except KeyboardInterrupt:
             print("\nStopped.")
 
@@ -100,9 +104,11 @@ class PlaySession:
             print(json.dumps(self.game.to_record()))
 
     def _changed(self) -> None:
-        self.show()
-        if self._autosave and self._home:
-            self._write(self._home)
+        try:
+            if self._autosave and self._home:
+                self._write(self._home)
+        finally:
+            self.show()
 
     def _unsaved(self) -> bool:
         return self.game.history != self._saved
@@ -114,9 +120,10 @@ class PlaySession:
             return False
         return True
 
-    def _write(self, path: Path) -> None:
-        write_records(path, self.game)
-        self._saved = self.game.history
+    def _write(self, file: SaveFile) -> None:
+        with uninterrupted():
+            file.write(self.game)
+            self._saved = self.game.history
 
     def _help(self, _: str) -> None:
         rules = self.game.rules
@@ -166,22 +173,33 @@ class PlaySession:
         self._changed()
 
     def _save(self, name: str) -> None:
-        try:
-            path = Path(name.strip("\"'")).expanduser() if name else self._home
-            taken = path is not None and path.resolve().exists() and path != self._home
-        except (RuntimeError, ValueError):
-            raise SolitaireError(f"{name!r} cannot be a file's name") from None
-        if path is None:
+        home = self._home
+        file = SaveFile(_path_named(name)) if name else home
+        if file is None:
             raise SolitaireError("name a file, as in: save game.json")
-        if taken and not self._confirmed("save", name, f"{path} exists. Save again to replace it."):
-            return
-        self._write(path)
-        self._home = self._home if self._autosave else path
-        print(f"Saved {path}.")
+        if home and file.path.resolve() == home.path.resolve() and not home.changed:
+            file = home
+        elif name and file.path.exists():
+            warning = f"{file.path} exists. Save again to replace it."
+            if not self._confirmed("save", name, warning):
+                return
+        self._write(file)
+        if not (self._autosave and home) or home.changed:
+            self._home = file
+        print(f"Saved {file.path}.")
 
     def _quit(self, rest: str) -> None:
         warning = "The game is not saved. Type save FILE, or quit again to leave it."
         self.over = not self._unsaved() or self._confirmed("quit", rest, warning)
+
+
+def _path_named(name: str) -> Path:
+    try:
+        path = Path(name.strip("\"'")).expanduser()
+        path.resolve()
+    except (RuntimeError, ValueError):
+        raise SolitaireError(f"{name!r} cannot be a file's name") from None
+    return path
 
 
 _SHORT_NAMES = {"?": "help", "h": "hint", "u": "undo", "b": "board", "q": "quit", "exit": "quit"}

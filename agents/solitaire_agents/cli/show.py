@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from solitaire_env import SolitaireError
-from solitaire_env.support.files import atomic_write
+from solitaire_env.support.files import atomic_write, check_writable
 
 from .options import AsJson, GameName, RuleChanges, rules_from
 from .starts import Board, Deal, start_game
@@ -30,6 +30,7 @@ def command(
         kind = picture.suffix.lower()
         if kind not in (".png", ".svg"):
             raise SolitaireError(f"--picture takes a .png or an .svg file, not {picture}")
+        check_writable(picture)
         with atomic_write(picture) as file:
             file.write(shown._repr_png_() if kind == ".png" else shown._repr_svg_().encode())
     if as_json:
