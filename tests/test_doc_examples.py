@@ -1,4 +1,4 @@
-"""The Python blocks of the README and the manual run, in order, a page at a time."""
+"""The manual's links lead somewhere, and its Python blocks run, in order, a page at a time."""
 
 import re
 import subprocess
@@ -21,8 +21,27 @@ def script_of(markdown):
     return "\n".join(lines)
 
 
-PAGES = [ROOT / "README.md"]
-PAGES += [page for page in sorted(ROOT.glob("docs/*.md")) if script_of(page.read_text("utf-8"))]
+MANUAL = [ROOT / "README.md", *ROOT.glob("agents/*.md"), *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [page for page in MANUAL if page == MANUAL[0] or script_of(page.read_text("utf-8"))]
+
+
+def prose_of(page):
+    return re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.MULTILINE | re.DOTALL)
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.+)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere():
+    dead = []
+    for page in MANUAL:
+        for name, anchor in re.findall(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)\)", prose_of(page)):
+            target = page.parent / name if name else page
+            if not target.exists() or (anchor and anchor not in anchors_of(target)):
+                dead.append(f"{page.relative_to(ROOT)}: {name}#{anchor}")
+    assert not dead, "\n".join(dead)
 
 
 def test_only_unmarked_python_blocks_are_taken():
@@ -31,7 +50,7 @@ def test_only_unmarked_python_blocks_are_taken():
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_the_examples_run(page, tmp_path):
     script = tmp_path / f"{page.stem}_page.py"
     script.write_text(script_of(page.read_text("utf-8")), "utf-8")
