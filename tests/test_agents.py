@@ -8,10 +8,13 @@ import pytest
 from samples import MAIN_GAMES, PRESETS, played
 
 from solitaire_agents import evaluate, load_agent
+from solitaire_agents.baselines import table
+from solitaire_agents.baselines.ppo import MoveScorer
 from solitaire_agents.storage.weights import SHIPPED, Weights, read_weights
 from solitaire_env import (
     FormatError,
     Game,
+    GameBatch,
     Rules,
     RulesError,
     SolitaireEnv,
@@ -19,7 +22,7 @@ from solitaire_env import (
     verdicts,
 )
 
-FAIR = ["random", "greedy", "mlp", "ppo", "search"]
+FAIR = ["random", "greedy", "mlp", "ppo", "graph", "search"]
 PPO = SHIPPED / "ppo-v0/fortress-of-mercy.npz"
 
 
@@ -79,13 +82,13 @@ def test_search_wins_with_a_hidden_stock():
 
 
 @pytest.mark.parametrize("game", PRESETS)
-@pytest.mark.parametrize("name", ["random", "greedy"])
-def test_untrained_agents_play_every_game(name, game):
+@pytest.mark.parametrize("name", ["random", "greedy", "graph"])
+def test_some_agents_play_every_game(name, game):
     assert evaluate(game, name, "10000:10003").illegal_actions == 0
 
 
 @pytest.mark.parametrize("game", MAIN_GAMES)
-@pytest.mark.parametrize("name", ["mlp", "ppo"])
+@pytest.mark.parametrize("name", ["mlp", "ppo", "graph"])
 def test_the_batch_size_changes_no_game(name, game):
     one, many = (evaluate(game, name, "10000:10005", batch_size=n, records=True) for n in (1, 5))
     assert one.records == many.records
@@ -117,7 +120,8 @@ def test_names():
 
 def test_shipped_weights_are_small_plain_arrays_with_cards():
     paths = sorted(SHIPPED.glob("*/*.npz"))
-    assert len(paths) == 5 and sum(path.stat().st_size for path in paths) < 5_000_000
+    assert len(paths) == 7 and sum(path.stat().st_size for path in paths) < 5_000_000
+    assert sum(path.stat().st_size for path in SHIPPED.glob("graph-v0/*")) < 2_000_000
     for path in paths:
         with np.load(path, allow_pickle=False) as arrays:
             card = json.loads(str(arrays["card"]))
@@ -129,7 +133,7 @@ def test_shipped_weights_are_small_plain_arrays_with_cards():
 def test_shipped_agents_need_no_torch():
     code = (
         "import sys, solitaire_agents as a\n"
-        "for name in ('mlp', 'ppo', 'search'): a.evaluate('marie-rose', name, '10000:10001')\n"
+        "for name in ('mlp', 'ppo', 'graph', 'search'): a.evaluate('marie-rose', name, '10000:10001')\n"
         "assert not {'torch', 'stable_baselines3'} & sys.modules.keys()"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
@@ -176,3 +180,42 @@ def test_a_batch_that_is_no_observation_is_refused():
         policy(observation, info["action_mask"])
     with pytest.raises(FormatError, match="no position"):
         policy(2 * observation[None], info["action_mask"][None])
+
+
+@pytest.mark.parametrize("name", ["greedy", "mlp", "ppo", "graph"])
+def test_masks_and_observations_that_make_no_sense_are_refused(name):
+    agent = load_agent(name)
+    games, policy = GameBatch.from_deals("marie-rose", [10_000, 10_001]), agent.policy("marie-rose")
+    seen, masks = games.observe(agent.observation), games.masks()
+    for wrong in (np.where(masks, 0, -np.inf), masks * 0, masks * 2, masks[:1], masks[:, 1:]):
+        with pytest.raises(SolitaireError, match="mask"):
+            policy(seen, wrong)
+    for spoil in (lambda array: array * np.nan, lambda array: array - 0.5):
+        wrong = {key: spoil(seen[key]) for key in seen} if name == "graph" else spoil(seen)
+        with pytest.raises(FormatError, match="no position"):
+            policy(wrong, masks)
+
+
+@pytest.mark.parametrize("name", ["ppo", "graph"])
+def test_the_value_is_the_return_that_the_agent_goes_on_to_earn(name):
+    game, agent = "fortress-of-mercy", load_agent(name)
+    games, policy = GameBatch.from_deals(game, range(10_000, 10_100)), agent.policy(game)
+    for _ in range(15):
+        games.step(policy(games.observe(agent.observation), games.masks()))
+    games = games[games.end == 0]
+    values = agent.value(game)(games.observe(agent.observation), games.masks())
+    earned = sum(
+        games.step(policy(games.observe(agent.observation), games.masks())) for _ in range(160)
+    )
+    assert np.corrcoef(values, earned)[0, 1] > 0.3 and abs(values.mean() - earned.mean()) < 0.2
+    assert not hasattr(load_agent("greedy"), "value")
+
+
+def test_the_versions_on_a_card_select_the_code(tmp_path, monkeypatch):
+    class Newer(MoveScorer):
+        versions = (0, 1)
+
+    monkeypatch.setitem(table.AGENTS, "ppo", table.Family("moves", (MoveScorer, Newer)))
+    spoilt({"features_version": 1})(tmp_path / "newer.npz")
+    assert type(load_agent(tmp_path / "newer.npz")) is Newer
+    assert type(load_agent(PPO)) is MoveScorer

@@ -87,7 +87,6 @@ class GraphRecipe(PolicyRecipe):
     teacher: str = ""  # a search agent; see training/teaching.py
     teacher_width: int = 300
     own_moves: float = 0.3  # the share of moves that the pupil plays
-    draw_weight: float = 1.0  # of the labels that say to draw
 
     @property
     def learner(self) -> str:

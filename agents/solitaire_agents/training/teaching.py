@@ -26,7 +26,6 @@ from .coaching import search_layers
 from .ppo import PPOLearner
 from .settings import Settings
 
-_DRAW = 0
 # The solver's limits. A win that takes longer to find is seldom one that a policy can learn.
 _ENDGAME_STATES, _OPEN_STATES = 3000, 20_000
 
@@ -82,7 +81,6 @@ class _Pupil(MaskablePPO):
     """Plays and learns values as MaskablePPO does. Its policy learns the labels."""
 
     env: _Labelled
-    draw_weight = 1.0
 
     def train(self) -> None:
         self._update_learning_rate(self.policy.optimizer)
@@ -94,7 +92,7 @@ class _Pupil(MaskablePPO):
                 values, log_probs, _ = self.policy.evaluate_actions(
                     batch.observations, labels, batch.action_masks
                 )
-                imitation = -(log_probs * torch.where(labels == _DRAW, self.draw_weight, 1)).mean()
+                imitation = -log_probs.mean()
                 value_loss = (values.flatten() - batch.returns).square().mean()
                 self.policy.optimizer.zero_grad()
                 (imitation + self.vf_coef * value_loss).backward()
@@ -109,6 +107,4 @@ class TaughtLearner(PPOLearner):
         rules, recipe = settings.rules, settings.recipe
         assert isinstance(recipe, GraphRecipe)
         env = _Labelled(settings, recipe, seed)
-        model = new_model(rules, settings.policy, recipe, env, _Pupil, seed=seed, device=device)
-        model.draw_weight = recipe.draw_weight
-        return model
+        return new_model(rules, settings.policy, recipe, env, _Pupil, seed=seed, device=device)
