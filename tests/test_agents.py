@@ -133,7 +133,8 @@ def test_shipped_weights_are_small_plain_arrays_with_cards():
 def test_shipped_agents_need_no_torch():
     code = (
         "import sys, solitaire_agents as a\n"
-        "for name in ('mlp', 'ppo', 'graph', 'search'): a.evaluate('marie-rose', name, '10000:10001')\n"
+        "for name in ('mlp', 'ppo', 'graph', 'search'):\n"
+        "    a.evaluate('marie-rose', name, '10000:10001')\n"
         "assert not {'torch', 'stable_baselines3'} & sys.modules.keys()"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
