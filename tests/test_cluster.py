@@ -129,17 +129,19 @@ def test_a_failing_player_is_reported_with_its_deal(cluster):
     assert "on deal 5, move 1" in err.splitlines()[-1]
 
 
-def test_ctrl_c_stops_the_run_and_frees_the_cluster(cluster, tmp_path):
+def test_ctrl_c_or_sigterm_stops_the_run_and_frees_the_cluster(cluster, tmp_path):
     (tmp_path / "held.py").write_text(HELD)
-    for _ in range(2):  # the second run gets both nodes only if the first let go of them
+    # The second run gets both nodes only if the first let go of them.
+    for stop in (signal.SIGINT, signal.SIGTERM):
         process = start(cluster, tmp_path, "evaluate", *GAME, "--agent", "held:agent")
         try:
             wait_for_both_nodes(process, tmp_path / "starts")
-            process.send_signal(signal.SIGINT)
-            process.communicate(timeout=300)
+            process.send_signal(stop)
+            _, err = process.communicate(timeout=300)
         finally:
             process.kill()
-        assert process.returncode == 130
+        assert process.returncode == 128 + stop
+        assert "solitaire: stopped" in err
         os.remove(tmp_path / "starts")
 
 

@@ -45,7 +45,7 @@ def coverage(seeds: int, rate: float, spread: float, studies: int) -> NDArray[An
     for _ in range(studies):
         ease = rng.standard_normal(DEALS)
         wins, rival = (simulate(rng, seeds, ease, each, spread) for each in (rate, 0.8 * rate))
-        answers = [
+        answers: list[tuple[Any, float]] = [
             (method_interval(wins, DRAWS), rate),
             (method_difference(wins, rival, DRAWS)[0], 0.2 * rate),
             (plain_bootstrap(rng, wins), rate),

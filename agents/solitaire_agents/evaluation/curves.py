@@ -25,7 +25,7 @@ Curve: TypeAlias = tuple[NDArray[Any], NDArray[Any]]
 
 _X_LABELS = {"steps": "steps", "seconds": "seconds of training", "games": "training games"}
 _Y_LABELS = {
-    "win_rate": "training games won",
+    "win_rate": "games won",
     "validation_win_rate": "validation deals won",
     "cards_home": "mean cards home",
 }
@@ -45,7 +45,7 @@ def plot_runs(
     `runs` maps each method's name to its runs, as `Run`s or folders. Given a plain list, runs that
     differ only in their seed form a method, named for what sets it apart. Each game gets a panel.
 
-    `x` is "steps", "seconds" or "games". `y` is "win_rate" (of training games, with dots for the
+    `x` is "steps", "seconds" or "games". `y` is "win_rate" (of training games, with circles for the
     validation deals), "validation_win_rate" or "cards_home". Given a `path`, the figure is saved
     as .png, .svg or .pdf. Needs the `plots` extra.
     """
@@ -101,7 +101,7 @@ def _by_settings(runs: Sequence[Run]) -> dict[str, list[Run]]:
         kind = (policy, _rules(run))
         peers = [choices(p) for p in runs if (p.settings.get("policy"), _rules(p)) == kind]
         apart = [
-            f"{key}={value}"
+            textwrap.shorten(f"{key}={value}", 40, placeholder=" ...")
             for key, value in choices(run).items()
             if value is not None and any(peer.get(key) != value for peer in peers)
         ]

@@ -120,8 +120,12 @@ def _methods(methods: Sequence[Summary]) -> str:
             "best run": [f"{max(method['win_rates']):.1%}" for method in methods],
         }
     )
-    lone = ", or for one run, deals alone" * any(len(method["agents"]) == 1 for method in methods)
-    return f"{table}\nThese intervals, and those of differences, cover seeds and deals{lone}."
+    lone = ";\nfor a method with one run, deals alone" * any(
+        len(method["agents"]) == 1 for method in methods
+    )
+    return (
+        f"{table}\nThe intervals of methods and of their differences cover seeds and deals{lone}."
+    )
 
 
 def _differences(pairs: Sequence[Summary], labels: Mapping[str, str], *, of_methods: bool) -> str:
