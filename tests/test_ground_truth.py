@@ -10,9 +10,8 @@ from samples import endgame, make
 from test_solver import KINDS, SWITCHES, can_be_won
 
 from solitaire_agents import evaluate
-from solitaire_env import Encoding, Game, Rules, SolitaireError, solve, verdicts
+from solitaire_env import Encoding, Game, Rules, SolitaireError, action_verdicts, solve, verdicts
 from solitaire_env.repeats import repeating_moves
-from solitaire_env.solver.solve import action_verdicts
 
 STATES = 100_000
 

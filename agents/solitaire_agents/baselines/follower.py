@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from solitaire_env import Encoding, Rules
 from solitaire_env.engine import calls
-from solitaire_env.engine.actions import numbering_for
 from solitaire_env.engine.state import Array
+from solitaire_env.envs.masks import checked_masks
 
 from .greedy import Greedy
 
@@ -22,14 +22,14 @@ class Follower:
     """
 
     def __init__(self, rules: Rules, find_line: Callable[[Array], list[int]]) -> None:
-        self._encoding, self._numbering = Encoding(rules), numbering_for(rules)
-        self._find_line = find_line
+        self._encoding, self._find_line = Encoding(rules), find_line
         self._greedy = Greedy().start(rules)
         self._actions: dict[bytes, int] = {}  # by observation, for each position of the line
         self._given_up = False
 
     def __call__(self, observation: NDArray[Any], mask: NDArray[Any]) -> int:
-        seen = np.asarray(observation, np.float32).tobytes()
+        mask = checked_masks(mask, (self._encoding.numbering.size,))
+        seen = self._encoding.kind.checked(observation).astype(np.float32).tobytes()
         action = self._actions.get(seen)
         if action is None and not self._given_up:
             self._actions = self._actions_along_line(self._encoding.kind.read(observation))
@@ -41,11 +41,9 @@ class Follower:
         return self._greedy(observation, mask)
 
     def _actions_along_line(self, states: Array) -> dict[bytes, int]:
-        actions, observation = {}, np.empty(self._encoding.observation_space.shape, np.float32)
+        actions = {}
         for code in self._find_line(states):
-            action = np.array([code], np.int32)
-            calls.number_moves(self._numbering, states, action)
-            calls.observe_flat(states, observation)
-            actions[observation.tobytes()] = int(action[0])
+            [action] = self._encoding.numbering.of_codes(states, [code])
+            actions[self._encoding.kind.observe(states).tobytes()] = int(action)
             calls.try_move(states, code)
         return actions

@@ -4,7 +4,7 @@ Every count is read off the position as it stands: no move is tried, and the ord
 is never read. A pile is taken as a stack of *segments*, its longest runs. A card's *cover* says
 how hard it is to reach, and its *gap* how many cards must go home before it can.
 
-Stored weights depend on every detail here. A change is a new FEATURES_VERSION, beside the old.
+Stored weights depend on every detail here. A change is a new `features_version`, beside the old.
 """
 
 from collections.abc import Mapping
@@ -28,8 +28,6 @@ from solitaire_env.engine.state import (
     lower_of_suit,
     top,
 )
-
-FEATURES_VERSION = 0
 
 Work: TypeAlias = Any
 

@@ -1,4 +1,4 @@
-"""Network layers, a row at a time. Unlike a BLAS product, no row's result depends on the batch."""
+"""A layer for inputs that are mostly 0. No row's result depends on the rest of the batch."""
 
 from typing import Any
 
@@ -19,15 +19,6 @@ def _add_scaled(totals: Array, to: int, rows: Array, source: int, amount: Any) -
         total[i] += row[i] * amount
 
 
-@kernel
-def add_product(totals: Array, inputs: Array, weights: Array) -> None:
-    """`totals += inputs @ weights`."""
-    for row in range(len(inputs)):
-        for i in range(inputs.shape[1]):
-            if inputs[row, i] != 0:
-                _add_scaled(totals, row, weights, i, inputs[row, i])
-
-
 @inline
 def _nonzero_from(counts: Array, first: int) -> int:
     start = min(first, len(counts) - 64)
@@ -35,8 +26,7 @@ def _nonzero_from(counts: Array, first: int) -> int:
 
 
 @kernel
-def add_sparse_product(totals: Array, counts: Array, dense: Array, transposed: bool) -> None:
-    """`totals += counts @ dense`, or `counts.T @ dense`, for rows of 64 bytes or more, most 0."""
+def _add_product(totals: Array, counts: Array, dense: Array, transposed: bool) -> None:
     for row in range(len(counts)):
         for first in range(0, counts.shape[1], 64):
             bits = _nonzero_from(counts[row], first)
@@ -45,3 +35,11 @@ def add_sparse_product(totals: Array, counts: Array, dense: Array, transposed: b
                 bits &= bits - 1
                 to, source = (column, row) if transposed else (row, column)
                 _add_scaled(totals, to, dense, source, np.float32(counts[row, column]))
+
+
+def add_sparse_product(totals: Array, counts: Array, dense: Array, transposed: bool) -> None:
+    """`totals += counts @ dense`, or `counts.T @ dense`, for rows of 64 bytes or more, most 0."""
+    rows, inner = counts.shape[::-1] if transposed else counts.shape
+    if counts.shape[1] < 64 or dense.shape[0] != inner or totals.shape != (rows, dense.shape[1]):
+        raise ValueError(f"shapes {totals.shape}, {counts.shape} and {dense.shape} do not fit")
+    _add_product(totals, np.ascontiguousarray(counts), dense, transposed)

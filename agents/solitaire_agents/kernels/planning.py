@@ -243,13 +243,13 @@ def play_to_last_draw(
     """
     net, p = nets[0], scratches[0]
     prepare(states[0], p.work)
-    for turn in range(i64(states[0].stock)):
+    for turn in range(min(i64(states[0].stock), len(luck), len(stops))):
         nodes[0].state = states[0]
         best, made = _search(net, p, nodes, heap, table, moves, width)
         move_items(stops[turn, 0], 0, nodes[best].counts, 0, PADDED)
         states[0] = nodes[best].state
         play(states[0], i64(DRAW_MOVE))
-        if luck[turn] >= 1 or made == 1 or not states[0].stock:
+        if not 0 <= luck[turn] < 1 or made == 1 or not states[0].stock:
             luck[turn] = 1
             continue
         # The better of two, so that close rivals come up more than blunders.

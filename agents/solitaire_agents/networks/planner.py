@@ -1,5 +1,6 @@
-"""The turn planner's memory, and the calls into it."""
+"""The value network of the `search` agent, and the planner that searches a turn with it."""
 
+import threading
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from solitaire_env.engine.moves import MOST_MOVES
 from solitaire_env.engine.state import Array
+from solitaire_env.support.checks import whole_number
 
 from ..kernels import planning
 from ..kernels.features import FEATURES, PADDED
@@ -27,6 +29,13 @@ def layers_of(weights: Weights) -> dict[str, NDArray[np.float32]]:
     return dict(zip(_LAYER_SHAPES, weights.layers(_LAYER_SHAPES), strict=True))
 
 
+def logits_of(layers: Mapping[str, NDArray[Any]], counts: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """What the planner's kernel computes for one position, for a batch of positions' features."""
+    sums = counts.astype(np.float32) @ layers["first"] + layers["first_bias"]
+    hidden = np.maximum(sums, 0) @ layers["hidden"].T + layers["hidden_bias"]
+    return np.maximum(hidden, 0) @ layers["out"] + sums[:, -1]
+
+
 class Planner:
     """Searches each turn for as long as the last `width` positions have held a new best."""
 
@@ -34,7 +43,9 @@ class Planner:
         nets = np.zeros(1, planning.NET)
         for name, shape in _LAYER_SHAPES.items():
             nets[name][0, : shape[0]] = layers[name]
-        most = 6 * width
+        most = 6 * whole_number("width", width, 1)
+        self._searching = threading.Lock()  # the kernels release the GIL, and share this memory
+        # Room for any position's moves, and for a line through every node with each card sent home.
         self._moves = np.empty(MOST_MOVES + most + 2 * 156, np.int32)
         self._memory = (
             nets,
@@ -48,7 +59,8 @@ class Planner:
 
     def plan(self, states: Array) -> list[int]:
         """The moves of one turn, ending with a draw. The stock must not be empty."""
-        return self._moves[: planning.plan_turn(*self._memory, states)].tolist()
+        with self._searching:
+            return self._moves[: planning.plan_turn(*self._memory, states)].tolist()
 
     def play_to_last_draw(self, states: Array, luck: NDArray[np.float64]) -> NDArray[np.uint8]:
         """Play out the stock for training, as `planning.play_to_last_draw` describes.
@@ -56,5 +68,6 @@ class Planner:
         It changes `states`, and `luck`, which has an item for each card in the stock.
         """
         stops = np.zeros((len(luck), 3, PADDED), np.uint8)
-        planning.play_to_last_draw(*self._memory, states, luck, stops)
+        with self._searching:
+            planning.play_to_last_draw(*self._memory, states, luck, stops)
         return stops[:, :, :FEATURES]
