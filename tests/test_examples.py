@@ -1,11 +1,15 @@
 """The scripts in examples/. test_install.py runs the one for RLlib."""
 
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+from solitaire_env import Game, SolitaireEnv
 
 pytestmark = pytest.mark.heavy
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -30,25 +34,32 @@ def test_cleanrl_ppo_learns():
     assert rates[-1] > rates[0] + 10 and wins_in(printed) > 0
 
 
-def test_tree_search_wins():
-    assert wins_in(printed_by("tree_search.py", "--deals=10000:10006")) >= 2
+@pytest.mark.parametrize("game", ["fortress-of-mercy", "marie-rose"])
+def test_the_planner_beats_its_policy(game):
+    printed = printed_by("planner.py", game, "--deals=10000:10040")
+    alone = re.search(r"planner - ppo .* (\d+) : (\d+)", printed)
+    assert int(alone[1]) > int(alone[2])
 
 
-def test_tree_search_plays_with_a_hidden_stock():
-    printed = printed_by(
-        "tree_search.py", "--game=marie-rose", "--deals=10000:10001", "--budget=30"
-    )
-    assert "of 1, with 0 illegal actions" in printed
+def test_the_planner_is_short_and_fair():
+    assert len((EXAMPLES / "planner.py").read_text("utf-8").splitlines()) < 100
+    planner = runpy.run_path(str(EXAMPLES / "planner.py"))["Planner"]()
+    position = Game.from_deal("marie-rose", 10_000).position()
+    seen, unseen = position["stock"][:8], position["stock"][8:]
+
+    def actions_up_to_the_first_unseen_card(rest):
+        env = SolitaireEnv("marie-rose", on_illegal="raise")
+        observation, info = env.reset(options={"position": position | {"stock": seen + rest}})
+        act, actions = planner.start(env.game.rules, np.random.default_rng(0)), []
+        while actions.count(0) <= len(seen):
+            actions.append(act(observation, info["action_mask"]))
+            observation, _, _, _, info = env.step(actions[-1])
+        return actions
+
+    as_dealt, reversed_ = map(actions_up_to_the_first_unseen_card, (unseen, unseen[::-1]))
+    assert as_dealt == reversed_ and any(as_dealt)
 
 
 def test_own_variant():
     with_merci, without = map(int, re.findall(r"solver wins (\d+)", printed_by("own_variant.py")))
     assert with_merci > without > 0
-
-
-def test_learning_curves(tmp_path):
-    pytest.importorskip("matplotlib")
-    printed_by(
-        "learning_curves.py", tmp_path / "curves.svg", EXAMPLES.parent / "tests/stored/run-1"
-    )
-    assert "seed 0" in (tmp_path / "curves.svg").read_text("utf-8")
