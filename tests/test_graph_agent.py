@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from solitaire_agents import evaluate, load_agent, train
-from solitaire_env import Encoding, Game, Rules, SolitaireError, sample_actions
+from solitaire_env import Encoding, Game, GameBatch, Rules, SolitaireError, sample_actions, solve
 
 pytest.importorskip("sb3_contrib")
 
@@ -15,6 +15,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from solitaire_agents.networks import CardGraphNet, Soap, likeliest_actions
 from solitaire_agents.sb3 import CardGraphPolicy, SolitaireVecEnv, load_model
+from solitaire_agents.training.dead_ends import DeadEnds
 
 FORTRESS = Rules.named("fortress-of-mercy")
 TINY = {"width": 12, "rounds": 2}
@@ -161,3 +162,38 @@ def test_a_pupil_learns_its_teachers_moves_and_its_card_says_so(tmp_path, game, 
     assert load_agent(run).card["began_by_imitation"]
     before, after = (evaluate(rules, agent, "10000:10040") for agent in (untrained, run))
     assert after.mean_cards_home > before.mean_cards_home + 4
+
+
+def test_a_dead_end_is_a_move_after_which_the_solver_soon_runs_out():
+    rules, dead_ends, found = FORTRESS.replace(merci=0), DeadEnds(FORTRESS), []
+    games = GameBatch.from_deals(FORTRESS, range(10_000, 10_003))
+    asked = (games.masks() > 0) & (np.arange(752) % 9 == 0)
+    dead = dead_ends.among(games.observe(), asked)
+    assert not dead[~asked].any()
+    for row, action in zip(*asked.nonzero(), strict=True):
+        after = games[[row]]
+        after.step([action])
+        position = after.game(0).position() | {"merci": 0}
+        solution = solve(Game.from_position(rules, position), max_states=5000)
+        found.append(solution.verdict)
+        assert dead[row, action] == (solution.verdict == "unwinnable" and solution.states < 500)
+    assert {"winnable", "unwinnable"} <= set(found)
+
+
+def test_the_warning_takes_probability_away_from_dead_ends(tmp_path):
+    rules = FORTRESS.replace(head_start=12)
+    games = GameBatch.from_deals(rules, range(10_000, 10_020))
+    mercis = (games.masks() > 0) & (np.arange(752) >= 232)
+    dead = DeadEnds(rules).among(games.observe(), mercis)
+
+    def share_of_dead_ends(weight):
+        small = TINY | {"dead_ends": weight, "envs": 32, "batch": 32, "learning_rate": 0.005}
+        run = train(
+            rules, policy="graph", steps=3584, out=tmp_path / str(weight), hyperparameters=small
+        )
+        agent = load_agent(run)
+        assert agent.card["began_by_imitation"] == (weight > 0)
+        logits = agent._logits(rules, games.observe("graph"), mercis)
+        return (torch.tensor(logits).softmax(1) * torch.tensor(dead)).sum(1).mean()
+
+    assert share_of_dead_ends(30) < 0.9 * share_of_dead_ends(0)

@@ -57,8 +57,8 @@ class PolicyRecipe(Recipe):
         """The learning rate when this share of the run is left."""
         return self.learning_rate * min(remaining / self.decay, 1)
 
-    def rollout_bytes(self, rules: Rules) -> int:
-        """The least memory that a rollout takes. SB3 copies its buffer once."""
+    def least_memory(self, rules: Rules) -> int:
+        """Bytes that training is sure to need. SB3 copies its rollout buffer once."""
         encoding = Encoding(rules, self.observation)
         numbers = spaces.flatdim(encoding.observation_space) + encoding.numbering.size
         return 2 * self.envs * self.rollout * numbers * (4 if self.observation == "flat" else 1)
@@ -87,14 +87,29 @@ class GraphRecipe(PolicyRecipe):
     teacher: str = ""  # a search agent; see training/teaching.py
     teacher_width: int = 300
     own_moves: float = 0.3  # the share of moves that the pupil plays
+    dead_ends: float = 0.0  # the weight of a second loss; see training/dead_ends.py
+
+    def least_memory(self, rules: Rules) -> int:
+        # The weights with their gradients and SOAP's state, and what a batch keeps for its update.
+        weights = 8 * (4 * self.rounds + 20) * self.width**2
+        cards = min(self.batch, self.envs * self.rollout) * sum(rules.piles)
+        return super().least_memory(rules) + 4 * (weights + 5 * cards * self.rounds * self.width)
 
     @property
     def learner(self) -> str:
-        return "teaching:TaughtLearner" if self.teacher else "ppo:PPOLearner"
+        if self.teacher:
+            return "teaching:TaughtLearner"
+        return "dead_ends:WarnedLearner" if self.dead_ends else "ppo:PPOLearner"
 
     @property
     def is_taught(self) -> bool:
-        return bool(self.teacher)
+        return bool(self.teacher or self.dead_ends)
+
+    def check(self, rules: Rules) -> None:
+        if self.dead_ends and rules.stock_size:
+            raise SolitaireError(f"{rules} has a stock, and dead_ends needs every card in view")
+        if self.dead_ends and self.teacher:
+            raise SolitaireError("set teacher or dead_ends, not both")
 
 
 @dataclasses.dataclass(frozen=True)

@@ -74,8 +74,7 @@ class CardGraphPolicy(MaskableActorCriticPolicy):
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Values, the given actions' log probabilities, and entropies."""
         log_probs, values = self._judge(obs, action_masks)
-        entropy = -(log_probs.clamp_min(-30).exp() * log_probs.clamp_min(-30)).sum(1)
-        return values, log_probs.gather(1, actions.long().view(-1, 1))[:, 0], entropy
+        return values, log_probs.gather(1, actions.long().view(-1, 1))[:, 0], entropy_of(log_probs)
 
     def get_distribution(self, obs: Any, action_masks: Any = None) -> MaskableDistribution:
         """The distribution over the actions. With no masks, every legal action is allowed."""
@@ -97,3 +96,9 @@ class CardGraphPolicy(MaskableActorCriticPolicy):
             raise SolitaireError("a mask allows no action")
         logits, values = self.net(obs, masks.reshape(legal.shape))
         return logits.log_softmax(1), values[:, None]
+
+
+def entropy_of(log_probs: Tensor) -> Tensor:
+    """Each row's entropy. The bound spares `exp` its slow path for the masked actions."""
+    bounded = log_probs.clamp_min(-30)
+    return -(bounded.exp() * bounded).sum(1)

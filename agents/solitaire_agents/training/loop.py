@@ -121,9 +121,11 @@ class Training:
                 if validating:
                     show(int(100 * min(self._done, 1)), f"{progress.steps:,} steps, validating")
                     row["validation_win_rate"] = self._validate()
+                    if self._settings.is_brief:  # or validating could take its whole budget
+                        began = time.monotonic() - progress.seconds
                     validation = f", validation {row['validation_win_rate']:.1%}"
                     validated_at, validated_steps = self._done, progress.steps
-                    say(f"{progress.steps:,} steps in {progress.seconds:.0f} s{note}{validation}")
+                    say(f"{progress.steps:,} steps{note}{validation}")
                 progress.rows.append(row)
                 _log(writer, row, recent.losses)
                 if has_rate:

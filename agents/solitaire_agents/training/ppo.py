@@ -43,7 +43,7 @@ class PPOLearner:
     def __init__(self, settings: Settings, seed: int, device: torch.device) -> None:
         assert isinstance(settings.recipe, PolicyRecipe)
         self._rules, self._recipe = settings.rules, settings.recipe
-        check_memory(settings.recipe.rollout_bytes(settings.rules), "envs or rollout")
+        check_memory(self._recipe.least_memory(self._rules), "envs, rollout or the network's size")
         self._model = self._new_model(settings, seed, device)
         self._tally = _Tally(settings.recipe.envs)
         self.network: torch.nn.Module = self._model.policy
