@@ -52,6 +52,15 @@ class PolicyRecipe(Recipe):
     move_cost: float = 2e-4
     value_weight: float = 0.5
     decay: float = 1.0  # the last share of the run, over which the learning rate falls
+    coach: str = ""  # a search agent; see training/coaching.py
+
+    @property
+    def is_taught(self) -> bool:
+        return bool(self.coach)
+
+    def check(self, rules: Rules) -> None:
+        if self.coach and not rules.stock_size:
+            raise SolitaireError(f"{rules} has no stock, and a coach only helps with one")
 
     def rate_at(self, remaining: float) -> float:
         """The learning rate when this share of the run is left."""
@@ -68,15 +77,6 @@ class PolicyRecipe(Recipe):
 class PPORecipe(PolicyRecipe):
     learner = "ppo:PPOLearner"
     layers: tuple[int, int] = (64, 32)
-    coach: str = ""  # a search agent; see training/coaching.py
-
-    @property
-    def is_taught(self) -> bool:
-        return bool(self.coach)
-
-    def check(self, rules: Rules) -> None:
-        if self.coach and not rules.stock_size:
-            raise SolitaireError(f"{rules} has no stock, and a coach only helps with one")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -103,13 +103,14 @@ class GraphRecipe(PolicyRecipe):
 
     @property
     def is_taught(self) -> bool:
-        return bool(self.teacher or self.dead_ends)
+        return bool(self.coach or self.teacher or self.dead_ends)
 
     def check(self, rules: Rules) -> None:
+        super().check(rules)
         if self.dead_ends and rules.stock_size:
             raise SolitaireError(f"{rules} has a stock, and dead_ends needs every card in view")
-        if self.dead_ends and self.teacher:
-            raise SolitaireError("set teacher or dead_ends, not both")
+        if self.teacher and (self.coach or self.dead_ends):
+            raise SolitaireError("a teacher goes with neither a coach nor dead_ends")
 
 
 @dataclasses.dataclass(frozen=True)
