@@ -77,7 +77,7 @@ def test_divergence_is_one_line_and_spoils_no_file(tmp_path, capsys, game, words
     words = [*words.split(), "--set=learning_rate=1e30", "--steps=9999", f"--out={tmp_path}"]
     assert main(["train", game, *words]) == 2
     error = capsys.readouterr().err
-    assert "diverged" in error and len(error.strip().splitlines()) == 1
+    assert "diverged" in error and error.count("\n") == 1
     assert load_agent(tmp_path).card["steps"] == 0
 
 

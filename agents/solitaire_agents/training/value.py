@@ -135,7 +135,7 @@ class ValueLearner:
         self, planner: Planner, stats: TrainStats
     ) -> tuple[NDArray[Any], NDArray[Any], float]:
         rules, recipe = self._rules, self._recipe
-        deal = self._deals[self._rng.integers(len(self._deals))]
+        deal = self._deals[int(self._rng.integers(len(self._deals)))]
         luck = self._rng.random(rules.stock_size) / recipe.rivals
         stops, home = self._play_deal(planner, deal, luck)
         won = home == rules.cards
