@@ -36,7 +36,9 @@ class Agent(Protocol):
 class BuiltIn(abc.ABC):
     """An agent that `load_agent` returns. Each one pickles."""
 
+    #: What reports call it, such as `ppo-v0`.
     name: str
+    #: Whether it knows the order of the stock, and so is no fair player.
     sees_stock = False
     #: The kind of observation it reads.
     observation = "flat"
