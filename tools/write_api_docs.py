@@ -126,12 +126,15 @@ def members(owner: Definition) -> dict[str, Definition]:
 
 
 def public_members(owner: Definition) -> list[Definition]:
-    """Leaves out Gymnasium's `metadata`, and traits, which a widget shares with its script."""
+    """Leaves out Gymnasium's own attributes, and the traits that widgets share with scripts."""
     return [
         member
         for name, member in members(owner).items()
         if not name.startswith("_")
-        and (member.doc or not re.match(r"metadata\b|\w+ = traitlets\.", ast.unparse(member.node)))
+        and (
+            member.doc
+            or not re.match(r"(metadata|spec)\b|\w+ = traitlets\.", ast.unparse(member.node))
+        )
     ]
 
 
