@@ -10,7 +10,7 @@ from .cards import FIRST_CARD, NAMES
 from .deals import MAX_DEAL, DealsLike
 from .encodings.encoding import KINDS
 from .engine import board, planning
-from .engine.episode import PLAYING
+from .engine.episode import EPISODE, PLAYING
 from .engine.state import Array
 from .envs import sources
 from .envs.episodes import EpisodeBatch, as_array
@@ -156,14 +156,17 @@ class GameBatch:
         `children[i]` is the game in row `parents[i]` after `actions[i]`. They are ordered by
         parent, and then by action.
         """
-        with self._rows.lock:
-            masks = self._rows.masks().view(bool)
-            masks[self._rows.episodes["end"] != PLAYING] = False
+        rows = self._rows
+        with rows.lock:
+            masks = rows.masks().view(bool)
+            masks[rows.episodes["end"] != PLAYING] = False
             sources.check_count(np.count_nonzero(masks), "successors")
             parents, actions = np.divmod(np.flatnonzero(masks), masks.shape[1], dtype=np.int64)
-            children = type(self)(self._rows.take(parents))
-        children.step(actions)
-        return parents, actions, children
+            children, visited = np.empty(len(parents), EPISODE), rows.visited.take(parents)
+            made = children, *visited.arrays, rows.scratch[0], np.empty(0, np.int8)
+            planning.branch(rows.settings, rows.episodes, parents, actions, *made)
+        batch = EpisodeBatch(rows.encoding, rows.settings, children, visited)
+        return parents, actions, type(self)(batch)
 
     def determinize(self, rng: RngLike = None, next_cards: ArrayLike | None = None) -> "GameBatch":
         """A copy with each game's unseen cards reshuffled. Their present order has no effect on it.

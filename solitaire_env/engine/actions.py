@@ -15,7 +15,15 @@ import numpy as np
 from ..cards import CARD_LIMIT, FIRST_CARD
 from ..rules import Rules
 from .jit import helper, inline
-from .machine import clear_items, i64, lowest_bit, spread_bits
+from .machine import (
+    clear_items,
+    equal_bits,
+    i64,
+    index,
+    lowest_bit,
+    short_loop,
+    spread_bits,
+)
 from .moves import (
     ALLOWED,
     BUILD,
@@ -103,12 +111,15 @@ def _candidate(n: Numbering, s: State, action: int) -> int:
             return pack(i64(BUILD), source, lowest_bit(empty_piles(s)), more + 1)
     else:
         card, target = _divide(action - n.merci, piles)
-        for slot in range(s.edge[piles]):
-            if s.cards[slot] == card + FIRST_CARD:
-                source = i64(0)
-                for pile in range(1, piles):
-                    source += s.edge[pile] < slot
-                return pack(i64(MERCI), source, target, s.edge[source + 1] - slot)
+        # The one deck that mercis need, and the zeros between its piles, lie within two vectors.
+        slot = lowest_bit(equal_bits(s.cards, 0, card + FIRST_CARD))
+        slot += lowest_bit(equal_bits(s.cards, 64, card + FIRST_CARD)) * (slot >> 6)
+        if slot < s.edge[piles]:
+            source = i64(0)
+            for pile in range(1, piles):
+                short_loop()
+                source += s.edge[pile] < slot
+            return pack(i64(MERCI), source, target, s.edge[source + 1] - slot)
     return NO_MOVE
 
 
@@ -135,7 +146,8 @@ def mark_mercis(n: Numbering, s: State, scratch: Array, mask: Array) -> bool:
         if top(s, source):
             buried, uncovered = merci_targets(s, source, i64(2)), merci_targets(s, source, i64(1))
             for slot in range(s.edge[source] + 1, s.edge[source + 1] - 1):
-                scratch[s.cards[slot]] = buried
+                short_loop()
+                scratch[index(s.cards[index(slot)])] = buried
                 found |= buried
             scratch[top(s, source)] = uncovered
             found |= uncovered
@@ -147,6 +159,7 @@ def mark_mercis(n: Numbering, s: State, scratch: Array, mask: Array) -> bool:
             spread_bits(mask, block, targets)
         else:
             for target in range(piles):
-                mask[block + target] = targets >> target & 1
+                short_loop()
+                mask[index(block + target)] = targets >> target & 1
         block += piles
     return found != 0

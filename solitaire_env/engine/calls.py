@@ -6,7 +6,7 @@ from ..errors import SolitaireError
 from .actions import action_of, move_of
 from .dealing import shuffle
 from .jit import kernel
-from .machine import i64
+from .machine import i64, prefetch
 from .moves import ALLOWED, add_mercis, is_reversible, list_moves, play, refusal
 from .observation import COUNT_UNIT, read_flat, write_flat, write_tokens
 from .state import Array, refresh
@@ -84,6 +84,8 @@ def observe_flat(states: Array, out: Array) -> None:
 def observe_flats(states: Array, out: Array) -> None:
     """Takes any number of states, and a row of `out` for each."""
     for row in range(len(states)):
+        prefetch(states, row + 2)
+        prefetch(out, row + 2)
         write_flat(states[row], out[row])
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..rules import MAX_DECKS, Rules
 from .jit import helper
-from .machine import multiply_high, wrapping_add, wrapping_multiply, wrapping_subtract
+from .machine import index, multiply_high, wrapping_add, wrapping_multiply, wrapping_subtract
 from .splitmix import GAMMA, mix
 from .state import SLOTS, STATE, Array, State, refresh
 
@@ -33,9 +33,9 @@ def shuffle(dealer: Dealer, s: State, number: int) -> None:
         number = wrapping_add(number, GAMMA)
         drawn = mix(number)
         # The quotient is exact or one short.
-        quotient = multiply_high(drawn, _RECIPROCALS[i + 1])
+        quotient = multiply_high(drawn, _RECIPROCALS[index(i + 1)])
         j = wrapping_subtract(drawn, wrapping_multiply(quotient, i + 1))
-        here, there = dealer.slot[i], dealer.slot[j if j <= i else j - i - 1]
+        here, there = dealer.slot[index(i)], dealer.slot[index(j if j <= i else j - i - 1)]
         s.cards[here], s.cards[there] = s.cards[there], s.cards[here]
     refresh(s)
 

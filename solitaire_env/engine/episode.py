@@ -12,6 +12,7 @@ from .machine import (
     equal_bits,
     fill_bytes,
     i64,
+    index,
     lowest_bit,
     multiply_high,
     wrapping_add,
@@ -179,11 +180,11 @@ def write_mask(c: Settings, e: Episode, span: Span, pool: Array, moves: Array, m
         any_open = s.merci > 0 and mark_mercis(c.numbering, s, moves, mask)
         legal, i = list_moves(s, moves, False), 0
         while i < legal and (len(mask) or not any_open):
-            move = i64(moves[i])
+            move = i64(moves[index(i)])
             is_open = not is_masked(c, e, span, pool, move)
             if len(mask):
                 action = action_of(c.numbering, s, move)
-                mask[action] = is_open
+                mask[index(action)] = is_open
                 e.offered_actions[i & _OFFERS - 1] = (action + 1) * is_open
                 e.offered_moves[i & _OFFERS - 1] = move
             any_open |= is_open

@@ -45,6 +45,27 @@ def i64(_: Any, number: Any) -> Any:
 
 
 @intrinsic
+def index(_: Any, number: Any) -> Any:
+    """An index that is not negative, which spares Numba's test for counting from the end."""
+    return types.uint64(types.int64), lambda _, __, ___, args: args[0]
+
+
+@intrinsic
+def short_loop(_: Any) -> Any:
+    """Keeps LLVM from unrolling or vectorising the loop that it is in, which slows a short one.
+
+    It is an empty instruction that LLVM may neither drop nor spread over copies of the loop.
+    """
+
+    def emit(context: Any, builder: Any, *_: Any) -> None:
+        nothing = builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+        for attribute in ("convergent", "readnone", "nounwind"):
+            nothing.attributes.add(attribute)
+
+    return types.void(), emit
+
+
+@intrinsic
 def count_bits(_: Any, bits: Any) -> Any:
     return _on_words(1, lambda builder, x: builder.ctpop(x))
 
@@ -133,21 +154,24 @@ def fill_bytes(_: Any, target: Any, value: Any) -> Any:
 
 
 @intrinsic
-def prefetch(_: Any, items: Any, index: Any) -> Any:
-    """Ask for the cache line of `items[index]`, which will be read soon."""
+def prefetch(_: Any, rows: Any, row: Any) -> Any:
+    """Ask for the cache lines of `rows[row]`, which will be used soon. It need not exist."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        item = _span(context, builder, items, args[0], args[1], _I64(1))
-        place = builder.bitcast(item, _I8.as_pointer())
-        kind = ir.FunctionType(ir.VoidType(), [place.type, _I32, _I32, _I32])
-        hint = builder.module.declare_intrinsic("llvm.prefetch", [place.type], kind)
-        builder.call(hint, [place, _I32(0), _I32(3), _I32(1)])
+        view = context.make_array(rows)(context, builder, args[0])
+        size = builder.extract_value(view.strides, 0)
+        data = builder.bitcast(view.data, _I8.as_pointer())
+        first = builder.gep(data, [builder.mul(args[1], size)])
+        kind = ir.FunctionType(ir.VoidType(), [first.type, _I32, _I32, _I32])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [first.type], kind)
+        with cgutils.for_range_slice(builder, _I64(0), size, _I64(64)) as (offset, _):
+            builder.call(hint, [builder.gep(first, [offset]), _I32(1), _I32(3), _I32(1)])
 
-    return types.void(items, types.int64), emit
+    return types.void(rows, types.int64), emit
 
 
 @intrinsic
-def atomic_add(_: Any, counters: Any, index: Any, amount: Any) -> Any:
+def atomic_add(_: Any, counters: Any, place: Any, amount: Any) -> Any:
     """Add to an int64 that threads share, and return what it was."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
@@ -158,7 +182,7 @@ def atomic_add(_: Any, counters: Any, index: Any, amount: Any) -> Any:
 
 
 @intrinsic
-def atomic_read(_: Any, counters: Any, index: Any) -> Any:
+def atomic_read(_: Any, counters: Any, place: Any) -> Any:
     """Read an int64 that threads share, and see all that was written before it was added to."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
@@ -192,13 +216,26 @@ def nonzero_bits(_: Any, flags: Any, start: Any) -> Any:
 
 
 @intrinsic
+def meeting_bits(_: Any, sets: Any, start: Any, wanted: Any) -> Any:
+    """A word whose bit `i` says whether `sets[start + i] & wanted` is not 0, for 8 int64s."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        loaded = builder.load(_lanes(context, builder, sets, args[0], args[1], 8), align=8)
+        shared = builder.and_(loaded, _repeated(builder, args[2], 8))
+        meets = builder.icmp_unsigned("!=", shared, loaded.type(None))
+        return builder.zext(builder.bitcast(meets, _I8), _I64)
+
+    return types.int64(sets, types.int64, types.int64), emit
+
+
+@intrinsic
 def above_one(_: Any, flags: Any, start: Any) -> Any:
     """Whether any of 64 bytes from `flags[start]` is neither 0 nor 1."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         loaded = builder.load(_lanes(context, builder, flags, args[0], args[1], 64), align=1)
-        above = builder.icmp_unsigned(">", loaded, loaded.type([1] * 64))
-        return builder.icmp_unsigned("!=", builder.bitcast(above, _I64), _I64(0))
+        whole = builder.bitcast(builder.and_(loaded, loaded.type([~1] * 64)), ir.IntType(512))
+        return builder.icmp_unsigned("!=", whole, whole.type(0))
 
     return types.boolean(flags, types.int64), emit
 

@@ -9,9 +9,12 @@ from .jit import helper, inline
 from .machine import (
     add_after,
     i64,
+    index,
     lowest_bit,
     matching_bits,
+    meeting_bits,
     move_items,
+    short_loop,
     wrapping_add,
     wrapping_subtract,
 )
@@ -114,22 +117,26 @@ def list_moves(s: State, moves: Array, every_empty_pile: bool) -> int:
     # Most piles have nothing to move. Sets of cards find the others with few branches.
     tops = seconds = found = sources = i64(0)
     for pile in range(i64(s.piles)):
-        card = 1 << top(s, pile)
-        tops |= card
-        seconds |= s.reach[pile] & (card << 4 | card >> 4)
+        short_loop()
+        tops |= 1 << top(s, pile)
     wanted = accepts(s, tops)
     if s.both_ways and s.decks == 1 and not s.any_suit:
         # The second card of a run fits its own pile's top, so it can move only if it fits two.
+        for pile in range(i64(s.piles)):
+            short_loop()
+            seconds |= s.reach[pile] & ((0x101 << top(s, pile)) >> 4)
         wanted &= ~seconds | (tops << 4 & tops >> 4)
-    for pile in range(s.piles + 1):
-        sources |= (s.reach[pile] & wanted != 0) << pile
+    for first in range(0, MAX_PILES, 8):
+        sources |= meeting_bits(s.reach, first, wanted) << first
+    sources |= (s.reach[MAX_PILES] & wanted != 0) << MAX_PILES
+    sources &= (2 << s.piles) - 1
 
     ready = s.ready & (tops | 1 << top(s, i64(s.piles)))
     while ready:
         holders = matching_bits(s.top, ~0, lowest_bit(ready))
         ready &= ready - 1
         while holders:
-            moves[found] = pack(i64(HOME), lowest_bit(holders), i64(0), i64(1))
+            moves[index(found)] = pack(i64(HOME), lowest_bit(holders), i64(0), i64(1))
             found += 1
             holders &= holders - 1
 
@@ -143,7 +150,7 @@ def list_moves(s: State, moves: Array, every_empty_pile: bool) -> int:
             count = abs((card >> 2) - (top(s, source) >> 2)) + 1
             targets = piles_accepting(s, card) & ~(1 << source)
             while targets:
-                moves[found] = pack(i64(BUILD), source, lowest_bit(targets), count)
+                moves[index(found)] = pack(i64(BUILD), source, lowest_bit(targets), count)
                 found += 1
                 targets &= targets - 1
 
@@ -152,12 +159,13 @@ def list_moves(s: State, moves: Array, every_empty_pile: bool) -> int:
         for source in range(s.piles + 1):
             most = movable(s, source)
             for count in range(1, (most if s.runs_to_empty else min(most, 1)) + 1):
-                moves[found] = pack(i64(BUILD), source, lowest_bit(empty), count)
+                short_loop()
+                moves[index(found)] = pack(i64(BUILD), source, lowest_bit(empty), count)
                 found += 1
         empty &= empty - 1 if every_empty_pile else 0
 
     if s.stock:
-        moves[found] = DRAW_MOVE
+        moves[index(found)] = DRAW_MOVE
         found += 1
     return found
 
@@ -169,7 +177,7 @@ def add_mercis(s: State, moves: Array, found: int) -> int:
         for count in range(1, height(s, source) + 1):
             targets = merci_targets(s, source, count)
             while targets:
-                moves[found] = pack(i64(MERCI), source, lowest_bit(targets), count)
+                moves[index(found)] = pack(i64(MERCI), source, lowest_bit(targets), count)
                 found += 1
                 targets &= targets - 1
     return found
@@ -205,6 +213,7 @@ def _hashes_after_build(s: State, source: int, target: int, count: int) -> tuple
     left, joined = s.pile_hash[source], s.pile_hash[target]
     last, landing = height(s, source) - 1, height(s, target) + count - 1
     for i in range(count):
+        short_loop()
         card = from_top(s, source, i)
         left = wrapping_subtract(left, card_key(card, last - i))
         joined = wrapping_add(joined, card_key(card, landing - i))
@@ -243,7 +252,8 @@ def _settle(s: State, pile: int, new_hash: int) -> None:
 def _carry(s: State, first: int, count: int, source: int, target: int) -> None:
     """Put the `count` cards from slot `first` on top of `target`, and close the gap."""
     for i in range(count):
-        s.hand[i] = s.cards[first + i]
+        short_loop()
+        s.hand[i] = s.cards[index(first + i)]
     end = i64(s.edge[target + 1])
     if target >= source:
         move_items(s.cards, first, s.cards, first + count, end - first - count)
@@ -251,7 +261,8 @@ def _carry(s: State, first: int, count: int, source: int, target: int) -> None:
     else:
         move_items(s.cards, end + count, s.cards, end, first - end)
     for i in range(count):
-        s.cards[end + i] = s.hand[i]
+        short_loop()
+        s.cards[index(end + i)] = s.hand[i]
     add_after(s.edge, source, -count)
     add_after(s.edge, target, count)
 
@@ -260,7 +271,8 @@ def _carry(s: State, first: int, count: int, source: int, target: int) -> None:
 def _hash_of(s: State, pile: int) -> int:
     total, first = 0, s.edge[pile] + 1
     for depth in range(height(s, pile)):
-        total = wrapping_add(total, card_key(i64(s.cards[first + depth]), depth))
+        short_loop()
+        total = wrapping_add(total, card_key(i64(s.cards[index(first + depth)]), depth))
     return total
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from ..cards import CARD_LIMIT, FIRST_CARD
 from ..rules import Rules
 from .jit import helper, inline
-from .machine import clear_items, count_bits, i64, scale_bytes, test_bits
+from .machine import clear_items, count_bits, i64, index, scale_bytes, short_loop, test_bits
 from .state import SLOTS, Array, State, empty_piles, from_top, height, refresh
 
 __all__ = ["read_flat"]
@@ -62,6 +62,7 @@ def _section(
 ) -> None:
     """Spills up to 15 values past its end, which the sections after it overwrite."""
     for i in range(count + 15 >> 4):
+        short_loop()
         scale_bytes(out, at + 16 * i, items, first + 16 * i, keep, unit)
 
 
@@ -82,21 +83,24 @@ def write_flat(s: State, out: Array) -> None:
     _section(out, at + 3 * piles, s.under, zero, piles, rank, CARD_UNIT)
     _section(out, at + 4 * piles, s.tall, zero, piles, whole, RANK_UNIT)
     for i in range(piles + 7 >> 3):
+        short_loop()
         test_bits(out, at + 5 * piles + 8 * i, s.top, 8 * i, s.ready)
     for i in range(piles + 7 >> 3):
+        short_loop()
         test_bits(out, at + 6 * piles + 8 * i, s.under, 8 * i, s.ready)
 
     at = _foundations_at(s, out)
     for deck in range(s.decks):
+        short_loop()
         for home in range(4):
-            out[at + home] = _SIXTEENTHS[s.foundation[home, deck]]
+            out[index(at + home)] = _SIXTEENTHS[index(s.foundation[home, deck])]
         at += 4
-    out[at] = np.float32(s.stock) * COUNT_UNIT
-    out[at + 1] = np.float32(height(s, piles - 1)) * COUNT_UNIT
-    out[at + 2] = np.float32(s.home) * COUNT_UNIT
-    out[at + 3] = _SIXTEENTHS[min(4 * count_bits(empty_piles(s)), 16)]
-    out[at + 4] = s.merci > 0
-    out[at + 5] = np.float32(s.merci) * MERCI_UNIT
+    out[index(at)] = np.float32(s.stock) * COUNT_UNIT
+    out[index(at + 1)] = np.float32(height(s, piles - 1)) * COUNT_UNIT
+    out[index(at + 2)] = np.float32(s.home) * COUNT_UNIT
+    out[index(at + 3)] = _SIXTEENTHS[min(4 * count_bits(empty_piles(s)), 16)]
+    out[index(at + 4)] = s.merci > 0
+    out[index(at + 5)] = np.float32(s.merci) * MERCI_UNIT
 
 
 @helper

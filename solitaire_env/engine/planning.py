@@ -3,9 +3,19 @@
 import numpy as np
 
 from ..cards import CARD_LIMIT, FIRST_CARD
-from .episode import PLAYING, conclude, is_masked, open_move, take_move, withdraw_offers
+from ..rules import MAX_DECKS
+from .episode import (
+    PLAYING,
+    conclude,
+    is_masked,
+    open_move,
+    take_action,
+    take_move,
+    withdraw_offers,
+    write_mask,
+)
 from .jit import inline, kernel
-from .machine import i64, multiply_high, wrapping_add
+from .machine import i64, index, multiply_high, prefetch, wrapping_add
 from .moves import MERCI, NO_MOVE, add_mercis, list_moves, unpack
 from .splitmix import GAMMA, mix
 from .state import SLOTS, Array, from_top
@@ -29,13 +39,14 @@ def reshuffle(episodes: Array, stream: int, next_cards: Array) -> None:
         slot = SLOTS
         for card in range(FIRST_CARD, CARD_LIMIT):
             # Copies too many are overwritten, or fall in the gap before the stock.
-            s.cards[slot - 1] = s.cards[slot - 2] = s.cards[slot - 3] = card
+            for copy in range(1, MAX_DECKS + 1):
+                s.cards[index(slot - copy)] = card
             slot -= s.unseen[card] - (card == chosen)
         s.cards[slot - 1] = chosen
         for last in range(SLOTS - 1, slot, -1):
             stream = wrapping_add(stream, GAMMA)
-            other = slot + _below(last - slot + 1, stream)
-            s.cards[last], s.cards[other] = s.cards[other], s.cards[last]
+            here, there = index(last), index(slot + _below(last - slot + 1, stream))
+            s.cards[here], s.cards[there] = s.cards[there], s.cards[here]
 
 
 @kernel
@@ -64,7 +75,7 @@ def roll_out(
             # A repeat is struck out when it is picked, which spares testing every move.
             while left:
                 stream = wrapping_add(stream, GAMMA)
-                pick = _below(left, stream)
+                pick = index(_below(left, stream))
                 move = i64(moves[pick])
                 if not is_masked(c, e, span, pool, move):
                     break
@@ -82,6 +93,26 @@ def roll_out(
             p.moves, p.stream = p.moves + 1, stream
         p.row, p.moves = p.row + 1, 0
     return True
+
+
+@kernel
+def branch(
+    settings: Array,
+    episodes: Array,
+    parents: Array,
+    actions: Array,
+    children: Array,
+    spans: Array,
+    pool: Array,
+    moves: Array,
+    no_mask: Array,
+) -> None:
+    """Make each child of its parent and an open action. Its visited list is the parent's."""
+    for row in range(len(children)):
+        prefetch(children, row + 2)
+        children[row] = episodes[parents[row]]
+        take_action(settings[0], children[row], spans[row], pool, actions[row])
+        write_mask(settings[0], children[row], spans[row], pool, moves, no_mask)
 
 
 @kernel

@@ -1,7 +1,7 @@
 """Picks one set entry of each mask."""
 
 from .jit import helper, inline, kernel
-from .machine import above_one, count_bits, i64, nonzero_bits
+from .machine import above_one, count_bits, i64, nonzero_bits, prefetch, short_loop
 from .sharing import next_rows
 from .state import Array
 
@@ -29,10 +29,12 @@ def _pick(mask: Array, uniform: float) -> int:
     first = nonzero_bits(mask, 0) & (1 << odd) - 1 if blocks else 0
     nonsense = blocks > 0 and above_one(mask, 0)
     for i in range(0 if blocks else odd):
+        short_loop()
         first |= (mask[i] != 0) << i
         nonsense |= mask[i] & ~1 != 0
     total = count_bits(first)
     for block in range(blocks):
+        short_loop()
         total += count_bits(nonzero_bits(mask, odd + 64 * block))
         nonsense |= above_one(mask, odd + 64 * block)
     if nonsense or not total:
@@ -59,5 +61,6 @@ def pick_each(
     first, stop = next_rows(job, calls, worker, len(masks), i64(0))
     while first < stop:
         for row in range(first, stop):
+            prefetch(masks, row + 2)
             picks[row] = _pick(masks[row], uniforms[row])
         first, stop = next_rows(job, calls, worker, len(masks), stop - first)

@@ -5,15 +5,21 @@ for a helper to start: each worker takes a few rows at a time, first from its ow
 from the others'. A helper that runs out of rows spins for a moment, and is awake for the next call.
 """
 
+import atexit
+import contextlib
+import ctypes
 import functools
 import os
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
+from llvmlite.binding import add_symbol
+from numba import types
 
-from .jit import helper, inline
+from .jit import helper
 from .machine import atomic_add, atomic_read, i64
 from .state import Array
 
@@ -21,12 +27,18 @@ MAX_THREADS = 256
 
 _CORES = os.cpu_count() or 1
 _CHUNK = 32
-_SPINS = 500_000  # about a fifth of a millisecond
+# A worker that waits reads a counter so many times between offers of its core to other threads.
+_READS = 10_000
+_PATIENCE = 40  # offers before a helper goes to sleep: about a fifth of a millisecond
 # A job is counters, spaced so that no two share a cache line: these two, then one for each part.
 _APART = 16
 _OPENED, _DONE, _PARTS = 0, _APART, 2 * _APART
 _ALONE = np.zeros(0, np.int64)
 _CALLS = np.zeros(_APART, np.int64)  # how many jobs have been opened, which helpers watch
+
+_yield_core = types.ExternalFunction("solitaire_yield_core", types.int32())
+_LIBRARY, _YIELD = ("kernel32", "SwitchToThread") if os.name == "nt" else (None, "sched_yield")
+add_symbol(_yield_core.symbol, ctypes.cast(ctypes.CDLL(_LIBRARY)[_YIELD], ctypes.c_void_p).value)
 
 
 def workers_for(threads: int) -> int:
@@ -43,22 +55,40 @@ def share(work: Callable[..., None], workers: int, *arguments: Any) -> None:
     if workers > 1:
         job = np.zeros(_PARTS + _APART * workers, np.int64)
         for worker in range(1, workers):
-            _thread(os.getpid(), worker).submit(work, job, _CALLS, worker, *arguments)
+            task = functools.partial(work, job, _CALLS, worker, *arguments)
+            _inbox(os.getpid(), worker).put(task)
     work(job, _CALLS, 0, *arguments)
 
 
 @functools.cache
-def _thread(process: int, worker: int) -> ThreadPoolExecutor:
-    """One for each process id, since threads do not survive a fork."""
-    return ThreadPoolExecutor(1, thread_name_prefix="solitaire-env")
+def _inbox(process: int, worker: int) -> SimpleQueue[Any]:
+    """A helper for each process id, since threads do not survive a fork.
+
+    Not an executor's: Ctrl-C in the middle of its `submit` can leave a lock held for good.
+    """
+    inbox: SimpleQueue[Any] = SimpleQueue()
+
+    def serve() -> None:
+        while task := inbox.get():
+            with contextlib.suppress(Exception):  # the caller makes the same call, and reports it
+                task()
+            del task
+
+    thread = threading.Thread(target=serve, name="solitaire-env", daemon=True)
+    thread.start()
+    atexit.register(thread.join)
+    atexit.register(inbox.put, None)
+    return inbox
 
 
-@inline
+@helper
 def _soon_leaves(counters: Array, place: int, value: int) -> bool:
-    spins = _SPINS
-    while spins and atomic_read(counters, place) == value:
-        spins -= 1
-    return spins > 0
+    for _ in range(_PATIENCE):
+        for _ in range(_READS):
+            if atomic_read(counters, place) != value:
+                return True
+        _yield_core()
+    return False
 
 
 @helper
@@ -81,6 +111,9 @@ def next_rows(job: Array, calls: Array, worker: int, count: int, finished: int) 
             return first, min(first + _CHUNK, stop)
     if worker:
         _soon_leaves(calls, i64(0), job[_OPENED])
-    while not worker and atomic_read(job, _DONE) < count:
-        pass
+        return count, count
+    done = atomic_read(job, _DONE)
+    while done < count:
+        _soon_leaves(job, i64(_DONE), done)
+        done = atomic_read(job, _DONE)
     return count, count

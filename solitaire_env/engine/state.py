@@ -16,7 +16,16 @@ import numpy as np
 from ..cards import CARD_LIMIT, FIRST_CARD
 from ..rules import MAX_DECKS, MAX_PILES
 from .jit import helper, inline
-from .machine import clear_items, i64, matching_bits, multiply_high, wrapping_add, wrapping_multiply
+from .machine import (
+    clear_items,
+    i64,
+    index,
+    matching_bits,
+    multiply_high,
+    short_loop,
+    wrapping_add,
+    wrapping_multiply,
+)
 from .splitmix import fixed_keys, mix
 
 __all__ = [
@@ -89,19 +98,19 @@ _CLUBS = _ALL_CARDS // 15
 
 @inline
 def height(s: State, pile: int) -> int:
-    return s.edge[pile + 1] - s.edge[pile] - 1
+    return s.edge[index(pile + 1)] - s.edge[index(pile)] - 1
 
 
 @inline
 def from_top(s: State, pile: int, covered_by: int) -> int:
     """The card with `covered_by` cards on it; 0 just below the pile's deepest card."""
-    return i64(s.cards[s.edge[pile + 1] - 1 - covered_by])
+    return i64(s.cards[index(s.edge[index(pile + 1)] - 1 - covered_by)])
 
 
 @inline
 def top(s: State, pile: int) -> int:
     """The top card, or 0."""
-    return i64(s.top[pile])
+    return i64(s.top[index(pile)])
 
 
 @inline
@@ -164,6 +173,7 @@ def lower_of_suit(card: int) -> int:
 def copies_home(s: State, card: int) -> int:
     copies = 0
     for deck in range(i64(s.decks)):
+        short_loop()
         copies += s.foundation[card & 3, deck] >= card >> 2
     return copies
 
@@ -176,7 +186,7 @@ def is_won(s: State) -> bool:
 @inline
 def card_key(card: int, depth: int) -> int:
     """A pile's hash is the sum of these. Hashing whole piles tells equal cards apart."""
-    return wrapping_multiply(_CARD_KEYS[card], _DEPTH_KEYS[depth])
+    return wrapping_multiply(_CARD_KEYS[index(card)], _DEPTH_KEYS[index(depth)])
 
 
 @inline
@@ -200,7 +210,8 @@ def position_hash(s: State) -> int:
 
 @helper
 def measure_run(s: State, pile: int) -> None:
-    card = below = s.top[pile] = from_top(s, pile, i64(0))
+    at = index(pile)
+    card = below = s.top[at] = from_top(s, pile, i64(0))
     length = way = reach = i64(0)
     while card:
         length += 1
@@ -210,16 +221,17 @@ def measure_run(s: State, pile: int) -> None:
         if not fits(s, card, below) or step == -way:
             break
         card, way = below, step
-    s.run[pile] = length
-    s.under[pile] = below
-    s.reach[pile] = reach if s.runs and pile < s.piles else 1 << top(s, pile) & _ALL_CARDS
-    s.tall[pile] = min(height(s, pile), TALL)
+    s.run[at] = length
+    s.under[at] = below
+    s.reach[at] = reach if s.runs and pile < s.piles else 1 << top(s, pile) & _ALL_CARDS
+    s.tall[at] = min(height(s, pile), TALL)
 
 
 @inline
 def find_ready(s: State) -> None:
     ready = 0
     for deck in range(s.decks):
+        short_loop()
         for suit in range(4):
             ready |= 1 << (4 * s.foundation[suit, deck] + 4 + suit)
     s.ready = ready & _ALL_CARDS
@@ -230,6 +242,7 @@ def refresh(s: State) -> None:
     """Derive everything else from `cards`, `stock` and `foundation`."""
     s.home = 0
     for deck in range(s.decks):
+        short_loop()
         for suit in range(4):
             s.home += s.foundation[suit, deck]
     find_ready(s)
@@ -241,8 +254,8 @@ def refresh(s: State) -> None:
         s.edge[pile] = at
         first = at = at + 1
         total = 0
-        while at < end and s.cards[at]:
-            total = wrapping_add(total, card_key(i64(s.cards[at]), at - first))
+        while at < end and s.cards[index(at)]:
+            total = wrapping_add(total, card_key(i64(s.cards[index(at)]), at - first))
             at += 1
         s.pile_hash[pile] = total
         if pile < s.piles:
@@ -254,4 +267,5 @@ def refresh(s: State) -> None:
 
     clear_items(s.unseen, 0, len(s.unseen))
     for slot in range(SLOTS - s.stock, SLOTS):
-        s.unseen[s.cards[slot]] += 1
+        short_loop()
+        s.unseen[index(s.cards[index(slot)])] += 1

@@ -12,7 +12,7 @@ from .episode import (
     write_mask,
 )
 from .jit import kernel
-from .machine import i64, prefetch
+from .machine import i64, index, prefetch
 from .moves import NO_MOVE
 from .observation import write_flat
 from .sharing import next_rows
@@ -24,6 +24,7 @@ TERMINATED, TRUNCATED, SUCCESS, WAS_ILLEGAL = range(4)
 DEAL, END = range(2)
 # What `prepare` answers, besides a row; and `step_one`, besides an ending.
 READY, NO_ROOM = -1, -2
+_AHEAD = 2
 
 
 @kernel
@@ -88,10 +89,14 @@ def step_rows(
     c, moves, count = settings[0], scratch[worker], len(episodes)
     first, stop = next_rows(job, calls, worker, count, i64(0))
     while first < stop:
-        for row in range(first, stop):
+        for number in range(first, stop):
+            row = index(number)
             if len(only) and not only[row]:
                 continue
-            prefetch(pool, spans[min(row + 2, count - 1)].at)
+            # Rows outgrow the processor's nearer caches, so ask for them ahead of time.
+            prefetch(pool, spans[index(min(number + _AHEAD, count - 1))].at)
+            prefetch(episodes, number + _AHEAD)
+            prefetch(masks, number + _AHEAD)
             e, span = episodes[row], spans[row]
             acting, reward = len(actions) > 0, 0.0
             if acting and c.autoreset and e.finished:
@@ -101,6 +106,7 @@ def step_rows(
                 reward = take_action(c, e, span, pool, actions[row])
             write_mask(c, e, span, pool, moves, masks[row])
             if flats.shape[1]:
+                prefetch(flats, number + _AHEAD)
                 write_flat(e.state, flats[row])
             if len(actions):
                 ended, late = acting and e.end != PLAYING, acting and e.steps >= c.step_limit

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .jit import inline, kernel
-from .machine import equal_bits, move_items
+from .machine import equal_bits, index, move_items, short_loop
 from .state import Array
 
 Span: TypeAlias = Any
@@ -27,6 +27,7 @@ _SPARE = 512
 def was_visited(span: Span, pool: Array, layout: int) -> bool:
     found = first = 0
     while first < span.count:
+        short_loop()
         found |= equal_bits(pool, span.at + first, layout) & (1 << min(span.count - first, 8)) - 1
         first += _LINE
     return found != 0
@@ -35,7 +36,7 @@ def was_visited(span: Span, pool: Array, layout: int) -> bool:
 @inline
 def visit(span: Span, pool: Array, layout: int) -> None:
     if span.count < span.room:
-        pool[span.at + span.count] = layout
+        pool[index(span.at + span.count)] = layout
         span.count += 1
 
 
