@@ -7,20 +7,40 @@ import pytest
 
 from solitaire_agents.bench import loops, measures
 from solitaire_agents.cli import main
+from solitaire_env.batch import GameBatch
 
-BRIEF = ["--rounds=1", "--seconds=0.001"]
+BRIEF = ["--rounds=3", "--seconds=0.001"]
 
 
-def test_it_reports_both_games_and_a_ratio_where_there_is_a_peer(capsys):
-    assert main(["bench", "--part=steps", "--json", *BRIEF]) == 0
+def results_of(part, capsys):
+    assert main(["bench", f"--part={part}", "--json", *BRIEF]) == 0
     results = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
-    assert [result["game"] for result in results] == [
-        *["fortress-of-mercy"] * 3, *["marie-rose"] * 3, *["CartPole"] * 2
-    ]  # fmt: skip
     for result in results:
-        assert ("ratio" in result) == measures.has_peer()
-        if measures.has_peer():
+        if "ratio" in result:
             assert result["ratio"] == pytest.approx(result["value"] / result["against_value"])
+    return results
+
+
+def test_every_ratio_follows_from_the_speeds_that_are_printed(capsys):
+    results = results_of("steps", capsys)
+    assert [result["game"] for result in results] == [
+        *["fortress-of-mercy"] * 5, *["marie-rose"] * 5, *["CartPole"] * 2
+    ]  # fmt: skip
+    peers = [each["against_value"] for each in results if each.get("against") == measures.PEER]
+    assert peers == peers[:1] * 10 and bool(peers) == measures.has_peer()
+    for flat, graph in (results[1:5:3], results[6:10:3]):
+        assert graph["against_value"] == flat["value"]
+
+
+def test_batches_are_held_against_the_vector_env(capsys):
+    results = results_of("batch", capsys)
+    assert [result["against"] for result in results] == ["1,024 rows"] * 4
+
+
+def test_no_game_of_a_counted_rollout_can_end_early():
+    games = GameBatch.from_deals("marie-rose", range(500))
+    games.rollout(0, games.rules.stock_size - 1)
+    assert not games.end.any()
 
 
 def test_it_prints_a_table(capsys):
@@ -34,4 +54,4 @@ def test_resets_are_not_counted_as_steps():
 
 def test_an_unknown_part_is_refused(capsys):
     assert main(["bench", "--part=speed"]) == 2
-    assert "steps, start" in capsys.readouterr().err
+    assert "steps, batch" in capsys.readouterr().err

@@ -8,6 +8,8 @@ import gymnasium as gym
 import numpy as np
 
 from solitaire_env import sample_actions
+from solitaire_env.batch import GameBatch
+from solitaire_env.deals import TRAINING_DEALS
 
 Loop: TypeAlias = Callable[[], int]
 
@@ -29,8 +31,9 @@ def single(env_id: str) -> Loop:
     return loop
 
 
-def vector(env_id: str, rows: int, threads: int = 1) -> Loop:
-    envs, rng = gym.make_vec(env_id, rows, threads=threads), np.random.default_rng(0)
+def vector(env_id: str, rows: int, threads: int = 1, observation: str = "flat") -> Loop:
+    envs = gym.make_vec(env_id, rows, threads=threads, observation=observation)
+    rng = np.random.default_rng(0)
     info = envs.reset(seed=0)[1]
 
     def loop() -> int:
@@ -45,6 +48,44 @@ def vector(env_id: str, rows: int, threads: int = 1) -> Loop:
 def _moves(terminated: Any, truncated: Any) -> int:
     """A row that ends spends its next step on a reset, which takes time and is not counted."""
     return len(terminated) - int(np.count_nonzero(terminated | truncated))
+
+
+def _after_random_play(env_id: str, rows: int, steps: int) -> GameBatch:
+    envs, rng = gym.make_vec(env_id, rows), np.random.default_rng(0)
+    info = envs.reset(seed=0)[1]
+    for _ in range(steps):
+        info = envs.step(sample_actions(info["action_mask"], rng))[4]
+    return GameBatch.from_env(envs, rng)
+
+
+def successors(env_id: str, rows: int) -> Loop:
+    """A step is one child, with its flat observation."""
+    games = _after_random_play(env_id, rows, 100)
+    return lambda: len(games.successors()[2].observe())
+
+
+def guesses(env_id: str, copies: int, moves: int) -> Loop:
+    """From one observation to random play in reshuffled copies. The stock must outlast `moves`."""
+    games, rng = _after_random_play(env_id, 1, 20), np.random.default_rng(0)
+    observation = games.observe()[0]
+
+    def loop() -> int:
+        seen = GameBatch.from_observations(games.rules, observation, rng)
+        seen[np.zeros(copies, int)].determinize(rng).rollout(rng, moves)
+        return copies * moves
+
+    return loop
+
+
+def rollout(game: str, rows: int) -> Loop:
+    """Copies of new deals, for as many moves as the stock has cards: no game ends before that."""
+    games, rng = GameBatch.from_deals(game, TRAINING_DEALS[:rows]), np.random.default_rng(0)
+
+    def loop() -> int:
+        games[:].rollout(rng, games.rules.stock_size)
+        return rows * games.rules.stock_size
+
+    return loop
 
 
 def open_spiel() -> Loop:

@@ -21,8 +21,8 @@ def command(
         typer.Option(
             "--part",
             metavar="NAME",
-            help="steps, start, memory, scaling, training or all. May be repeated.",
-            show_default="the first three",
+            help="steps, batch, start, memory, scaling, training or all. May be repeated.",
+            show_default="the first four",
         ),
     ] = None,
     rounds: Annotated[int, typer.Option(metavar="N", help="Turns to take the median of.")] = 9,
@@ -32,7 +32,7 @@ def command(
     """Measure speed, start-up time and memory, beside OpenSpiel's solitaire and CartPole."""
     from ..bench.measures import PARTS, has_peer
 
-    asked = [one_of("--part", part, [*PARTS, "all"]) for part in parts or list(PARTS)[:3]]
+    asked = [one_of("--part", part, [*PARTS, "all"]) for part in parts or list(PARTS)[:4]]
     rounds = whole_number("--rounds", rounds, 1, 10_000)
     seconds = finite_number("--seconds", seconds, positive=True)
     names = [name for name in PARTS if name in asked or "all" in asked]
@@ -53,7 +53,7 @@ def _processor() -> str:
 
 def _line(result: dict[str, Any]) -> str:
     value = f"{result['value']:,.{0 if result['unit'] == 'steps/s' else 2}f}"
-    line = f"{result['game'] or 'any game':18}{result['what']:25}{value:>11} {result['unit']}"
+    line = f"{result['game'] or 'any game':18}{result['what']:37}{value:>11} {result['unit']}"
     if "ratio" in result:
         line += f"{result['ratio']:7.2f}x {result['against']} ({result['against_value']:,.0f})"
     return line
