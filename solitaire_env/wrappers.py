@@ -55,13 +55,24 @@ class _Layout:
         return {self.observation_key: observation, self.mask_key: mask.astype(self.dtype)}
 
 
+def _mask_in(info: Any) -> NDArray[Any]:
+    mask = info.get("action_mask") if isinstance(info, dict) else None
+    if not isinstance(mask, np.ndarray):
+        raise SolitaireError(
+            'there is no NumPy array in info["action_mask"]: add wrappers that convert the info, '
+            "such as NumpyToTorch and DictInfoToList, after this one"
+        )
+    return mask
+
+
 class MaskInObservation(
     gym.Wrapper[dict[str, Any], Any, Any, Any], gym.utils.RecordConstructorArgs
 ):
     """Observations become `{observation_key: observation, mask_key: mask}`.
 
     `library` is "rllib", "tianshou" or "torchrl", and sets the two keys and the mask's dtype.
-    The keywords override it one by one.
+    The keywords override it one by one. Add it after any wrapper that changes observations, and
+    before any that converts the info, such as `NumpyToTorch`.
     """
 
     def __init__(
@@ -91,12 +102,12 @@ class MaskInObservation(
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """Reset the env, and add the mask to its observation."""
         observation, info = self.env.reset(seed=seed, options=options)
-        return self._layout.join(observation, info["action_mask"]), info
+        return self._layout.join(observation, _mask_in(info)), info
 
     def step(self, action: Any) -> tuple[dict[str, Any], Any, bool, bool, dict[str, Any]]:
         """Step the env, and add the mask to its observation."""
         observation, reward, terminated, truncated, info = self.env.step(action)
-        observation = self._layout.join(observation, info["action_mask"])
+        observation = self._layout.join(observation, _mask_in(info))
         return observation, reward, terminated, truncated, info
 
 
@@ -142,5 +153,5 @@ class VectorMaskInObservation(VectorWrapper):
 
     def _join(self, observations: Any, info: dict[str, Any]) -> dict[str, Any]:
         # After a partial reset, Gymnasium's own vector envs give masks for the reset rows alone.
-        np.copyto(self._masks, info["action_mask"], where=info["_action_mask"][:, None])
+        np.copyto(self._masks, _mask_in(info), where=info["_action_mask"][:, None])
         return self._layout.join(observations, self._masks)

@@ -120,6 +120,6 @@ def test_the_engine_stays_within_its_arrays(tmp_path):
     assert script(overrun, env=checked) == "caught"
 
     files = ["test_against_reference.py", "test_env.py", "test_vector_env.py", "test_batch.py"]
-    files += ["test_kernel_safety.py"]
+    files += ["test_interrupts.py", "test_kernel_safety.py"]
     options = ["-q", "-p", "no:cacheprovider", "-k", "not checker"]
     assert " passed" in python("-m", "pytest", *options, *files, cwd=TESTS, env=checked)
