@@ -1,5 +1,6 @@
 """Machine operations that Numba lacks. LLVM lowers each to what the processor has."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -60,7 +61,8 @@ def short_loop(_: Any) -> Any:
     def emit(context: Any, builder: Any, *_: Any) -> None:
         nothing = builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
         for attribute in ("convergent", "readnone", "nounwind"):
-            nothing.attributes.add(attribute)
+            with contextlib.suppress(ValueError):  # older llvmlite does not know the first
+                nothing.attributes.add(attribute)
 
     return types.void(), emit
 
