@@ -65,8 +65,8 @@ class Review:
     def from_dict(cls, values: Mapping[str, Any]) -> "Review":
         """The review that `to_dict` or a line of `solitaire review --json` describes."""
         fields = {f.name: values[f.name] for f in dataclasses.fields(cls) if f.name in values}
-        moves = {key: Move.parse(fields[key]) for key in ("move", "better") if fields.get(key)}
-        return cls(**fields | moves)
+        fields |= {key: Move.parse(fields[key]) for key in ("move", "better") if fields.get(key)}
+        return cls(**fields)
 
     def __str__(self) -> str:
         text = self._story()
