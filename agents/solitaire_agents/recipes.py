@@ -52,15 +52,6 @@ class PolicyRecipe(Recipe):
     move_cost: float = 2e-4
     value_weight: float = 0.5
     decay: float = 1.0  # the last share of the run, over which the learning rate falls
-    coach: str = ""  # a search agent; see training/coaching.py
-
-    @property
-    def is_taught(self) -> bool:
-        return bool(self.coach)
-
-    def check(self, rules: Rules) -> None:
-        if self.coach and not rules.stock_size:
-            raise SolitaireError(f"{rules} has no stock, and a coach only helps with one")
 
     def rate_at(self, remaining: float) -> float:
         """The learning rate when this share of the run is left."""
@@ -77,6 +68,15 @@ class PolicyRecipe(Recipe):
 class PPORecipe(PolicyRecipe):
     learner = "ppo:PPOLearner"
     layers: tuple[int, int] = (64, 32)
+    coach: str = ""  # a search agent; see training/coaching.py
+
+    @property
+    def is_taught(self) -> bool:
+        return bool(self.coach)
+
+    def check(self, rules: Rules) -> None:
+        if self.coach and not rules.stock_size:
+            raise SolitaireError(f"{rules} has no stock, and a coach only helps with one")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -103,14 +103,13 @@ class GraphRecipe(PolicyRecipe):
 
     @property
     def is_taught(self) -> bool:
-        return bool(self.coach or self.teacher or self.dead_ends)
+        return bool(self.teacher or self.dead_ends)
 
     def check(self, rules: Rules) -> None:
-        super().check(rules)
         if self.dead_ends and rules.stock_size:
             raise SolitaireError(f"{rules} has a stock, and dead_ends needs every card in view")
-        if self.teacher and (self.coach or self.dead_ends):
-            raise SolitaireError("a teacher goes with neither a coach nor dead_ends")
+        if self.dead_ends and self.teacher:
+            raise SolitaireError("set teacher or dead_ends, not both")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -158,8 +157,11 @@ POLICIES = {
             decay=0.67,
         ),
         {
+            "rounds": 3,
             "envs": 256,
-            "gamma": 0.99,
+            "batch": 256,
+            "learning_rate": 2e-3,
+            "gamma": 0.995,
             "gae_lambda": 0.8,
             "entropy": 0.005,
             "value_weight": 1.0,

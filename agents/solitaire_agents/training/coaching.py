@@ -62,8 +62,6 @@ class Coached(VecEnvWrapper):
 
     def _judge(self, observations: Any) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """Each row's value, as a logit, and whether it has a card to draw."""
-        if isinstance(observations, dict):
-            observations = observations["flat"]
         counts, layers = self._lister.contexts(observations), self._layers
         sums = counts.astype(np.float32) @ layers["first"] + layers["first_bias"]
         hidden = np.maximum(sums, 0) @ layers["hidden"].T + layers["hidden_bias"]

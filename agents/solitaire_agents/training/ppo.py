@@ -12,13 +12,12 @@ from stable_baselines3.common.utils import ConstantSchedule
 
 from ..baselines.table import from_weights
 from ..evaluation.evaluate import evaluate
-from ..recipes import GraphRecipe, PolicyRecipe
+from ..recipes import PolicyRecipe, PPORecipe
 from ..sb3.models import load_layers, new_env, new_model
 from ..storage.weights import Weights
 from .coaching import Coached, search_layers
 from .hardware import check_memory
 from .learner import TrainStats
-from .lessons import WithFlat
 from .settings import Settings
 
 
@@ -53,8 +52,7 @@ class PPOLearner:
     def _new_model(self, settings: Settings, seed: int, device: torch.device) -> MaskablePPO:
         rules, recipe = settings.rules, self._recipe
         env: Any = new_env(rules, recipe, deals=settings.deals)
-        if recipe.coach:
-            env = WithFlat(settings, recipe) if isinstance(recipe, GraphRecipe) else env
+        if isinstance(recipe, PPORecipe) and recipe.coach:
             env = Coached(env, rules, search_layers(recipe.coach, rules), recipe.move_cost)
         return new_model(rules, settings.policy, recipe, env, seed=seed, device=device)
 
@@ -63,10 +61,6 @@ class PPOLearner:
 
     def start_from(self, weights: Weights) -> None:
         load_layers(self.network, weights)
-        if isinstance(self._recipe, GraphRecipe) and self._recipe.coach:
-            # A coached episode is one turn. A critic of whole games would make drawing look fatal.
-            for tensor in self.network.get_submodule("net.value.2").parameters():
-                torch.nn.init.zeros_(tensor)
 
     def score(self, weights: Weights, deals: range) -> tuple[float, float]:
         report = evaluate(self._rules, from_weights("validation", weights), deals)
