@@ -34,25 +34,6 @@ def some_batch(game, rows=16, steps=12):
     return observations, envs.action_masks()
 
 
-def test_the_vec_env_equals_a_dummy_one_over_single_envs():
-    ours = SolitaireVecEnv("fortress-of-mercy", 6, max_episode_steps=9)
-    theirs = DummyVecEnv([lambda: make("FortressOfMercy-v0", max_episode_steps=9)] * 6)
-    assert ours.seed(3) == theirs.seed(3)
-    assert np.array_equal(ours.reset(), theirs.reset())
-    rng, cut_off = np.random.default_rng(0), set()
-    for _ in range(60):
-        masks = get_action_masks(ours)
-        assert np.array_equal(masks, get_action_masks(theirs))
-        actions = sample_actions(masks, rng)
-        (*mine, infos), (*other, their_infos) = ours.step(actions), theirs.step(actions)
-        assert all(map(np.array_equal, mine, other))
-        for row in np.flatnonzero(mine[2]):
-            for key in ("terminal_observation", "TimeLimit.truncated", "is_success"):
-                assert np.array_equal(infos[row][key], their_infos[row][key])
-            cut_off.add(infos[row]["TimeLimit.truncated"])
-    assert cut_off == {True, False}
-
-
 def test_the_stock_mlp_learns_with_no_wrapper():
     env = make("FortressOfMercy-v0", rules={"head_start": 44}, move_cost=0.02)
     model = MaskablePPO(

@@ -26,6 +26,8 @@ class Follower:
         self._greedy = Greedy().start(rules)
         self._actions: dict[bytes, int] = {}  # by observation, for each position of the line
         self._given_up = False
+        #: Whether the last action was `greedy`'s because the line's own was masked.
+        self.was_blocked = False
 
     def __call__(self, observation: NDArray[Any], mask: NDArray[Any]) -> int:
         mask = checked_masks(mask, (self._encoding.numbering.size,))
@@ -35,6 +37,7 @@ class Follower:
             self._actions = self._actions_along_line(self._encoding.kind.read(observation))
             self._given_up = not self._actions
             action = next(iter(self._actions.values()), None)
+        self.was_blocked = action is not None and not mask[action]
         if action is not None and mask[action]:
             return action
         self._actions = {}

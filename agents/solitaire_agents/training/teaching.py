@@ -28,6 +28,7 @@ from .settings import Settings
 
 # The solver's limits. A win that takes longer to find is seldom one that a policy can learn.
 _ENDGAME_STATES, _OPEN_STATES = 3000, 20_000
+_NO_LABEL = -1
 
 
 def _line_finder(rules: Rules, recipe: GraphRecipe) -> Callable[[Array], list[int]]:
@@ -50,13 +51,16 @@ class _Labelled(WithFlat):
         self._rules, self._find_line = settings.rules, _line_finder(settings.rules, recipe)
         self._teachers = [Follower(self._rules, self._find_line) for _ in range(recipe.envs)]
         self._own_moves, self._rng = recipe.own_moves, np.random.default_rng(seed)
-        self.labels: list[list[int]] = []
+        self.labels: list[NDArray[np.int64]] = []
 
     def step_async(self, actions: NDArray[Any]) -> None:
         rows = zip(self._teachers, self.flat_observations, self.flat.action_masks(), strict=True)
-        self.labels.append([teacher(observation, mask) for teacher, observation, mask in rows])
-        own = self._rng.random(len(actions)) < self._own_moves
-        super().step_async(np.where(own, actions, self.labels[-1]))
+        labels = np.array([teacher(observation, mask) for teacher, observation, mask in rows])
+        # Where the teacher would take back the pupil's move, the mask leaves it with no good label.
+        labels[[teacher.was_blocked for teacher in self._teachers]] = _NO_LABEL
+        self.labels.append(labels)
+        own = (self._rng.random(len(actions)) < self._own_moves) | (labels == _NO_LABEL)
+        super().step_async(np.where(own, actions, labels))
 
     def step_wait(self) -> VecEnvStepReturn:
         stepped = super().step_wait()
@@ -74,7 +78,9 @@ class _Imitator(Pupil):
         super().train()
 
     def _policy_loss(self, batch: Any, log_probs: torch.Tensor) -> torch.Tensor:
-        return -log_probs.gather(1, batch.actions.long()).mean()
+        return torch.nn.functional.nll_loss(
+            log_probs, batch.actions.long().flatten(), ignore_index=_NO_LABEL, reduction="sum"
+        ) / len(log_probs)
 
 
 class TaughtLearner(PPOLearner):
