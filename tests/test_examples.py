@@ -31,7 +31,7 @@ def test_cleanrl_ppo_learns():
     pytest.importorskip("torch")
     printed = printed_by("cleanrl_ppo.py")
     rates = [float(rate) for rate in re.findall(r"steps: won ([\d.]+)%", printed)]
-    assert rates[-1] > rates[0] + 10 and wins_in(printed) > 0
+    assert rates[-1] > rates[0] + 10 and wins_in(printed) >= 250
 
 
 @pytest.mark.parametrize("game", ["fortress-of-mercy", "marie-rose"])

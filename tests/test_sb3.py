@@ -9,8 +9,6 @@ pytest.importorskip("sb3_contrib")
 
 import torch
 from sb3_contrib import MaskablePPO
-from sb3_contrib.common.maskable.utils import get_action_masks
-from stable_baselines3.common.vec_env import DummyVecEnv
 
 from solitaire_agents.kernels.layers import add_sparse_product
 from solitaire_agents.sb3 import MoveScoringBuffer, MoveScoringPolicy, SolitaireVecEnv, load_model

@@ -34,7 +34,11 @@ class Agent(Protocol):
 
 
 class BuiltIn(abc.ABC):
-    """An agent that `load_agent` returns. Each one pickles."""
+    """An agent that `load_agent` returns. Each one pickles.
+
+    One with a value function (`mlp`, `ppo`, `graph`, `search`) also has `value(rules)`, which gives
+    a callable `(observations, masks) -> values` over a batch. docs/baselines.md has their units.
+    """
 
     #: What reports call it, such as `ppo-v0`.
     name: str

@@ -16,7 +16,7 @@ from solitaire_env import Rules, SolitaireError
 from ..baselines.table import find_weights, from_weights, versioned
 from ..kernels.features import weigh
 from ..networks.candidates import CandidateLister
-from ..networks.planner import layers_of
+from ..networks.planner import layers_of, logits_of
 from ..storage.weights import read_weights
 
 _DRAW = 0
@@ -62,7 +62,5 @@ class Coached(VecEnvWrapper):
 
     def _judge(self, observations: Any) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """Each row's value, as a logit, and whether it has a card to draw."""
-        counts, layers = self._lister.contexts(observations), self._layers
-        sums = counts.astype(np.float32) @ layers["first"] + layers["first_bias"]
-        hidden = np.maximum(sums, 0) @ layers["hidden"].T + layers["hidden_bias"]
-        return np.maximum(hidden, 0) @ layers["out"] + sums[:, -1], counts[:, _STOCK] > 0
+        counts = self._lister.contexts(observations)
+        return logits_of(self._layers, counts), counts[:, _STOCK] > 0
