@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 FOLDER = Path(__file__).parents[1] / "notebooks"
-NAMES = ["1-play.ipynb", "2-train.ipynb", "3-policy.ipynb", "4-solver.ipynb"]
+NAMES = sorted(path.name for path in FOLDER.glob("*.ipynb"))
 
 
 def check_readable(notebook):
@@ -28,6 +28,17 @@ def check_readable(notebook):
 def test_the_stored_notebook_reads_without_a_kernel(name):
     check_readable(json.loads((FOLDER / name).read_text("utf-8")))
     assert (FOLDER / name).stat().st_size < 500_000
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_link_leads_to_a_file_and_a_heading(name):
+    cells = json.loads((FOLDER / name).read_text("utf-8"))["cells"]
+    prose = "".join(line for c in cells if c["cell_type"] == "markdown" for line in c["source"])
+    links = re.findall(r"\]\(([^)#]+)#?([^)]*)\)", prose)
+    assert links
+    for path, anchor in links:
+        headings = re.findall(r"^#+ (.*)", (FOLDER / path).read_text("utf-8"), re.MULTILINE)
+        assert anchor in ["", *(heading.lower().replace(" ", "-") for heading in headings)]
 
 
 @pytest.mark.heavy

@@ -28,7 +28,11 @@ def execute(path: str | Path) -> nbformat.NotebookNode:
     notebook.metadata = nbformat.from_dict(METADATA)
     for cell in notebook.cells:
         cell.metadata = {}
-        for output in cell.get("outputs", []):
+        if cell.cell_type != "code":
+            continue
+        # What follows a widget, in HTML alone, is the picture for when its kernel has gone.
+        cell.outputs = [out for out in cell.outputs if set(out.get("data", {})) != {"text/html"}]
+        for output in cell.outputs:
             # JupyterLab shows a PNG, and no SVG, in a notebook that is not yet trusted.
             if "image/png" in output.get("data", {}):
                 output.data = {kind: output.data[kind] for kind in ("image/png", "text/plain")}

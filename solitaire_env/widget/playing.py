@@ -10,6 +10,7 @@ from ..game import Game
 from ..moves import Move
 from ..render import art
 from ..render.marks import Arrow
+from ..solver.solve import solve
 from ..support.checks import brief, finite_number
 from .hand import Hand
 from .table import Button, Description, GameLike, TableWidget, as_game, method_or_callable
@@ -117,8 +118,6 @@ class PlayWidget(TableWidget):
         self._hinted = trial.history[-1]
 
     def _verdict(self) -> str:
-        from ..solver.solve import solve
-
         solution = solve(self._game, max_seconds=self._max_seconds)
         if solution.verdict == "winnable":
             how = ", looking at the order of the stock" if solution.saw_stock else ""
