@@ -160,7 +160,7 @@ class GameBatch:
         with rows.lock:
             masks = rows.masks().view(bool)
             masks[rows.episodes["end"] != PLAYING] = False
-            sources.check_count(np.count_nonzero(masks), "successors")
+            sources.check_count(int(np.count_nonzero(masks)), "successors")
             parents, actions = np.divmod(np.flatnonzero(masks), masks.shape[1], dtype=np.int64)
             children, visited = np.empty(len(parents), EPISODE), rows.visited.take(parents)
             made = children, *visited.arrays, rows.scratch[0], np.empty(0, np.int8)

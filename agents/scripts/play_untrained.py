@@ -11,6 +11,7 @@ import gymnasium as gym
 import numpy as np
 
 from solitaire_agents import load_agent
+from solitaire_env import Rules
 
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
 parser.add_argument("--deals", type=int, default=100, help="how many to play")
@@ -22,7 +23,7 @@ for name in ("random", "greedy", "solver"):
     agent, wins = load_agent(name), 0
     for deal in range(10_000, 10_000 + args.deals):
         observation, info = env.reset(options={"deal": deal})
-        act = agent.start(env.unwrapped.rules, np.random.default_rng(0))
+        act = agent.start(Rules.named("fortress-of-mercy"), np.random.default_rng(0))
         terminated = truncated = False
         while not (terminated or truncated):
             action = act(observation, info["action_mask"])

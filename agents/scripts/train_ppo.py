@@ -15,7 +15,7 @@ parser.add_argument("--share", type=float, default=1.0, help="of the full run's 
 parser.add_argument("--deals", default="10000:11000", help="to score it on")
 args = parser.parse_args()
 
-settings = {"envs": 256, "batch": 1024, "epochs": 2, "learning_rate": 0.002}
+settings: dict[str, object] = {"envs": 256, "batch": 1024, "epochs": 2, "learning_rate": 0.002}
 if args.game == "fortress-of-mercy":
     # Plain PPO, on the reward for each card sent home.
     steps = 20_000_000

@@ -50,8 +50,6 @@ TABLE_FACTS = {
     "runs to empty": 1,
     "merci to own pile": 1,
 }
-LINKS = ("under", "over", "kind", "pile")
-MOVE_LINKS = ("moved", "uncovered", "covered", "type")
 MOVE_TYPES = ("none", "draw", "home", "build", "to empty", "merci")
 _DRAW, _HOME, _BUILD, _TO_EMPTY, _MERCI = range(1, 6)
 _SHARED_BYTES = (1 << 8 * len(_SHARED)) - 1
@@ -65,7 +63,7 @@ def _word(facts: dict[str, int], **values: Any) -> Any:
 
 def _suit_table() -> tuple[Array, Array]:
     """For each way that a suit's foundations can stand: its row, and there, each rank's facts."""
-    rows, words = np.zeros((MAX_DECKS + 1, *[14] * MAX_DECKS), np.int16), []
+    rows, words = np.zeros((MAX_DECKS + 1, *[14] * MAX_DECKS), np.int16), list[Array]()
     rank = np.arange(1, 14)
     for decks in range(1, MAX_DECKS + 1):
         tops = np.array([*combinations_with_replacement(range(13, -1, -1), decks)])

@@ -18,6 +18,7 @@ def sample_actions(masks: ArrayLike, rng: RngLike = None, *, threads: int = 1) -
     `threads` share the rows of a batch, and change no result.
     """
     rng, flags = as_generator(rng), as_flags(masks)
+    actions: Any
     if flags.ndim == 1:
         actions = lowest = pick_one(flags, rng.random())
     else:

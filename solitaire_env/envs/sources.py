@@ -129,7 +129,7 @@ def _states_shown(rules: Rules, observations: Any) -> Array:
     """The state of each observation, with the unseen cards sorted."""
     if isinstance(observations, Mapping):
         kind, given = "graph", {key: as_array(part) for key, part in observations.items()}
-        shape = np.shape(given.get("table"))[:-1]
+        shape = np.shape(given.get("table", ()))[:-1]
     else:
         given = as_array(observations)
         tokens = given.shape[-2:] == encoding_for(rules, "cards").observation_space.shape
@@ -143,7 +143,7 @@ def _states_shown(rules: Rules, observations: Any) -> Array:
         for row in range(count):
             states[row] = reader.read(take(given, row))[0]
         return states
-    flats = np.require(given, np.float32, "CW")
+    flats = np.require(given, np.float32, ("C", "W"))
     row = calls.load_flats(states, flats, np.empty(flats.shape[1], np.float32))
     if row >= 0:
         raise FormatError(f"observation {row} shows no position of {rules}: is it scaled?")

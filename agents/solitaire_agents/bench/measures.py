@@ -163,10 +163,10 @@ def scaling(rounds: int, seconds: float) -> Results:
 def training(rounds: int, seconds: float) -> Results:
     """A turn is a whole update, of a second or more, so there are at most three rounds."""
     require_extra("train", "torch", "stable_baselines3", "sb3_contrib")
-    from ..training.hardware import torch_threads
+    from ..training.hardware import tuned_torch
     from .training import learning
 
-    with torch_threads(1):
+    with tuned_torch(1):
         for game in GAMES:
             for policy in ("graph", "moves", "mlp"):
                 ours = {f"training, {policy}": learning(game, policy, stock_parts=False)}
