@@ -28,7 +28,7 @@ PPO = SHIPPED / "ppo-v0/fortress-of-mercy.npz"
 
 def moves_until(agent, position, stock_left):
     """Its moves up to the draw that leaves so many cards, started as `evaluate` starts it."""
-    env = SolitaireEnv("marie-rose", on_illegal="raise")
+    env = SolitaireEnv("marie-rose", on_illegal="raise", observation=agent.observation)
     observation, info = env.reset(options={"position": position})
     act = agent._start_at(env.game, np.random.default_rng(0))
     while len(env.game.position()["stock"]) > stock_left and not info["end"]:

@@ -40,6 +40,7 @@ __all__ = [
     "has",
     "height",
     "hosts",
+    "is_won",
     "lower_of_suit",
     "piles_accepting",
     "position_hash",
