@@ -102,7 +102,7 @@ def test_a_finished_run_goes_on_only_with_a_larger_budget(tmp_path):
 
 def test_the_best_weights_are_kept(tmp_path, monkeypatch):
     scores = iter([0.2, 0.5, 0.3, 0.4])
-    monkeypatch.setattr(loop, "_STEPS_A_VALIDATION", 1)
+    monkeypatch.setattr(loop, "_STEPS_A_BRIEF_VALIDATION", 1)
     monkeypatch.setattr(ppo.PPOLearner, "score", lambda *given: (next(scores), 0))
     run = quick(tmp_path, steps=2048)
     assert load_agent(run).card["steps"] == 1024
