@@ -15,7 +15,9 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from solitaire_agents.networks import CardGraphNet, Soap, likeliest_actions
 from solitaire_agents.sb3 import CardGraphPolicy, SolitaireVecEnv, load_model
+from solitaire_agents.training.coaching import search_layers
 from solitaire_agents.training.dead_ends import DeadEnds
+from solitaire_agents.training.regrets import Regrets
 
 FORTRESS = Rules.named("fortress-of-mercy")
 TINY = {"width": 12, "rounds": 2}
@@ -162,6 +164,44 @@ def test_a_pupil_learns_its_teachers_moves_and_its_card_says_so(tmp_path, game, 
     assert load_agent(run).card["began_by_imitation"]
     before, after = (evaluate(rules, agent, "10000:10040") for agent in (untrained, run))
     assert after.mean_cards_home > before.mean_cards_home + 4
+
+
+def test_regret_is_what_a_policy_gives_away_against_its_own_best_move():
+    rules = Rules.named("marie-rose")
+    regrets = Regrets(rules, search_layers("search", rules))
+    games = GameBatch.from_deals(rules, range(10_000, 10_064))
+    games.rollout(0, max_steps=40)
+    seen, masks = tensors(games.observe("graph") | {"flat": games.observe()}), games.masks() > 0
+    teacher = load_agent("search")
+    taught = [
+        teacher.start(rules, np.random.default_rng(0))(*row)
+        for row in zip(games.observe(), games.masks(), strict=True)
+    ]
+
+    def regret(favour):
+        logits = torch.zeros(masks.shape).masked_fill(~torch.tensor(masks), -1e9)
+        logits[range(len(games)), taught] += favour
+        return regrets.expected(seen, logits.log_softmax(1))
+
+    assert regret(0).min() >= 0 and regret(0).max() <= 1
+    assert regret(3).mean() < 0.5 * regret(0).mean() < 0.5 * regret(-3).mean()
+    assert not regret(30).any()  # with one likely move there is nothing to compare
+
+
+def test_regret_changes_what_a_pupil_learns(tmp_path):
+    def logits(weight):
+        small = TINY | {"teacher": "search", "teacher_width": 20, "envs": 8, "regret": weight}
+        run = train(
+            "marie-rose",
+            policy="graph",
+            steps=256,
+            out=tmp_path / str(weight),
+            hyperparameters=small,
+        )
+        games = GameBatch.from_deals("marie-rose", [10_000])
+        return load_agent(run)._logits(games.rules, games.observe("graph"), games.masks())
+
+    assert not np.allclose(logits(0), logits(50))
 
 
 def test_a_dead_end_is_a_move_after_which_the_solver_soon_runs_out():

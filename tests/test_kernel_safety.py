@@ -56,6 +56,10 @@ def test_the_planner_and_the_features_on_any_rules(start):
         states = board.clone(state_of(game))
         planner.play_to_last_draw(states, luck)
         assert len(board.stock_of(states)) == stock - len(luck)
+        encoding = Encoding(game.rules)
+        every = np.ones(encoding.numbering.size, bool)
+        judged = planner.judge(encoding.numbering.blocks, state_of(game), every)
+        assert not judged[encoding.mask(game) == 0].any()
         for move in board.to_moves(state_of(game), planner.plan(state_of(game))):
             game.play(move)
         assert len(game.position()["stock"]) == stock - 1

@@ -180,6 +180,7 @@ def test_nothing_is_overwritten(tmp_path):
         ("--set gamma=2", "from 0 to 1"),
         ("--set layers=3", "two widths"),
         ("--set coach=search", "no stock"),
+        ("--policy graph --set regret=1", "needs a teacher"),
         ("--device abacus", "cannot use the device"),
         ("--resume", "not a run's folder"),
         ("--start-from nothing", "no model"),

@@ -87,6 +87,7 @@ class GraphRecipe(PolicyRecipe):
     teacher: str = ""  # a search agent; see training/teaching.py
     teacher_width: int = 300
     own_moves: float = 0.3  # the share of moves that the pupil plays
+    regret: float = 0.0  # the weight of a second loss; see training/regrets.py
     dead_ends: float = 0.0  # the weight of a second loss; see training/dead_ends.py
 
     def least_memory(self, rules: Rules) -> int:
@@ -110,6 +111,8 @@ class GraphRecipe(PolicyRecipe):
             raise SolitaireError(f"{rules} has a stock, and dead_ends needs every card in view")
         if self.dead_ends and self.teacher:
             raise SolitaireError("set teacher or dead_ends, not both")
+        if self.regret and not (self.teacher and rules.stock_size):
+            raise SolitaireError("regret needs a teacher, and a game with a stock")
 
 
 @dataclasses.dataclass(frozen=True)

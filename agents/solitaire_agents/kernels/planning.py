@@ -4,6 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from solitaire_env.engine.actions import move_of
 from solitaire_env.engine.jit import arithmetic, helper, inline, kernel
 from solitaire_env.engine.machine import (
     clear_items,
@@ -60,6 +61,7 @@ _CROWDS = 1 << 12
 # Runs can be rearranged in countless ways that uncover nothing. So a position waits longer to be
 # expanded, by this much of a logit for each doubling of those found before that look like it.
 _CROWDING = 0.12
+_MOVE_COST = 0.005  # in logits, so that of two ways to one position the shorter is worth more
 SCRATCH = np.dtype(
     [
         ("work", WORK),
@@ -220,6 +222,42 @@ def plan_turn(
         length = _send_safe_cards_home(s, moves, length + 1)
     moves[length] = DRAW_MOVE
     return length + 1
+
+
+@kernel
+def judge_actions(
+    nets: Array,
+    scratches: Array,
+    nodes: Array,
+    heap: Array,
+    table: Array,
+    moves: Array,
+    width: int,
+    numberings: Array,
+    states: Array,
+    asked: Array,
+    values: Array,
+) -> None:
+    """Write to `values` the best that the rest of the turn reaches after each `asked` action.
+
+    Where a card can safely go home first, the order of the moves matters little: it writes nothing.
+    """
+    if safe_move(states[0]) != NO_MOVE:
+        return
+    prepare(states[0], scratches[0].work)
+    for action in range(len(asked)):
+        move = move_of(numberings[0], states[0], action) if asked[action] else NO_MOVE
+        if move == NO_MOVE:
+            continue
+        nodes[0].state = states[0]
+        more = i64(move != DRAW_MOVE)
+        if more:
+            play(nodes[0].state, move)
+        node, _ = _search(nets[0], scratches[0], nodes, heap, table, moves, more * width)
+        values[action] = nodes[node].value - _MOVE_COST * more
+        while node:
+            values[action] -= _MOVE_COST
+            node = i64(nodes[node].parent)
 
 
 @kernel

@@ -62,6 +62,13 @@ class Planner:
         with self._searching:
             return self._moves[: planning.plan_turn(*self._memory, states)].tolist()
 
+    def judge(self, numberings: Array, states: Array, asked: Array) -> NDArray[np.float32]:
+        """A logit for each `asked` action, as `planning.judge_actions` describes, and else 0."""
+        values = np.zeros(len(asked), np.float32)
+        with self._searching:
+            planning.judge_actions(*self._memory, numberings, states, asked, values)
+        return values
+
     def play_to_last_draw(self, states: Array, luck: NDArray[np.float64]) -> NDArray[np.uint8]:
         """Play out the stock for training, as `planning.play_to_last_draw` describes.
 

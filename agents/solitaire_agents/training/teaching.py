@@ -24,6 +24,7 @@ from ..sb3.models import new_model
 from .coaching import search_layers
 from .lessons import Pupil, WithFlat
 from .ppo import PPOLearner
+from .regrets import Regrets
 from .settings import Settings
 
 # The solver's limits. A win that takes longer to find is seldom one that a policy can learn.
@@ -71,6 +72,8 @@ class _Labelled(WithFlat):
 
 class _Imitator(Pupil):
     env: _Labelled
+    regrets: Regrets | None
+    weight: float
 
     def train(self) -> None:
         self.rollout_buffer.actions[..., 0] = self.env.labels
@@ -78,9 +81,13 @@ class _Imitator(Pupil):
         super().train()
 
     def _policy_loss(self, batch: Any, log_probs: torch.Tensor) -> torch.Tensor:
-        return torch.nn.functional.nll_loss(
-            log_probs, batch.actions.long().flatten(), ignore_index=_NO_LABEL, reduction="sum"
-        ) / len(log_probs)
+        labels = batch.actions.long().flatten()
+        loss = torch.nn.functional.nll_loss(
+            log_probs, labels, ignore_index=_NO_LABEL, reduction="sum"
+        )
+        if self.regrets:
+            loss = loss + self.weight * self.regrets.expected(batch.observations, log_probs).sum()
+        return loss / len(labels)
 
 
 class TaughtLearner(PPOLearner):
@@ -88,4 +95,8 @@ class TaughtLearner(PPOLearner):
         rules, recipe = settings.rules, settings.recipe
         assert isinstance(recipe, GraphRecipe)
         env = _Labelled(settings, recipe, seed)
-        return new_model(rules, settings.policy, recipe, env, _Imitator, seed=seed, device=device)
+        model = new_model(rules, settings.policy, recipe, env, _Imitator, seed=seed, device=device)
+        model.weight = recipe.regret
+        layers = search_layers(recipe.teacher, rules)
+        model.regrets = Regrets(rules, layers) if recipe.regret else None
+        return model

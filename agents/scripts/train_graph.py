@@ -1,0 +1,40 @@
+"""Trains the `graph` agent, which learns from plain facts about the cards.
+
+    python agents/scripts/train_graph.py --game fortress-of-mercy
+
+The network is `CardGraphNet`. Each stage starts from the weights of the one before, and changes
+the settings of `--policy graph` that docs/training.md lists.
+"""
+
+import argparse
+
+from solitaire_agents import compare, train
+
+parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+parser.add_argument("--game", choices=["fortress-of-mercy", "marie-rose"], default="marie-rose")
+parser.add_argument("--share", type=float, default=1.0, help="of the full run's steps")
+parser.add_argument("--deals", default="10000:11000", help="to score it on")
+args = parser.parse_args()
+
+stages: list[tuple[int, dict[str, object]]]
+if args.game == "fortress-of-mercy":
+    # Plain PPO learns the game. Then a second loss steers it away from moves that a short search
+    # shows to be dead ends, which the reward would only reveal much later.
+    warned = {"dead_ends": 3, "envs": 256, "batch": 256, "learning_rate": 0.0018}
+    stages = [(900_000, {}), (5_000_000, {**warned, "decay": 0.9, "entropy": 0.005})]
+else:
+    # The luck of the draw swamps one move's effect on the game, so the `search` agent teaches. The
+    # policy first copies its moves, and then also learns how much each of its own gives away.
+    taught = {"teacher": "search", "rounds": 4, "value_weight": 0.25}
+    judged = {"regret": 20, "teacher_width": 150, "own_moves": 0.5, "gamma": 0.99}
+    stages = [
+        (210_000, {**taught, "learning_rate": 0.003}),
+        (600_000, {**taught, **judged, "envs": 128, "batch": 128, "decay": 1}),
+    ]
+
+run = None
+for steps, settings in stages:
+    steps = round(steps * args.share)
+    run = train(args.game, policy="graph", steps=steps, start_from=run, hyperparameters=settings)
+
+print(compare(args.game, {"yours": run, "shipped": "graph-v0"}, args.deals))
