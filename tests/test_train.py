@@ -49,7 +49,8 @@ def test_a_run_learns_and_leaves_its_record(tmp_path):
 
     assert run.settings["versions"]["torch"] and run.settings["hyperparameters"]["envs"] == 64
     assert run.history["steps"][-1] >= 40_000 and (np.diff(run.history["steps"]) > 0).all()
-    assert run.history["validation_win_rate"][-1] == evaluate(rules, run, "11000:11100").win_rate
+    best = np.nanmax(run.history["validation_win_rate"])
+    assert best == evaluate(rules, run, "11000:11100").win_rate
     assert len(run.history.plot().axes) == 2
 
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
