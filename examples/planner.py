@@ -13,7 +13,8 @@ from solitaire_agents import compare, load_agent
 from solitaire_env import End, GameBatch, Rules
 
 DRAW = 0  # the action
-BEAM, TURN_STEPS = 6, 20  # with a stock: positions kept at each depth, and the greatest depth
+BEAM, TURN_STEPS = 48, 40  # with a stock: positions kept at each depth, and the greatest depth
+PATIENCE = 3  # moves past the best position found, after which the policy may end the search
 COPIES, GAME_STEPS = 64, 300  # without one: games played out, and the most moves in each
 
 
@@ -36,20 +37,23 @@ class PlannedGame:
 
     def best_turn(self, beam: GameBatch) -> list[int]:
         """A beam search for the highest-valued position in which to draw."""
-        [best], best_line, lines = self.value(beam.observe(), beam.masks()), [], [[]]
+        met = self.value(beam.observe(), beam.masks())  # the values of all positions kept so far
+        best, best_line, lines = met[0], [], [[]]
         for depth in range(TURN_STEPS):
-            [advice] = self.policy(beam.observe()[:1], beam.masks()[:1])
+            [advice] = self.policy(beam[:1].observe(), beam[:1].masks())
             parents, actions, children = beam.successors()
             # The card that a draw turns is only a guess, so the search never goes past one.
-            moves = np.flatnonzero(actions != DRAW)
-            if not len(moves) or (advice == DRAW and depth > len(best_line) + 1):
+            moves = actions != DRAW
+            if not moves.any() or (advice == DRAW and depth > len(best_line) + PATIENCE):
                 break
-            values = self.value(children.observe()[moves], children.masks()[moves])
-            # The policy's move leads the beam. Equal values are as a rule the same position.
-            advised = (parents[moves] == 0) & (actions[moves] == advice)
-            kept = np.unique(-(values + advised), return_index=True)[1][:BEAM]
-            beam, values = children[moves[kept]], values[kept]
-            lines = [[*lines[parents[child]], actions[child]] for child in moves[kept]]
+            parents, actions, children = parents[moves], actions[moves], children[moves]
+            values = self.value(children.observe(), children.masks())
+            # The policy's move leads the beam, and positions met before come last. Equal values
+            # are as a rule the same position.
+            ranks = values + 3 * ((parents == 0) & (actions == advice)) - np.isin(values, met)
+            kept = np.unique(-ranks, return_index=True)[1][:BEAM]
+            beam, values, met = children[kept], values[kept], np.append(met, values[kept])
+            lines = [[*lines[parents[child]], actions[child]] for child in kept]
             if values.max() > best:
                 best, best_line = values.max(), lines[values.argmax()]
         return [*best_line, DRAW]
