@@ -26,10 +26,11 @@ else:
     # The luck of the draw swamps one move's effect on the game, so the `search` agent teaches. The
     # policy first copies its moves, and then also learns how much each of its own gives away.
     taught = {"teacher": "search", "rounds": 4, "value_weight": 0.25}
-    judged = {"regret": 20, "teacher_width": 150, "own_moves": 0.5, "gamma": 0.99}
+    judged = {**taught, "teacher_width": 150, "gamma": 0.99, "envs": 128, "batch": 128, "decay": 1}
     stages = [
         (210_000, {**taught, "learning_rate": 0.003}),
-        (600_000, {**taught, **judged, "envs": 128, "batch": 128, "decay": 1}),
+        (600_000, {**judged, "regret": 20, "own_moves": 0.5}),
+        (2_000_000, {**judged, "regret": 50, "own_moves": 0.7}),
     ]
 
 run = None
