@@ -28,7 +28,7 @@ RUNS = {
     "run-search-1": (TINY, "search", 256, {"games": 4, "batch": 16, "width": 20}),
 }
 #: Released weights by game, and how many games of each are kept.
-AGENTS = {"mlp-v0": 2, "ppo-v0": 2, "search-v0": 1}
+AGENTS = {"graph-v0": 2, "mlp-v0": 2, "ppo-v0": 2, "search-v0": 1}
 
 
 def command(*words):
