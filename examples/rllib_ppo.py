@@ -76,6 +76,7 @@ def main() -> None:
     args = parser.parse_args()
 
     rules = Rules.named(args.game, head_start=args.head_start)
+    torch.set_num_threads(1)  # more would fight the runners for cores, and the network is small
     ray.init(args.ray)
     register_env("solitaire", make_env)
     algorithm = (
