@@ -218,7 +218,7 @@ def test_next_cards_give_every_draw_of_several_decks():
 @pytest.mark.parametrize("mode", ["vector_entry_point", "sync"])
 def test_from_env_takes_any_vector_env_and_leaves_it_alone(mode, kind):
     envs, observations, info = under_way(observation=kind, vectorization_mode=mode)
-    twin = copy.deepcopy(envs)
+    twin, _, _ = under_way(observation=kind, vectorization_mode=mode)
     games = GameBatch.from_env(VectorMaskInObservation(envs), 0)
     assert_same((games.observe(kind), games.masks()), (observations, info["action_mask"]))
     games.rollout(0, 10)
@@ -254,7 +254,7 @@ def test_rows_are_chosen_as_in_numpy_and_are_independent(rows):
     games = GameBatch.from_env(under_way()[0], 0)
     before, chosen = everything(games), games[rows]
     for got, whole in zip(everything(chosen), before, strict=True):
-        assert np.array_equal(got, np.array(whole)[rows])
+        assert np.array(got).tolist() == np.array(whole)[rows].tolist()
     chosen.rollout(0, 20)
     assert_same(everything(games), before)
 

@@ -161,5 +161,7 @@ def _finish_panel(axes: "Axes", rules: Rules, legend: dict[str, Any], x: str, y:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(alpha=0.3)
     axes.spines[["top", "right"]].set_visible(False)
-    for text in axes.legend(legend.values(), legend, frameon=False, fontsize="small").get_texts():
-        text.set_parse_math(False)
+    # Given as labels, names that begin with an underscore would be dropped by Matplotlib 3.8.
+    box = axes.legend(legend.values(), [""] * len(legend), frameon=False, fontsize="small")
+    for text, name in zip(box.get_texts(), legend, strict=True):
+        text.set(text=name, parse_math=False)
