@@ -9,7 +9,7 @@ from typing import Any
 from solitaire_agents import evaluate, train
 from solitaire_env import Rules
 
-LADDERS = {"fortress-of-mercy": (4, 12, 20), "marie-rose": (48, 72, 96)}
+LADDERS = {"fortress-of-mercy": (4, 12, 20), "marie-rose": (24, 48, 72)}
 STEPS, DEALS = 200_000, "10000:10200"
 
 
