@@ -32,10 +32,7 @@ _ENDGAME_STATES, _OPEN_STATES = 3000, 20_000
 _NO_LABEL = -1
 
 
-def _line_finder(rules: Rules, recipe: GraphRecipe) -> Callable[[Array], list[int]]:
-    layers = search_layers(recipe.teacher, rules)
-    planner = Planner(layers, recipe.teacher_width) if layers else None
-
+def _line_finder(rules: Rules, planner: Planner | None) -> Callable[[Array], list[int]]:
     def find_line(states: Array) -> list[int]:
         if planner and states["stock"][0]:
             return planner.plan(states)
@@ -47,9 +44,11 @@ def _line_finder(rules: Rules, recipe: GraphRecipe) -> Callable[[Array], list[in
 class _Labelled(WithFlat):
     """Keeps the teacher's action for each step in `labels`, and mostly plays it."""
 
-    def __init__(self, settings: Settings, recipe: GraphRecipe, seed: int) -> None:
+    def __init__(
+        self, settings: Settings, recipe: GraphRecipe, planner: Planner | None, seed: int
+    ) -> None:
         super().__init__(settings, recipe)
-        self._rules, self._find_line = settings.rules, _line_finder(settings.rules, recipe)
+        self._rules, self._find_line = settings.rules, _line_finder(settings.rules, planner)
         self._teachers = [Follower(self._rules, self._find_line) for _ in range(recipe.envs)]
         self._own_moves, self._rng = recipe.own_moves, np.random.default_rng(seed)
         self.labels: list[NDArray[np.int64]] = []
@@ -94,9 +93,10 @@ class TaughtLearner(PPOLearner):
     def _new_model(self, settings: Settings, seed: int, device: torch.device) -> MaskablePPO:
         rules, recipe = settings.rules, settings.recipe
         assert isinstance(recipe, GraphRecipe)
-        env = _Labelled(settings, recipe, seed)
+        layers = search_layers(recipe.teacher, rules)
+        planner = Planner(layers, recipe.teacher_width) if layers else None
+        env = _Labelled(settings, recipe, planner, seed)
         model = new_model(rules, settings.policy, recipe, env, _Imitator, seed=seed, device=device)
         model.weight = recipe.regret
-        layers = search_layers(recipe.teacher, rules)
         model.regrets = Regrets(rules, layers) if recipe.regret else None
         return model
