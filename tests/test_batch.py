@@ -254,7 +254,8 @@ def test_rows_are_chosen_as_in_numpy_and_are_independent(rows):
     games = GameBatch.from_env(under_way()[0], 0)
     before, chosen = everything(games), games[rows]
     for got, whole in zip(everything(chosen), before, strict=True):
-        assert np.array(got).tolist() == np.array(whole)[rows].tolist()
+        got, wanted = np.array(got), np.array(whole)[rows]
+        assert got.shape == wanted.shape and got.tolist() == wanted.tolist()
     chosen.rollout(0, 20)
     assert_same(everything(games), before)
 
