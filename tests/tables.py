@@ -1,4 +1,4 @@
-"""Positions for the tests of pictures and widgets."""
+"""Positions that several tests share."""
 
 from solitaire_env import Game, Rules
 
@@ -40,3 +40,7 @@ def thrown_away():
     """A won ending, lost by its second move: only the merci can free the ten of spades."""
     start = endgame("fortress-of-mercy", "TS KS JS", "QS KH", piles=(26, 26), runs=False)
     return after(start, "t2-f", "merci:QS-t1")
+
+
+def wins(game, moves):
+    return after(game, *moves).outcome == "won"

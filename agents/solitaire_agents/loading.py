@@ -12,8 +12,8 @@ from typing import Any, Literal, TypeAlias, overload
 from solitaire_env import SolitaireError
 from solitaire_env.support.checks import brief
 
-from .baselines.table import NAMES, built_in, from_file
 from .players import Agent, BuiltIn, BuiltInPolicy, Policy
+from .registry import NAMES, built_in, from_file
 from .storage.runs import find_model
 from .storage.weights import is_sb3_zip
 

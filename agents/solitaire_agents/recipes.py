@@ -66,7 +66,7 @@ class PolicyRecipe(Recipe):
 
 @dataclasses.dataclass(frozen=True)
 class PPORecipe(PolicyRecipe):
-    learner = "ppo:PPOLearner"
+    learner = "training.ppo:PPOLearner"
     layers: tuple[int, int] = (64, 32)
     coach: str = ""  # a search agent; see training/coaching.py
 
@@ -99,8 +99,8 @@ class GraphRecipe(PolicyRecipe):
     @property
     def learner(self) -> str:
         if self.teacher:
-            return "teaching:TaughtLearner"
-        return "dead_ends:WarnedLearner" if self.dead_ends else "ppo:PPOLearner"
+            return "graph.dagger:TaughtLearner"
+        return "graph.dead_ends:WarnedLearner" if self.dead_ends else "training.ppo:PPOLearner"
 
     @property
     def is_taught(self) -> bool:
@@ -117,7 +117,7 @@ class GraphRecipe(PolicyRecipe):
 
 @dataclasses.dataclass(frozen=True)
 class ValueRecipe(Recipe):
-    learner = "value:ValueLearner"
+    learner = "search.trainer:ValueLearner"
     width: int = 120  # a turn's search ends after this many positions with no new best
     endgame_states: int = 4000
     games: int = 32  # between updates

@@ -6,7 +6,7 @@ from typing import Any
 from ..errors import FormatError
 from ..rules import Rules, RulesLike, as_rules
 from ..support.checks import brief
-from ..support.files import PathLike, blaming, check_size, clean_text, decode, read_text
+from ..support.files import PathLike, check_size, clean_text, decode, error_context, read_text
 from .json_text import json_values, opens_as_json
 from .positions import check_position
 from .spelling import plain
@@ -21,7 +21,7 @@ def read_board(rules: RulesLike, path: PathLike) -> dict[str, Any]:
     """The checked position in a file, or on standard input for `-`."""
     rules = as_rules(rules)
     text = read_text(path, MAX_BOARD_BYTES)
-    with blaming(path):
+    with error_context(path):
         return parse_board(rules, text)
 
 
@@ -29,7 +29,7 @@ def parse_board(rules: Rules, text: str | bytes) -> dict[str, Any]:
     """The checked position that a text board or a JSON position gives."""
     if not isinstance(text, str | bytes):
         raise FormatError(f"a text board is a string, not {brief(text)}")
-    with blaming("the board"):
+    with error_context("the board"):
         check_size(len(text), MAX_BOARD_BYTES)
         data = text.encode(errors="replace") if isinstance(text, str) else text
         check_size(len(data), MAX_BOARD_BYTES)

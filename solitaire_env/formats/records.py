@@ -14,7 +14,7 @@ from ..errors import FormatError, IllegalMoveError
 from ..moves import Move
 from ..rules import Rules, as_rules
 from ..support.checks import brief
-from ..support.files import PathLike, atomic_write, blaming, check_version, read_text
+from ..support.files import PathLike, atomic_write, check_version, error_context, read_text
 from .json_text import json_values
 from .positions import check_position
 from .spelling import plain
@@ -37,7 +37,7 @@ def read_records(path: PathLike) -> list[dict[str, Any]]:
     """
     records = []
     for place, record in placed_records(path):
-        with blaming(path), blaming(place):
+        with error_context(path), error_context(place):
             play_through(record)
         records.append(record)
     return records
@@ -46,10 +46,10 @@ def read_records(path: PathLike) -> list[dict[str, Any]]:
 def placed_records(path: PathLike) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each record of a file with its place there. Their rules and moves are not yet checked."""
     text = read_text(path, MAX_RECORD_BYTES)
-    with blaming(path):
+    with error_context(path):
         for number, (line, record) in enumerate(json_values(text), 1):
             place = f"line {line}" if line == number else f"line {line}, record {number}"
-            with blaming(place):
+            with error_context(place):
                 _check_shape(record)
             yield place, record
 
@@ -67,7 +67,7 @@ def write_records(
         )
     with atomic_write(path) as file:
         for number, item in enumerate(records, 1):
-            with blaming(f"record {number}"):
+            with error_context(f"record {number}"):
                 file.write(_line(item.to_record() if isinstance(item, Recordable) else item))
 
 
@@ -115,7 +115,7 @@ def _start_of(rules: Rules, record: Mapping[str, Any]) -> tuple[Array, int | Non
     if position is None:
         deal = check_deal(deal)
         return board.dealt(rules, deal), deal
-    with blaming("start"):
+    with error_context("start"):
         start = board.from_position(rules, check_position(rules, position))
     if deal is None or (isinstance(deal, int | np.integer) and deal == -1):  # as `info` has it
         return start, None

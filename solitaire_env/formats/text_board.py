@@ -13,7 +13,7 @@ from ..cards import NAMES, RANKS, parse_card
 from ..errors import FormatError
 from ..rules import Rules
 from ..support.checks import brief
-from ..support.files import blaming
+from ..support.files import error_context
 from .positions import check_merci, check_position, foundation_under
 
 _LABELS = {
@@ -80,7 +80,7 @@ def read_text_board(rules: Rules, text: str) -> dict[str, Any]:
     reader = _Reader(rules, blank)
     for number, line in enumerate(lines, 1):
         if line := _SEPARATORS.sub(" ", line.partition("#")[0].replace("[]", " - ")).strip():
-            with blaming(f"line {number}"):
+            with error_context(f"line {number}"):
                 reader.take(number, _SPACED_CARD.sub(r"\1\2", line))
     return reader.position()
 

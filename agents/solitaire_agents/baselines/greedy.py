@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from solitaire_env import Rules
 
-from ..kernels.candidates import IS_MERCI, MOVE_FEATURES
-from ..kernels.features import weigh
-from ..networks.candidates import lister_for
+from ..counts.candidates import lister_for
+from ..counts.features import weigh
+from ..counts.moves import IS_MERCI, MOVE_FEATURES
 from ..players import BuiltInPolicy
 
 # What `greedy` gains by one more of each. The draw changes none but `stock` and `waste`.

@@ -9,7 +9,7 @@ import typer
 import solitaire_env
 from solitaire_env import Game, SolitaireError
 from solitaire_env.formats.records import placed_records
-from solitaire_env.support.files import blaming
+from solitaire_env.support.files import error_context
 
 from ..evaluation.text import labelled
 from .limits import MaxSeconds, MaxStates, search_limits
@@ -40,7 +40,7 @@ def command(
     games = []
     for place, record in placed_records(file):  # all are checked before the slow part begins
         if deal is None or record.get("deal") == deal:
-            with blaming(file), blaming(place):
+            with error_context(file), error_context(place):
                 games.append((Game.from_record(record), _player_of(record)))
     if not games:
         raise SolitaireError(f"{file} holds no record" + f" of deal {deal}" * (deal is not None))

@@ -9,7 +9,7 @@ from solitaire_env import Game, Rules, SolitaireError
 from solitaire_env.formats.boards import read_board
 from solitaire_env.formats.records import placed_records
 from solitaire_env.support.checks import whole_number
-from solitaire_env.support.files import blaming
+from solitaire_env.support.files import error_context
 
 Deal = Annotated[int | None, typer.Option(metavar="N", help="A deal's number.")]
 Board = Annotated[
@@ -36,7 +36,7 @@ def recorded_game(file: Path, number: int | None, deal: int | None) -> tuple[Gam
     game, count = None, 0
     for count, (place, record) in enumerate(placed_records(file), 1):
         if game is None and number in (None, count) and deal in (None, record.get("deal")):
-            with blaming(file), blaming(place):
+            with error_context(file), error_context(place):
                 game = Game.from_record(record)
     if game is None:
         wanted = f" {number}" * (number is not None) + f" of deal {deal}" * (deal is not None)

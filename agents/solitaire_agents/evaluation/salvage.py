@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from solitaire_env.formats.records import MAX_RECORD_BYTES
-from solitaire_env.support.files import blaming, check_size
+from solitaire_env.support.files import check_size, error_context
 
 # After a power cut, blocks that never reached the disk read as zeros. UTF-32 has three in a row.
 _HOLE = re.compile(rb"\0{4,}")
@@ -24,7 +24,7 @@ def read_damaged(path: Path, hole: str = "\n") -> str:
     """
     if not path.exists():
         return ""
-    with blaming(path):
+    with error_context(path):
         check_size(path.stat().st_size, MAX_RECORD_BYTES)
     data = _HOLE.sub(hole.encode(), path.read_bytes()).translate(None, b"\0\xfe\xff\x1a")
     return re.sub("\r\n?", "\n", data.decode(errors="replace").replace("\ufeff", ""))

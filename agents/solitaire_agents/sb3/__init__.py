@@ -4,11 +4,11 @@ from solitaire_env.support.extras import require_extra as _require_extra
 
 _require_extra("train", "torch", "stable_baselines3", "sb3_contrib")
 
-from .buffer import MoveScoringBuffer  # noqa: E402
-from .card_graph import CardGraphPolicy  # noqa: E402
+from ..common.vec_env import SolitaireVecEnv  # noqa: E402
+from ..graph.policy import CardGraphPolicy  # noqa: E402
+from ..ppo.buffer import MoveScoringBuffer  # noqa: E402
+from ..ppo.policy import MoveScoringPolicy  # noqa: E402
 from .models import load_model  # noqa: E402
-from .move_scoring import MoveScoringPolicy  # noqa: E402
-from .vec_env import SolitaireVecEnv  # noqa: E402
 
 __all__ = [
     "CardGraphPolicy",

@@ -11,14 +11,14 @@ from solitaire_env import Rules, SolitaireError
 from solitaire_env.encodings.encoding import rules_of_space
 from solitaire_env.rules import RulesLike, as_rules
 
-from ..baselines.table import find_weights, from_file
-from ..networks.soap import Soap
+from ..common.soap import Soap
+from ..common.vec_env import SolitaireVecEnv
+from ..graph.policy import CardGraphPolicy
+from ..ppo.buffer import MoveScoringBuffer
+from ..ppo.policy import MoveScoringPolicy
 from ..recipes import GraphRecipe, PolicyRecipe, PPORecipe, recipe_for
+from ..registry import find_weights, from_file
 from ..storage.weights import Weights, is_sb3_zip, read_weights
-from .buffer import MoveScoringBuffer
-from .card_graph import CardGraphPolicy
-from .move_scoring import MoveScoringPolicy
-from .vec_env import SolitaireVecEnv
 from .zips import load_zip
 
 

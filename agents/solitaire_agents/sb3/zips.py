@@ -14,7 +14,7 @@ from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.vec_env import VecNormalize
 
 from solitaire_env import FormatError, SolitaireError
-from solitaire_env.support.files import blaming
+from solitaire_env.support.files import error_context
 
 from .inputs import used_vec_normalize
 from .player import ModelAgent, ModelPolicy, model_player
@@ -39,7 +39,7 @@ def load_zip_player(path: Path) -> ModelPolicy | ModelAgent:
     # Playing needs no replay buffer, which would otherwise reserve a million observations.
     model = load_zip(path, None, {"device": "cpu", "custom_objects": {"buffer_size": 1}})
     statistics = _statistics_beside(path) if used_vec_normalize(model) else None
-    with blaming(path):
+    with error_context(path):
         return model_player(model, statistics)
 
 
@@ -64,7 +64,7 @@ def _statistics_beside(path: Path) -> VecNormalize | None:
 
 @contextlib.contextmanager
 def _reading(path: Path) -> Iterator[None]:
-    with blaming(path):
+    with error_context(path):
         try:
             yield
         except SolitaireError:

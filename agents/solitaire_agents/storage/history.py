@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_env import FormatError
-from solitaire_env.support.files import blaming, read_text, write_text
+from solitaire_env.support.files import error_context, read_text, write_text
 
 from ..figures import new_figure
 
@@ -61,7 +61,7 @@ def read_history(path: Path) -> History:
     """Also reads the file as a spreadsheet saves it, with semicolons and decimal commas."""
     lines = read_text(path, _MAX_BYTES).splitlines() if path.exists() else []
     separator = next((mark for mark in ";\t" if lines and mark in lines[0]), ",")
-    with blaming(path):
+    with error_context(path):
         try:
             rows = list(csv.DictReader(lines, delimiter=separator))
             return History(

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from solitaire_env import FormatError, SolitaireError
-from solitaire_env.support.files import blaming, check_version, read_text
+from solitaire_env.support.files import check_version, error_context, read_text
 
 from .history import History, read_history
 
@@ -59,7 +59,7 @@ def _read_settings(folder: Path) -> dict[str, Any]:
     if not path.is_file():
         raise SolitaireError(f"{folder} is not a run's folder: it has no {SETTINGS}")
     text = read_text(path, _MAX_BYTES)
-    with blaming(path):
+    with error_context(path):
         try:
             settings = json.loads(text)
         except (ValueError, RecursionError) as error:

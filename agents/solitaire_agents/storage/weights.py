@@ -16,7 +16,7 @@ from solitaire_env import FormatError, Rules
 from solitaire_env.envs.registry import env_id_for
 from solitaire_env.rules import as_rules
 from solitaire_env.support.checks import brief, finite_number
-from solitaire_env.support.files import atomic_write, blaming, check_size, check_version
+from solitaire_env.support.files import atomic_write, check_size, check_version, error_context
 
 FORMAT = 1
 MAX_BYTES = 200_000_000
@@ -76,7 +76,7 @@ def new_card(rules: Rules, policy: str, versions: tuple[int, int], **facts: Any)
 
 
 def read_weights(path: Path) -> Weights:
-    with blaming(path), path.open("rb") as file:
+    with error_context(path), path.open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
                 check_size(sum(member.file_size for member in archive.infolist()), MAX_BYTES)

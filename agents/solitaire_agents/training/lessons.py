@@ -10,9 +10,9 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn, VecEnvWrapper
 from torch import Tensor
 
+from ..common.vec_env import SolitaireVecEnv
 from ..recipes import GraphRecipe
 from ..sb3.models import new_env
-from ..sb3.vec_env import SolitaireVecEnv
 from .settings import Settings
 
 

@@ -13,10 +13,10 @@ import torch
 from torch.utils.tensorboard import SummaryWriter
 
 from solitaire_env import SolitaireError
-from solitaire_env.support.files import blaming, naming_failures, warn_if_in_use, write_text
+from solitaire_env.support.files import error_context, naming_failures, warn_if_in_use, write_text
 
-from ..baselines.table import classes_for
 from ..parallel.progress import progress_bar
+from ..registry import classes_for
 from ..storage import runs
 from ..storage.history import write_history
 from ..storage.weights import Weights, new_card, read_weights
@@ -49,10 +49,10 @@ class Training:
         # A resumed run must not replay the deals that it began with.
         entropy = [settings.seed, saved.card.get("steps", 0) if saved else 0]
         seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
-        learner = pkgutil.resolve_name(f"{__package__}.{settings.recipe.learner}")
+        learner = pkgutil.resolve_name(f"solitaire_agents.{settings.recipe.learner}")
         self._learner: Learner = learner(settings, seed, device)
         if file and saved:
-            with blaming(file):
+            with error_context(file):
                 self._progress = restore(self._learner, saved, path)
         elif start is not None:
             self._learner.start_from(start)

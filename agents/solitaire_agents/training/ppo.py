@@ -10,12 +10,12 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import ConstantSchedule
 
-from ..baselines.table import from_weights
 from ..evaluation.evaluate import evaluate
 from ..recipes import PolicyRecipe, PPORecipe
+from ..registry import from_weights
 from ..sb3.models import load_layers, new_env, new_model
+from ..search.shaping import Coached, search_layers
 from ..storage.weights import Weights
-from .coaching import Coached, search_layers
 from .hardware import check_memory
 from .learner import TrainStats
 from .settings import Settings

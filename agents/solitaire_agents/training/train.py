@@ -13,9 +13,9 @@ from solitaire_env.deals import DealsLike
 from solitaire_env.rules import RulesLike, as_rules
 from solitaire_env.support.checks import brief, whole_number
 from solitaire_env.support.extras import require_extra
-from solitaire_env.support.files import PathLike, blaming, check_writable
+from solitaire_env.support.files import PathLike, check_writable, error_context
 
-from ..baselines.table import find_weights, from_file
+from ..registry import find_weights, from_file
 from ..storage.locks import sole_writer
 from ..storage.runs import SETTINGS, Run
 from ..storage.weights import read_weights
@@ -107,7 +107,7 @@ def _resumed(
     deals: DealsLike | None,
 ) -> Settings:
     found = Run(path).settings
-    with blaming(path / SETTINGS):
+    with error_context(path / SETTINGS):
         stored = Settings.stored(found)
     if minutes is None and steps is None:
         minutes, steps = stored.minutes, stored.steps

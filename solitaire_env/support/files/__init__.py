@@ -1,6 +1,14 @@
 """Reading and writing the files that users name."""
 
-from .reading import PathLike, blaming, check_size, check_version, clean_text, decode, read_text
+from .reading import (
+    PathLike,
+    check_size,
+    check_version,
+    clean_text,
+    decode,
+    error_context,
+    read_text,
+)
 from .writing import (
     FileInUseError,
     atomic_write,
@@ -14,12 +22,12 @@ __all__ = [
     "FileInUseError",
     "PathLike",
     "atomic_write",
-    "blaming",
     "check_size",
     "check_version",
     "check_writable",
     "clean_text",
     "decode",
+    "error_context",
     "naming_failures",
     "read_text",
     "warn_if_in_use",

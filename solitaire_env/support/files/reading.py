@@ -18,7 +18,7 @@ _CHUNK = 1 << 20
 
 def read_text(path: PathLike, limit: int) -> str:
     """The text of a file of at most `limit` bytes, or of standard input for `-`."""
-    with blaming(path):
+    with error_context(path):
         if os.fspath(path) == "-":
             return decode(_read_at_most(sys.stdin.buffer, limit))
         with open(path, "rb") as file:
@@ -59,7 +59,7 @@ def clean_text(text: str) -> str:
 
 
 @contextlib.contextmanager
-def blaming(place: PathLike) -> Iterator[None]:
+def error_context(place: PathLike) -> Iterator[None]:
     """Put a file's name or a line's number in front of any of our errors."""
     try:
         yield

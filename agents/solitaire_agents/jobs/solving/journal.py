@@ -14,8 +14,8 @@ from solitaire_env.formats.records import RECORD_FORMAT
 from solitaire_env.rules import as_rules
 from solitaire_env.support.checks import one_of
 from solitaire_env.support.files import (
-    blaming,
     check_version,
+    error_context,
     naming_failures,
     write_text,
 )
@@ -42,7 +42,7 @@ class Journal:
             path.touch()
             # What follows a hole is the end of some line, and goes as a torn line does.
             text = read_damaged(path, hole=f"\n{_OPENING}?")
-            with blaming(path):
+            with error_context(path):
                 #: Each stored deal's line, as text.
                 self.lines = dict(_read_lines(_without_torn_lines(text), rules))
             if path.read_bytes() != self._text().encode():
@@ -80,7 +80,7 @@ def _without_torn_lines(text: str) -> str:
 def _read_lines(text: str, rules: Rules) -> Iterator[tuple[int, str]]:
     verdicts: dict[int, str] = {}
     for number, line in json_values(text):
-        with blaming(f"line {number}"):
+        with error_context(f"line {number}"):
             if not isinstance(line, dict) or not {"rules", "deal", "verdict"} <= line.keys():
                 raise FormatError("`solitaire solve` did not write this: choose another --out")
             check_version("the verdict", line.get("format"), RECORD_FORMAT)

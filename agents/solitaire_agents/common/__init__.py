@@ -1,0 +1,1 @@
+"""What the trained agents share: layers without torch, recipes, and the PPO update."""

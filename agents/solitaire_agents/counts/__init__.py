@@ -1,0 +1,1 @@
+"""Hand-made counts that describe positions and moves, for `greedy`, `ppo` and `search`."""

@@ -1,0 +1,115 @@
+"""The moves that a move-scoring network chooses among, for a batch of observations."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solitaire_env import Encoding, FormatError, Rules, SolitaireError
+from solitaire_env.engine import board
+from solitaire_env.engine.moves import MOST_MOVES
+
+from .features import WEIGHT, WORK, feature_count
+from .moves import MOVE_WEIGHT, UNREADABLE, list_candidates
+
+# Positions hold larger counts than one move changes. This brings the two to a like size.
+_CONTEXT_SCALE = 0.25
+
+
+class Candidates(NamedTuple):
+    contexts: NDArray[np.uint8]  # for each row, its position's features
+    starts: NDArray[np.int64]  # row r's candidates are starts[r]:starts[r + 1]
+    actions: NDArray[np.int64]
+    inputs: NDArray[np.int8]  # features of the move, then the change it makes to the position's
+
+    @property
+    def rows(self) -> NDArray[np.int64]:
+        """The row of each candidate."""
+        return np.repeat(np.arange(len(self.contexts)), np.diff(self.starts))
+
+    def only(self, kept: NDArray[np.bool_]) -> "Candidates":
+        """Without some candidates. Each row must keep one."""
+        starts = np.concatenate([[0], np.cumsum(kept)])[self.starts]
+        return Candidates(self.contexts, starts, self.actions[kept], self.inputs[kept])
+
+    def take(self, rows: NDArray[np.int64]) -> "Candidates":
+        counts = self.starts[rows + 1] - self.starts[rows]
+        starts = np.concatenate([[0], np.cumsum(counts)])
+        places = np.arange(starts[-1]) + np.repeat(self.starts[rows] - starts[:-1], counts)
+        return Candidates(self.contexts[rows], starts, self.actions[places], self.inputs[places])
+
+    @classmethod
+    def join(cls, parts: Sequence["Candidates"]) -> "Candidates":
+        contexts, starts, actions, inputs = zip(*parts, strict=True)
+        counts = np.concatenate([[0], *map(np.diff, starts)])
+        joined = np.concatenate
+        return cls(joined(contexts), np.cumsum(counts), joined(actions), joined(inputs))
+
+
+class CandidateLister:
+    def __init__(self, rules: Rules) -> None:
+        self.encoding = Encoding(rules)
+        weights = WEIGHT[: feature_count(rules)]
+        self.context_weights = weights * _CONTEXT_SCALE
+        self.input_weights = np.concatenate([MOVE_WEIGHT, weights])
+        self._blanks = np.repeat(board.blank(rules), 2)
+        self._each = 16  # candidates to make room for, a row; follows what batches have needed
+
+    def __call__(self, observations: Any, masks: Any) -> Candidates:
+        observations, masks = check_batch(self.encoding, observations, masks)
+        count = len(observations)
+        contexts = np.empty((count, len(self.context_weights)), np.uint8)
+        starts = np.zeros(count + 1, np.int64)
+        actions, inputs = np.empty(0, np.int64), np.empty((0, len(self.input_weights)), np.int8)
+        scratch = (board.clone(self._blanks), np.zeros(2, WORK), np.empty(MOST_MOVES, np.int32))
+        row = 0
+        while row < count:
+            done = starts[row]
+            room = max(self._each * count + 128, 2 * len(actions))
+            actions, inputs = _extended(actions[:done], room), _extended(inputs[:done], room)
+            outputs = (contexts, starts, actions, inputs)
+            row = list_candidates(
+                self.encoding.numbering.blocks, *scratch, observations, masks, row, *outputs
+            )
+            if row == UNREADABLE:
+                raise _no_position(self.encoding)
+        total = starts[count]
+        self._each = max(16, int(1.5 * total / max(count, 1)))
+        return Candidates(contexts, starts, actions[:total], inputs[:total])
+
+    def contexts(self, observations: Any) -> NDArray[np.uint8]:
+        """The features of each position alone."""
+        no_moves = np.zeros((len(observations), self.encoding.numbering.size), bool)
+        return self(observations, no_moves).contexts
+
+
+lister_for = functools.lru_cache(maxsize=32)(CandidateLister)
+
+
+def check_batch(encoding: Encoding, observations: Any, masks: Any) -> tuple[Any, Any]:
+    """A batch as the kernels take it: contiguous float32 observations and int8 masks."""
+    observations, masks = np.require(observations, np.float32, ("C", "W")), np.asarray(masks)
+    width, actions = encoding.observation_space.shape[0], encoding.numbering.size
+    if observations.shape[1:] != (width,) or masks.shape != (len(observations), actions):
+        raise SolitaireError(
+            f"a batch of {encoding.rules} is observations of shape (n, {width}) and masks of "
+            f"shape (n, {actions}), not {observations.shape} and {masks.shape}"
+        )
+    if not ((observations >= 0) & (observations <= 1)).all():
+        raise _no_position(encoding)
+    return observations, np.require(masks, bool, ("C", "W")).view(np.int8)
+
+
+def _no_position(encoding: Encoding) -> FormatError:
+    return FormatError(
+        f"an observation shows no position of {encoding.rules}; "
+        "this policy reads the env's flat observations, unscaled"
+    )
+
+
+def _extended(kept: NDArray[Any], length: int) -> NDArray[Any]:
+    longer = np.empty((length, *kept.shape[1:]), kept.dtype)
+    longer[: len(kept)] = kept
+    return longer

@@ -1,0 +1,1 @@
+"""The `graph` agent: a message-passing network over the cards."""

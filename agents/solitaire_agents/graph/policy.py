@@ -1,0 +1,104 @@
+"""CardGraphNet as a MaskablePPO policy."""
+
+from typing import Any
+
+import torch
+from gymnasium import spaces
+from sb3_contrib.common.maskable.distributions import MaskableDistribution
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.torch_layers import CombinedExtractor
+from stable_baselines3.common.type_aliases import Schedule
+from torch import Tensor, nn
+
+from solitaire_env import SolitaireError
+from solitaire_env.support.checks import brief, whole_number
+
+from .network import CardGraphNet, likeliest_actions
+
+_KEYS = {"cards", "kinds", "links", "moves", "table"}
+
+
+class CardGraphPolicy(MaskableActorCriticPolicy):
+    """MaskablePPO's policy for `observation="graph"`. Its `net` is a `CardGraphNet`.
+
+    `width` and `rounds`, given in `policy_kwargs`, are the network's.
+    """
+
+    def __init__(
+        self,
+        observation_space: spaces.Space[Any],
+        action_space: spaces.Space[Any],
+        lr_schedule: Schedule,
+        width: int = 32,
+        rounds: int = 5,
+        **kwargs: Any,
+    ) -> None:
+        if not isinstance(observation_space, spaces.Dict) or not set(observation_space) >= _KEYS:
+            raise SolitaireError('CardGraphPolicy needs an env made with observation="graph"')
+        if kwargs.get("net_arch"):
+            raise SolitaireError(
+                f"CardGraphPolicy takes width and rounds, not net_arch={brief(kwargs['net_arch'])}"
+            )
+        self._shape = {
+            "width": whole_number("width", width, 1),
+            "rounds": whole_number("rounds", rounds, 1),
+        }
+        # SB3 insists on an extractor. This one has no weights, and is never called.
+        kwargs |= {"net_arch": [], "features_extractor_class": CombinedExtractor}
+        super().__init__(observation_space, action_space, lr_schedule, **kwargs)
+
+    def _build(self, lr_schedule: Schedule) -> None:
+        self.net = CardGraphNet(**self._shape)
+        self.action_net = nn.Identity()
+        options = {"lr": lr_schedule(1), **self.optimizer_kwargs}
+        self.optimizer = self.optimizer_class(self.parameters(), **options)
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        return super()._get_constructor_parameters() | self._shape
+
+    def forward(
+        self, obs: Any, deterministic: bool = False, action_masks: Any = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Actions, values and the actions' log probabilities."""
+        log_probs, values = self._judge(obs, action_masks)
+        if deterministic:
+            actions = likeliest_actions(log_probs, obs)
+        else:  # one random number a row, where torch.multinomial draws one an action
+            totals = log_probs.detach().exp().cumsum(1)
+            drawn = (1 - torch.rand_like(values)) * totals[:, -1:]
+            actions = torch.searchsorted(totals, drawn)[:, 0]
+        return actions, values, log_probs.gather(1, actions[:, None])[:, 0]
+
+    def evaluate_actions(
+        self, obs: Any, actions: Tensor, action_masks: Any = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Values, the given actions' log probabilities, and entropies."""
+        log_probs, values = self._judge(obs, action_masks)
+        return values, log_probs.gather(1, actions.long().view(-1, 1))[:, 0], entropy_of(log_probs)
+
+    def get_distribution(self, obs: Any, action_masks: Any = None) -> MaskableDistribution:
+        """The distribution over the actions. With no masks, every legal action is allowed."""
+        return self.action_dist.proba_distribution(self._judge(obs, action_masks)[0])
+
+    def predict_values(self, obs: Any) -> Tensor:
+        """The value of each position, as a column."""
+        return self.net(obs, obs["moves"][..., 3] < 0)[1][:, None]  # with no move to score
+
+    def _predict(
+        self, observation: Any, deterministic: bool = False, action_masks: Any = None
+    ) -> Tensor:
+        return self.forward(observation, deterministic, action_masks)[0]
+
+    def _judge(self, obs: Any, masks: Any) -> tuple[Tensor, Tensor]:
+        legal = obs["moves"][..., 3] > 0
+        masks = legal if masks is None else torch.as_tensor(masks, device=self.device)
+        if masks is not legal and not masks.any(-1).all():
+            raise SolitaireError("a mask allows no action")
+        logits, values = self.net(obs, masks.reshape(legal.shape))
+        return logits.log_softmax(1), values[:, None]
+
+
+def entropy_of(log_probs: Tensor) -> Tensor:
+    """Each row's entropy. The bound spares `exp` its slow path for the masked actions."""
+    bounded = log_probs.clamp_min(-30)
+    return -(bounded.exp() * bounded).sum(1)

@@ -1,0 +1,1 @@
+"""The `search` agent: a search of each turn, guided by a value network."""

@@ -1,0 +1,101 @@
+"""Spreading chunks of deals over local processes."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from evaluation_players import RULES, Chance, Locked, first_legal
+from machine import wait_until
+from paths import TESTS
+
+from solitaire_agents import evaluate
+from solitaire_agents.parallel.chunks import in_order, map_chunks
+from solitaire_agents.parallel.pool import WorkerLostError
+
+
+def test_each_deal_is_run_once_by_workers_with_one_thread(tmp_path, capfd):
+    def work(deals):
+        print("noise")
+        (tmp_path / str(os.getpid())).touch()
+        while len(os.listdir(tmp_path)) < 2:  # or one worker might take every chunk
+            time.sleep(0.01)
+        threads = os.environ["OMP_NUM_THREADS"], os.environ["OPENBLAS_NUM_THREADS"]
+        return [(deal, os.getpid(), threads) for deal in deals]
+
+    before = dict(os.environ)
+    chunks = list(map_chunks(work, range(100, 1100), workers=2))
+    deals, processes, threads = zip(*in_order(chunks), strict=True)
+    assert deals == tuple(range(100, 1100))
+    assert len(set(processes) - {os.getpid()}) == 2
+    assert set(threads) == {("1", "1")}
+    assert len(chunks) < 100
+    assert dict(os.environ) == before
+    out, err = capfd.readouterr()
+    assert (out, err.count("noise")) == ("", len(chunks))
+
+
+def test_chunks_are_put_back_in_order():
+    assert list(in_order([(3, "de"), (1, "bc"), (0, "a"), (5, "f")])) == list("abcdef")
+
+
+def test_slow_deals_go_one_at_a_time(monkeypatch):
+    clock = iter(range(1000))
+    monkeypatch.setattr(time, "monotonic", lambda: next(clock))
+    assert [size for _, size in map_chunks(len, range(8))] == [1] * 8
+
+
+@pytest.mark.parametrize("player", [lambda *batch: first_legal(*batch), Chance()])
+def test_workers_change_no_game(player):
+    alone, shared = (evaluate(RULES, player, "0:40", workers=n, records=True) for n in (1, 2))
+    assert shared.records == alone.records
+    assert [row["cards_home"] for row in shared.rows] == [row["cards_home"] for row in alone.rows]
+
+
+def test_a_player_that_cannot_be_pickled_plays_in_this_process():
+    with pytest.warns(UserWarning, match="using one process.*cannot pickle"):
+        report = evaluate(RULES, Locked(), "0:5", workers=2, records=True)
+    assert report.games == 5
+
+
+def test_a_worker_that_dies_is_reported_with_its_deal():
+    def work(deals):
+        return os._exit(3) if 7 in deals else deals
+
+    with pytest.raises(WorkerLostError, match="a worker died on") as caught:
+        list(map_chunks(work, range(10), workers=2, chunk_size=1))
+    named = [int(deal) for deal in re.findall(r"\d+", str(caught.value))]
+    assert min(named) <= 7 <= max(named)
+
+
+def is_running(process):
+    try:
+        return Path(f"/proc/{process}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+@pytest.mark.heavy
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGKILL"])
+def test_workers_end_with_a_script_that_has_no_main_guard(tmp_path, tmp_path_factory, stop):
+    script = (
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "from evaluation_players import RULES, Slow\n"
+        "from solitaire_agents import evaluate\n"
+        f"evaluate(RULES, Slow({str(tmp_path)!r}, 3600), workers=2)"
+    )
+    file = tmp_path_factory.mktemp("script") / "unguarded.py"
+    file.write_text(f"import sys; sys.path.append({str(TESTS)!r})\n{script}")
+    with subprocess.Popen([sys.executable, file], stderr=subprocess.DEVNULL) as parent:
+        try:
+            wait_until(lambda: len(os.listdir(tmp_path)) == 2)
+            parent.send_signal(getattr(signal, stop))
+            assert parent.wait(120) != 0
+        finally:
+            parent.kill()
+    wait_until(lambda: not any(map(is_running, os.listdir(tmp_path))))

@@ -1,0 +1,51 @@
+"""The scripts in agents/scripts, run briefly."""
+
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+from paths import ROOT
+
+from solitaire_agents import load_agent
+from solitaire_agents.storage.weights import SHIPPED
+
+pytestmark = pytest.mark.heavy
+SCRIPTS = ROOT / "agents/scripts"
+
+
+def printed_by(name, *arguments, folder=None):
+    done = subprocess.run(
+        [sys.executable, SCRIPTS / name, *arguments], capture_output=True, text=True, cwd=folder
+    )
+    assert done.returncode == 0, done.stderr[-4000:]
+    return done.stdout
+
+
+def without_budget(command):
+    return sorted(re.sub(r" --(steps|minutes) \S+", "", command).split())
+
+
+@pytest.mark.parametrize(
+    "card", sorted(SHIPPED.glob("*/*.json")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+def test_each_script_trains_with_the_settings_on_the_shipped_card(tmp_path, card):
+    pytest.importorskip("sb3_contrib")
+    name = card.parent.name.partition("-")[0]
+    game = [] if name == "search" else [f"--game={card.stem}"]
+    printed = printed_by(
+        f"train_{name}.py", *game, "--share=0.0001", "--deals=10000:10002", folder=tmp_path
+    )
+    assert "yours" in printed and "shipped" in printed
+    trained = load_agent(max(tmp_path.glob("runs/*"))).card
+    shipped = json.loads(card.read_text())
+    assert without_budget(trained["command"]) == without_budget(shipped["command"])
+    assert trained["began_by_imitation"] == shipped["began_by_imitation"]
+
+
+def test_the_untrained_agents_play():
+    random, greedy, solver = re.findall(
+        r"won (\d+) of 8", printed_by("play_untrained.py", "--deals=8")
+    )
+    assert int(solver) > max(int(random), int(greedy)) + 3
