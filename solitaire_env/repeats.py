@@ -1,8 +1,11 @@
 """Repeat masking for a Game, which unlike an env may have repeated positions already."""
 
 import itertools
+from collections.abc import Iterator
 
-from .game import Game, rewound
+from .engine import board
+from .engine.state import Array
+from .game import Game, rewound, state_of
 from .moves import Move
 
 __all__ = ["repeating_moves"]
@@ -13,20 +16,21 @@ def is_within_tableau(move: Move) -> bool:
     return move.kind == "build" and move.source is not None
 
 
-def visited(game: Game) -> list[Game]:
-    """The game as it stands, and as it stood in each earlier position that could come again."""
+def visited(game: Game) -> Iterator[Array]:
+    """The engine's state in each position that could come again, ending with the present one."""
     history = game.history
-    shuffles = len(list(itertools.takewhile(is_within_tableau, reversed(history))))
-    return [rewound(game, len(history) - back) for back in range(shuffles + 1)]
+    first = len(history) - len(list(itertools.takewhile(is_within_tableau, reversed(history))))
+    return itertools.accumulate(history[first:], _after, initial=state_of(rewound(game, first)))
 
 
 def repeating_moves(game: Game) -> set[Move]:
     """The legal moves that lead to a position which the game has been in, pile order aside."""
+    layouts = {states["layout"][0] for states in visited(game)}
+    moves = filter(is_within_tableau, game.legal_moves)
+    return {move for move in moves if _after(state_of(game), move)["layout"][0] in layouts}
 
-    def key_after(move: Move) -> object:
-        after = game.copy()
-        after.play(move)
-        return after.key()
 
-    keys = {earlier.key() for earlier in visited(game)}
-    return {move for move in filter(is_within_tableau, game.legal_moves) if key_after(move) in keys}
+def _after(states: Array, move: Move) -> Array:
+    states = board.clone(states)
+    board.play(states, move)
+    return states

@@ -10,6 +10,8 @@ from typing import Any, Literal, TypeAlias
 from ..game import Game, rewound
 from ..moves import Move
 from ..repeats import is_within_tableau, repeating_moves
+from .labels import verdicts
+from .searcher import Searcher
 from .solve import DEFAULT_MEMORY, Solution, snapshot, solve
 
 Finding: TypeAlias = Literal[
@@ -32,7 +34,8 @@ class Review:
     move: Move | None = None
     #: What kind of mistake it was, if `exact`.
     cause: Cause | None = None
-    #: A move that keeps the win, from the position after `winnable_after` moves.
+    #: A move that keeps the win, from the position after `winnable_after` moves. None if the
+    #: only proof of that win is the deal's shipped verdict.
     better: Move | None = None
     #: The most moves after which the game is proved winnable.
     winnable_after: int | None = None
@@ -75,20 +78,19 @@ class Review:
         return text
 
     def _story(self) -> str:
+        with_better = f", with {self.better}" if self.better else ""
         if self.finding == "mistake" and self.exact:
             kind = "" if self.cause in ("other", "repeat masking") else f" ({self.cause})"
             why = ": every win after it repeats a position" * (self.cause == "repeat masking")
-            return (
-                f"Move {self.move_number}, {self.move}{kind}, lost the game{why}. "
-                f"{self.better} would have kept the win."
-            )
+            instead = f" {self.better} would have kept the win." if self.better else ""
+            return f"Move {self.move_number}, {self.move}{kind}, lost the game{why}.{instead}"
         if self.finding in ("mistake", "unknown"):
             known = []
             if self.winnable_after is not None:
                 when = (
                     f"after move {self.winnable_after}" if self.winnable_after else "at the start"
                 )
-                known.append(f"It could be won {when}, with {self.better}.")
+                known.append(f"It could be won {when}{with_better}.")
             if self.move_number is not None:
                 known.append(f"It could not be won after move {self.move_number}, {self.move}.")
             question = "which move lost the game" if self.finding == "mistake" else (
@@ -99,7 +101,7 @@ class Review:
         return {
             "won": "The game was won.",
             "unwinnable deal": "The game could not be won from the start.",
-            "still winnable": f"The game can still be won, with {self.better}.",
+            "still winnable": f"The game can still be won{with_better}.",
             "walled in": "The game could still be won, but every move repeats a position, so "
             f"repeat masking ended it. {self.better} begins a win.",
         }[self.finding]
@@ -117,7 +119,7 @@ def review(
 
     The limits are those of `solve`, for each position solved. Give `avoid_repeats` for a game that
     was played in an env with repeat masking: each position is then judged by the moves that the
-    player had, and the better move is one of them.
+    player had, and the better move is one of them. A numbered deal starts from its shipped verdict.
     """
     game = snapshot("review", game)
     made = functools.partial(
@@ -127,10 +129,18 @@ def review(
         return made("won")
     made = functools.partial(made, hindsight=bool(rewound(game, 0).position()["stock"]))
     history = game.history
+    # The verdict on a start holds with `avoid_repeats` too: a shortest win repeats no position.
+    shipped = None if game.deal is None else verdicts(game.rules).get(game.deal)
+    if shipped == "unwinnable":
+        Searcher(game.rules, max_seconds, max_states, max_memory)  # refuses a bad limit
+        return made("unwinnable deal")
 
     def solve_after(moves: int, avoid: bool = avoid_repeats) -> Solution:
         position = rewound(game, moves)
-        return solve(position, max_seconds, max_states, max_memory, avoid_repeats=avoid)
+        found = solve(position, max_seconds, max_states, max_memory, avoid_repeats=avoid)
+        if moves == 0 and shipped == "winnable":
+            return dataclasses.replace(found, verdict="winnable")
+        return found
 
     winnable_after, better, lost = _bracket(history, solve_after)
     # A move with no alternative lost nothing, even where a limit hides that from the solver.
@@ -184,9 +194,9 @@ def _bracket(
         return None, None, lost
     # As far as the player followed the solver's line, the rest of that line is the proof.
     line = solved[proved].moves
-    while history[proved : proved + 1] == line[:1]:
+    while line and history[proved : proved + 1] == line[:1]:
         proved, line = proved + 1, line[1:]
-    return proved, line[0], lost
+    return proved, line[0] if line else None, lost
 
 
 def _open_moves(game: Game, avoid_repeats: bool) -> set[Move]:

@@ -124,4 +124,4 @@ def snapshot(caller: str, game: Game) -> Game:
 
 
 def _visited_hashes(game: Game) -> Array:
-    return np.concatenate([hashes_along(state_of(earlier)) for earlier in visited(game)])
+    return np.concatenate([hashes_along(states) for states in visited(game)])

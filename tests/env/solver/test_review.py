@@ -11,14 +11,17 @@ from solitaire_env import (
     Encoding,
     End,
     Game,
+    Move,
     Review,
     Rules,
     SolitaireError,
+    action_verdicts,
     review,
     solve,
     verdicts,
     write_records,
 )
+from solitaire_env.engine import calls
 from solitaire_env.repeats import repeating_moves
 
 SMALL = Rules(1, (5, 5, 5, 5), build="up-or-down", runs=True, merci=1, head_start=32)
@@ -74,8 +77,51 @@ def test_with_a_stock_it_is_hindsight():
 
 
 def test_it_says_when_the_solver_cannot_tell():
-    found = review(at_random("marie-rose", 10_000, moves=5), max_states=20)
+    found = review(at_random("marie-rose", 20_000, moves=5), max_states=20)
     assert found.finding == "unknown" and "cannot tell" in str(found)
+
+
+@pytest.mark.parametrize("avoid_repeats", [False, True])
+def test_it_starts_from_the_shipped_verdict(avoid_repeats):
+    def reviewed(game):
+        return review(game, max_states=20, avoid_repeats=avoid_repeats)
+
+    assert verdicts("marie-rose")[10_006] == "winnable"
+    found = reviewed(at_random("marie-rose", 10_006, moves=5))
+    assert (found.finding, found.winnable_after, found.better) == ("unknown", 0, None)
+    assert str(found).endswith("can still be won. It could be won at the start.")
+    assert str(reviewed(Game.from_deal("marie-rose", 10_006))).endswith("can still be won.")
+
+    known = verdicts("fortress-of-mercy")
+    lost = at_random("fortress-of-mercy", next(d for d in known if known[d] == "unwinnable"), 1)
+    assert reviewed(lost).finding == "unwinnable deal"
+    with pytest.raises(SolitaireError, match="max_states"):
+        review(lost, max_states=0)
+
+
+def test_a_shipped_verdict_is_of_one_start_under_one_set_of_rules():
+    known = verdicts("marie-rose")
+    for game in [
+        Game.from_deal("marie-rose", 10_006).determinize(0),
+        Game.from_deal(Rules.named("marie-rose", runs=False), 10_006),
+        Game.from_deal("marie-rose", next(deal for deal in known if known[deal] == "unknown")),
+    ]:
+        found = review(game, max_states=20)
+        assert (found.finding, found.winnable_after) == ("unknown", None)
+
+
+@pytest.mark.parametrize("judge", [solve, action_verdicts, review])
+def test_avoiding_repeats_replays_a_long_run_only_a_few_times(judge, monkeypatch):
+    game = Game.from_position("fortress", endgame(Rules.named("fortress"), "QS KS", "QH KH"))
+    for move in ["t1-t3", "t3-t1"] * 200:
+        game.play(move)
+    replayed, replay = [], calls.replay
+    monkeypatch.setattr(
+        calls, "replay", lambda s, moves: replayed.extend(moves) or replay(s, moves)
+    )
+    judge(game, avoid_repeats=True)
+    assert Move.parse("t1-t3") in repeating_moves(game)
+    assert 0 < len(replayed) < 10 * len(game.history)
 
 
 def shuffled_to_the_end(rules, deal):
