@@ -73,6 +73,11 @@ class Rules:
         """Every field, as JSON values."""
         return {**dataclasses.asdict(self), "piles": list(self.piles)}
 
+    def describe(self) -> str:
+        """The rules in plain English, one topic a line."""
+        topics = (_deal, _foundations, _building, _stock, _merci)
+        return "\n".join(filter(None, (topic(self) for topic in topics)))
+
     @property
     def name(self) -> str | None:
         """The preset that these rules equal, if any."""
@@ -137,6 +142,77 @@ def _pile_sizes(piles: object, cards: int) -> tuple[int, ...]:
     if sum(sizes) > cards:
         raise RulesError(f"piles take {sum(sizes)} cards, and the decks hold only {cards}")
     return sizes
+
+
+# These sentences are part of a language model's prompt: a change needs a new `PROMPT_VERSION`.
+def _deal(rules: Rules) -> str:
+    text = f"This solitaire uses {_counted(rules.decks, 'deck')} of 52 cards. "
+    if rules.head_start:
+        text += f"The foundations start with the lowest {_counted(rules.head_start, 'card')}. "
+    *sizes, last = map(str, rules.piles)
+    heights = last if set(sizes) <= {last} else f"{', '.join(sizes)} and {last}"
+    dealt = rules.cards - rules.head_start - rules.stock_size
+    return text + (
+        f"The tableau is dealt {_counted(dealt, 'card')}, face up, in "
+        f"{_counted(len(rules.piles), 'pile')} of {'at most ' * (dealt < sum(rules.piles))}"
+        f"{heights}."
+    )
+
+
+def _foundations(rules: Rules) -> str:
+    return (
+        f"You win by moving every card to the {4 * rules.decks} foundations, which are built up "
+        "in suit from ace to king, one top card at a time. Cards never leave a foundation. You "
+        "lose if no move is left."
+    )
+
+
+def _building(rules: Rules) -> str:
+    both_ways = rules.build == "up-or-down"
+    text = (
+        "The top card of a pile may move onto another pile's top card if it is one rank "
+        f"{'lower or higher' if both_ways else 'lower'} than that card and of "
+        f"{'the same' if rules.match == 'suit' else 'any'} suit. Ranks do not wrap from king to "
+        "ace. "
+    )
+    if rules.runs:
+        text += (
+            "A run is the top cards of a pile, each built on the one below"
+            f"{', with ranks going one way' * both_ways}. It may move as a unit, in the same "
+            "order, if its deepest card fits. "
+        )
+    else:
+        text += "Cards move one at a time. "
+    if rules.runs and rules.runs_to_empty:
+        return text + "An empty pile takes any top card or run."
+    return text + "An empty pile takes any top card, but only one."
+
+
+def _stock(rules: Rules) -> str:
+    if not rules.stock_size:
+        return ""
+    return (
+        f"The stock starts with {_counted(rules.stock_size, 'card')}, face down. At any time you "
+        "may turn its next card onto the waste, whose top card may move to a pile or a "
+        "foundation. There is no redeal."
+    )
+
+
+def _merci(rules: Rules) -> str:
+    if not rules.merci:
+        return ""
+    what = {
+        "any": "any tableau card, buried or not, on top of any pile, its own or an empty one too",
+        "own": "any buried tableau card on top of its own pile",
+    }[rules.merci_target]
+    return (
+        f"A game has {_counted(rules.merci, 'merci move')}, to use at any time. A merci puts "
+        f"{what}, whatever its rank and suit."
+    )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 PRESETS = {name: Rules(**fields) for name, fields in VARIANTS.items()}

@@ -1,4 +1,4 @@
-"""The action mask inside a Dict observation, for libraries that do not read it from `info`."""
+"""Wrappers that put the action mask inside the observation, or turn an env into a text game."""
 
 from typing import Any
 
@@ -9,10 +9,12 @@ from gymnasium.vector import VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 from numpy.typing import DTypeLike, NDArray
 
-from .errors import SolitaireError
+from .envs.single import SolitaireEnv
+from .errors import IllegalMoveError, SolitaireError
 from .support.checks import brief, one_of
+from .text import MAX_PROMPT_LENGTH, PROMPT_CHARACTERS, PROMPT_VERSION, read_reply, write_prompt
 
-__all__ = ["MaskInObservation", "VectorMaskInObservation"]
+__all__ = ["MaskInObservation", "TextWrapper", "VectorMaskInObservation"]
 
 # library: (observation key, mask key, mask dtype)
 _LIBRARIES = {
@@ -155,3 +157,57 @@ class VectorMaskInObservation(VectorWrapper):
         # After a partial reset, Gymnasium's own vector envs give masks for the reset rows alone.
         np.copyto(self._masks, _mask_in(info), where=info["_action_mask"][:, None])
         return self._layout.join(observations, self._masks)
+
+
+class _AnyText(spaces.Text):
+    """Holds every string, since a reply may be in any script. Its samples are short and ASCII."""
+
+    def contains(self, x: Any) -> bool:
+        return isinstance(x, str)
+
+
+class TextWrapper(gym.Wrapper[str, str, Any, Any], gym.utils.RecordConstructorArgs):
+    """Observations become prompts for a language model, and actions are its replies.
+
+    The last move token in a reply is played. A reply with no open move is a masked action, which
+    the env treats as its `on_illegal` says, and the next prompt gives the reason.
+    """
+
+    #: The version of the prompt and of how replies are read. Scores depend on it.
+    prompt_version = PROMPT_VERSION
+
+    def __init__(self, env: gym.Env[Any, Any]) -> None:
+        solitaire = getattr(env, "unwrapped", None)
+        if not isinstance(solitaire, SolitaireEnv):
+            raise SolitaireError(
+                f"TextWrapper takes a single solitaire env, from gym.make, not {brief(env)}"
+            )
+        gym.utils.RecordConstructorArgs.__init__(self)
+        gym.Wrapper.__init__(self, env)
+        self.observation_space = spaces.Text(MAX_PROMPT_LENGTH, charset=PROMPT_CHARACTERS)
+        self.action_space = _AnyText(100, min_length=0, charset=PROMPT_CHARACTERS)
+        self._solitaire = solitaire
+        solitaire._watch.silence()  # its advice is for learners that choose action numbers
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[str, dict[str, Any]]:
+        """Reset the env, and return the first prompt."""
+        _, info = self.env.reset(seed=seed, options=options)
+        return self._prompt(), info
+
+    def step(self, action: str) -> tuple[str, Any, bool, bool, dict[str, Any]]:
+        """Play the move in a reply, and return the next prompt."""
+        game, mask, refusal = self._solitaire.game, self._solitaire.action_masks(), ""
+        try:
+            number = read_reply(game, mask, action)
+        except IllegalMoveError as error:
+            number, refusal = int(mask.argmin()), str(error)
+        try:
+            _, reward, terminated, truncated, info = self.env.step(number)
+        except IllegalMoveError:
+            raise IllegalMoveError(refusal) from None
+        return self._prompt(refusal), reward, terminated, truncated, info
+
+    def _prompt(self, refusal: str = "") -> str:
+        return write_prompt(self._solitaire.game, self._solitaire.action_masks(), refusal)

@@ -66,6 +66,9 @@ class MaskWatch:
         self._illegal_steps = 0
         self._warnings_before = MaskWatch._warnings
 
+    def silence(self) -> None:
+        self._illegal_steps = self._PATIENCE
+
     def note_illegal_step(self) -> None:
         self._illegal_steps += 1
         if self._illegal_steps == self._PATIENCE and self._warnings_before == MaskWatch._warnings:
