@@ -1,7 +1,7 @@
 """Many games at once, for planners: copies, successors, reshuffles and rollouts."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,7 +19,7 @@ from .errors import SolitaireError
 from .game import Game
 from .moves import Move
 from .rules import Rules, RulesLike, as_rules
-from .support.checks import one_of, whole_number
+from .support.checks import brief, one_of, whole_number
 
 __all__ = ["GameBatch"]
 
@@ -32,8 +32,9 @@ class GameBatch:
     """Any number of games of one variant, played by compiled code. Make one with a `from_` method.
 
     `len(games)` counts the rows. `games[rows]` is a new, independent batch, from a slice, booleans
-    or indices, which may repeat. Actions, masks and endings are the env's. Moves that would repeat
-    a position are masked, unless the batch was made with `repeats="allow"`.
+    or indices, which may repeat. `games[rows] = other` overwrites those rows with the games of a
+    batch that has as many, or one. Actions, masks and endings are the env's. Moves that would
+    repeat a position are masked, unless the batch was made with `repeats="allow"`.
     """
 
     def __init__(self, rows: EpisodeBatch) -> None:
@@ -75,6 +76,12 @@ class GameBatch:
         return cls._begun(sources.of_games(games, repeats))
 
     @classmethod
+    def concatenate(cls, batches: Iterable["GameBatch"]) -> "GameBatch":
+        """Copies of the games of several batches, with their stocks and their visited positions."""
+        batches = sources.few_enough(batches, "batches")
+        return cls(sources.of_batches([_rows_of("each of batches", batch) for batch in batches]))
+
+    @classmethod
     def _begun(cls, rows: EpisodeBatch) -> "GameBatch":
         rows.show(rows.output(observations=False, masks=False))  # finds the games that are over
         return cls(rows)
@@ -86,6 +93,29 @@ class GameBatch:
         chosen = _row_numbers(rows, len(self))
         with self._rows.lock:
             return type(self)(self._rows.take(chosen))
+
+    def __setitem__(self, rows: Any, other: "GameBatch") -> None:
+        chosen = _row_numbers(rows, len(self))
+        source = _rows_of("what is assigned to rows", self[:] if other is self else other)
+        sources.check_alike(self._rows, source)
+        if source.count not in (1, len(chosen)):
+            raise SolitaireError(
+                f"cannot assign {source.count:,} games to {len(chosen):,} rows: "
+                "give a game for each row, or one for all"
+            )
+        # Locks are taken in one order, so that threads which copy both ways cannot deadlock.
+        first, second = sorted((self._rows.lock, source.lock), key=id)
+        with first, second:
+            self._rows.put(chosen, source)
+
+    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+        # NumPy would otherwise take it for a list of lists without end, as a row is a batch too.
+        raise TypeError(
+            "a GameBatch is not an array: join batches with GameBatch.concatenate([a, b]), "
+            "choose rows with games[rows], and get arrays from games.observe()"
+        )
+
+    __array_function__ = __array_ufunc__ = __array__
 
     def __copy__(self) -> "GameBatch":
         return self[:]
@@ -120,6 +150,16 @@ class GameBatch:
         number = whole_number("the row", row, -len(self), len(self) - 1, _NoSuchRowError)
         with self._rows.lock:
             return Game(self.rules, self._rows.state(number % len(self)))
+
+    def keys(self) -> NDArray[np.uint64]:
+        """A 64-bit hash of each row's `Game.key`: its position, whatever the order of its piles.
+
+        Rows with one key can differ in their stocks' order, their masks and their action numbers.
+        """
+        keys = np.empty(len(self), np.int64)
+        with self._rows.lock:
+            planning.write_keys(self._rows.episodes, keys)
+        return keys.view(np.uint64)
 
     def observe(self, kind: str = "flat") -> Any:
         """The observations that an env would give: "flat", "cards" or "graph"."""
@@ -218,6 +258,12 @@ class GameBatch:
                 if not planning.roll_out(*held, most, progress):
                     rows.visited.pack()
             return (self.cards_home - before) * rows.episodes["card_reward"]
+
+
+def _rows_of(what: str, batch: object) -> EpisodeBatch:
+    if not isinstance(batch, GameBatch):
+        raise SolitaireError(f"{what} must be a GameBatch, not {brief(batch)}")
+    return batch._rows
 
 
 def _stream(rng: np.random.Generator) -> int:

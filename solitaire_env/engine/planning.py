@@ -15,10 +15,10 @@ from .episode import (
     write_mask,
 )
 from .jit import inline, kernel
-from .machine import i64, index, multiply_high, prefetch, wrapping_add
+from .machine import i64, index, move_items, multiply_high, prefetch, wrapping_add
 from .moves import MERCI, NO_MOVE, add_mercis, list_moves, unpack
 from .splitmix import GAMMA, mix
-from .state import SLOTS, Array, from_top
+from .state import SLOTS, Array, from_top, position_hash
 from .visited import make_room
 
 #: How far a rollout has come: its row, that row's moves so far, and its random numbers drawn.
@@ -113,6 +113,43 @@ def branch(
         children[row] = episodes[parents[row]]
         take_action(settings[0], children[row], spans[row], pool, actions[row])
         write_mask(settings[0], children[row], spans[row], pool, moves, no_mask)
+
+
+@kernel
+def write_keys(episodes: Array, keys: Array) -> None:
+    """Hash each position. Rows may be of different deals, so the foundations must count too."""
+    for row in range(len(episodes)):
+        s, foundations = episodes[row].state, i64(0)
+        for suit in range(4):
+            for deck in range(MAX_DECKS):
+                foundations = foundations << 4 | s.foundation[suit, deck]
+        keys[row] = position_hash(s) ^ mix(foundations)
+
+
+@kernel
+def copy_rows(
+    episodes: Array,
+    spans: Array,
+    pool: Array,
+    rows: Array,
+    sources: Array,
+    source_spans: Array,
+    source_pool: Array,
+) -> bool:
+    """Overwrite `rows` with a source each, or all with the only one.
+
+    Returns False, with no row changed, if the pool must be packed.
+    """
+    stride = i64(len(sources) > 1)
+    for i in range(len(rows)):
+        if not make_room(spans[rows[i]], pool, source_spans[i * stride].count):
+            return False
+    for i in range(len(rows)):
+        span, source_span = spans[rows[i]], source_spans[i * stride]
+        episodes[rows[i]] = sources[i * stride]
+        move_items(pool, span.at, source_pool, source_span.at, source_span.count)
+        span.count = source_span.count
+    return True
 
 
 @kernel

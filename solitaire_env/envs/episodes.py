@@ -14,7 +14,7 @@ import numpy as np
 
 from ..deals import TRAINING_DEALS
 from ..encodings.encoding import Encoding
-from ..engine import board, episode, stepping
+from ..engine import board, episode, planning, stepping
 from ..engine.moves import MOST_MOVES
 from ..engine.sharing import share
 from ..engine.state import Array
@@ -95,6 +95,13 @@ class EpisodeBatch:
         """A copy of some rows."""
         episodes, visited = self.episodes.take(rows), self.visited.take(rows)
         return EpisodeBatch(self.encoding, self.settings, episodes, visited)
+
+    def put(self, rows: Array, other: "EpisodeBatch") -> None:
+        """Overwrite some rows with those of another batch, which has as many or just one."""
+        sources, spare = (other.episodes, *other.visited.arrays), 0
+        while not planning.copy_rows(self.episodes, *self.visited.arrays, rows, *sources):
+            self.visited.pack(spare)
+            spare = len(self.visited.arrays[1])
 
     def __getstate__(self) -> tuple[Any, ...]:
         with self.lock:

@@ -1,18 +1,19 @@
-"""Makes the episodes of a `GameBatch` from an env, observations, deals or games."""
+"""Makes the episodes of a `GameBatch` from an env, observations, deals, games or other batches."""
 
 import functools
 import itertools
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
 
 from ..deals import DealsLike, as_deals
-from ..encodings.encoding import Encoding
+from ..encodings.encoding import KINDS, Encoding
 from ..encodings.kind import take
 from ..engine import board, calls
-from ..engine.episode import PLAYING, WALLED_IN
+from ..engine.episode import EPISODE, PLAYING, WALLED_IN
 from ..engine.state import STATE, Array
+from ..engine.visited import Visited
 from ..errors import FormatError, RulesError, SolitaireError
 from ..game import Game
 from ..rules import Rules
@@ -49,14 +50,14 @@ def of_observations(rules: Rules, observations: Any, repeats: str) -> EpisodeBat
 
 
 def of_deals(rules: Rules, deals: DealsLike, repeats: str) -> EpisodeBatch:
-    numbers = as_deals(deals if isinstance(deals, str | range) else _few_enough(deals, "deals"))
+    numbers = as_deals(deals if isinstance(deals, str | range) else few_enough(deals, "deals"))
     rows = _blank(len(numbers), rules, repeats)
     rows.deal(np.arange(len(numbers), dtype=np.int64), np.array(numbers, np.int64))
     return rows
 
 
 def of_games(games: Iterable[Game], repeats: str) -> EpisodeBatch:
-    games = list(_few_enough(games, "games"))
+    games = list(few_enough(games, "games"))
     if not games:
         raise SolitaireError("games is empty, so there are no rules for the batch")
     for game in games:
@@ -72,6 +73,32 @@ def of_games(games: Iterable[Game], repeats: str) -> EpisodeBatch:
         rows.visited.put(row, calls.replay(state, np.array(game._codes, np.int32)))
     rows.episodes["state"] = states
     return rows
+
+
+def of_batches(parts: Sequence[EpisodeBatch]) -> EpisodeBatch:
+    if not parts:
+        raise SolitaireError("batches is empty, so there are no rules for the batch")
+    first, count = parts[0], sum(part.count for part in parts)
+    for part in parts:
+        check_alike(first, part)
+    check_count(count, "games")
+    episodes, start = np.empty(count, EPISODE), 0
+    rows = EpisodeBatch(first.encoding, first.settings, episodes, Visited.empty(count))
+    for part in parts:
+        with part.lock:
+            rows.put(np.arange(start, start + part.count, dtype=np.int64), part)
+        start += part.count
+    return rows
+
+
+def check_alike(rows: EpisodeBatch, other: EpisodeBatch) -> None:
+    """Refuse games that cannot share a batch."""
+    if other.rules != rows.rules:
+        raise RulesError(f"a batch has one variant, not {rows.rules} and {other.rules}")
+    if other.repeats != rows.repeats:
+        raise RulesError(
+            f'a batch has one setting of repeats, not "{rows.repeats}" and "{other.repeats}"'
+        )
 
 
 def _settings(rules: Rules, repeats: str) -> Array:
@@ -95,7 +122,7 @@ def check_count(count: int, what: str) -> None:
         )
 
 
-def _few_enough(items: Any, what: str) -> Any:
+def few_enough(items: Any, what: str) -> Any:
     if not isinstance(items, Iterable) or getattr(items, "ndim", 1) != 1:
         raise SolitaireError(f"{what} must be a list, not {brief(items)}")
     if not isinstance(items, Sized):
@@ -126,24 +153,47 @@ def _episodes_of(env: Any) -> EpisodeBatch:
 
 
 def _states_shown(rules: Rules, observations: Any) -> Array:
-    """The state of each observation, with the unseen cards sorted."""
+    """The state of each observation, by the first kind that has their shape and can read them."""
     if isinstance(observations, Mapping):
-        kind, given = "graph", {key: as_array(part) for key, part in observations.items()}
-        shape = np.shape(given.get("table", ()))[:-1]
+        given: Any = {key: as_array(part) for key, part in observations.items()}
     else:
         given = as_array(observations)
-        tokens = given.shape[-2:] == encoding_for(rules, "cards").observation_space.shape
-        kind, shape = ("cards", given.shape[:-2]) if tokens else ("flat", given.shape[:-1])
-    count = shape[0] if shape else 1
+    wrong_shapes: dict[str, str] = {}
+    unreadable: FormatError | None = None
+    for kind, shaped in itertools.product(KINDS, (given, _batch_of_one(given))):
+        try:
+            batch = encoding_for(rules, kind).kind.checked(shaped, batch=True)
+        except FormatError:  # the right shape, with values that the kind never has
+            raise
+        except SolitaireError as error:
+            wrong_shapes.setdefault(kind, f"\n  {kind}: {error}")
+            continue
+        try:
+            return _read(rules, kind, batch)
+        except FormatError as error:
+            unreadable = unreadable or error
+    raise unreadable or SolitaireError(
+        "the observations are of no known kind:" + "".join(wrong_shapes.values())
+    )
+
+
+def _batch_of_one(given: Any) -> Any:
+    if isinstance(given, dict):
+        return {key: part[None] for key, part in given.items()}
+    return given[None]
+
+
+def _read(rules: Rules, kind: str, batch: Any) -> Array:
+    """The states that a checked batch of observations shows, with the unseen cards sorted."""
+    count = len(next(iter(batch.values())) if isinstance(batch, dict) else batch)
     check_count(count, "observations")
-    reader = encoding_for(rules, kind).kind
-    given = reader.checked(given, batch=True) if shape else take(reader.checked(given), None)
     states = board.blank(rules).repeat(count)
     if kind != "flat":
+        reader = encoding_for(rules, kind).kind
         for row in range(count):
-            states[row] = reader.read(take(given, row))[0]
+            states[row] = reader.read(take(batch, row))[0]
         return states
-    flats = np.require(given, np.float32, ("C", "W"))
+    flats = np.require(batch, np.float32, ("C", "W"))
     row = calls.load_flats(states, flats, np.empty(flats.shape[1], np.float32))
     if row >= 0:
         raise FormatError(f"observation {row} shows no position of {rules}: is it scaled?")

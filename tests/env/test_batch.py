@@ -5,6 +5,7 @@ import itertools
 import pickle
 import tracemalloc
 from collections import Counter
+from operator import setitem
 
 import gymnasium as gym
 import numpy as np
@@ -36,7 +37,9 @@ from solitaire_env import (
 )
 from solitaire_env.batch import GameBatch
 from solitaire_env.cards import CODES, FIRST_CARD
-from solitaire_env.encodings.kind import take
+from solitaire_env.encodings import encoding
+from solitaire_env.encodings.cards import Cards
+from solitaire_env.encodings.kind import ObservationKind, take
 from solitaire_env.wrappers import MaskInObservation, VectorMaskInObservation
 
 KINDS = ["flat", "cards", "graph"]
@@ -56,6 +59,10 @@ def under_way(rows=6, steps=40, **keywords):
     for step in range(steps):
         observations, *_, info = envs.step(sample_actions(info["action_mask"], step))
     return envs, observations, info
+
+
+def with_repeats(rules):
+    return GameBatch.from_deals(rules, [1], repeats="allow")
 
 
 def started(start, repeats):
@@ -269,6 +276,137 @@ def test_a_copy_plays_on_alike(clone):
     assert_same((twin.rollout(0, 99), everything(twin)), (games.rollout(0, 99), everything(games)))
 
 
+def along_a_game(start, repeats="mask"):
+    """A game after each of some random moves, and its batch."""
+    env, _, info, rng = started(start, repeats)
+    games = [env.game]
+    for _ in range(11):
+        info = env.step(sample_actions(info["action_mask"], rng))[4]
+        games.append(env.game)
+    return games, GameBatch.from_games(games, repeats=repeats)
+
+
+def assert_play_on_alike(games, others):
+    assert_same((everything(games), games.keys()), (everything(others), others.keys()))
+    for seed in range(3):
+        assert_same(games.rollout(seed, 4), others.rollout(seed, 4))
+        assert_same(everything(games), everything(others))
+
+
+@given(start=starts())
+def test_keys_are_equal_where_those_of_games_are(start):
+    games, _ = along_a_game(start, "allow")
+    for game in games[::3]:
+        position = game.position()
+        turned = {part: position[part][::-1] for part in ("tableau", "stock")}
+        games.append(Game.from_position(game.rules, position | turned))
+    batch = GameBatch.from_games(games, repeats="allow")
+    batch = GameBatch.concatenate([batch, batch[-3:].successors()[2][:40]])
+    keys, exact = batch.keys(), [batch.game(row).key() for row in range(len(batch))]
+    assert (keys.dtype, keys.shape) == (np.uint64, (len(batch),))
+    assert len(set(keys)) == len(set(exact)) == len(set(zip(keys, exact, strict=True)))
+
+
+def test_keys_tell_apart_positions_that_differ_only_in_the_cards_home():
+    rules, games = Rules(1, (1,)), []
+    for card in ("KH", "KD"):
+        position = endgame(rules, f"KS {card}") | {"tableau": [["KS"]], "stock": [card]}
+        games.append(Game.from_position(rules, position))
+    assert len(set(GameBatch.from_games(games).keys())) == 2
+
+
+@given(start=starts(), repeats=repeat_modes, cuts=st.lists(st.integers(0, 12), max_size=4))
+def test_joined_rows_play_on_as_the_originals_do(start, repeats, cuts):
+    _, games = along_a_game(start, repeats)
+    parts = [games[a:b] for a, b in itertools.pairwise([0, *sorted(cuts), 12])]
+    before = tuple(map(everything, parts))
+    assert_play_on_alike(GameBatch.concatenate(iter(parts)), games)
+    assert_same(tuple(map(everything, parts)), before)
+
+
+@given(
+    start=starts(),
+    repeats=repeat_modes,
+    rows=st.lists(st.integers(-12, 11)) | st.slices(12) | st.integers(-12, 11),
+    one_for_all=st.booleans(),
+)
+def test_assigned_rows_play_on_as_the_originals_do(start, repeats, rows, one_for_all):
+    _, games = along_a_game(start, repeats)
+    originals, numbers = games[:], np.arange(12)
+    chosen = start[2].choices(range(12), k=1 if one_for_all else numbers[rows].size)
+    numbers[np.atleast_1d(numbers[rows])] = chosen
+    other = games[chosen]
+    games[rows] = other
+    assert_play_on_alike(games, originals[numbers])
+    assert_play_on_alike(other, originals[chosen])
+
+
+def test_a_batch_can_be_assigned_to_itself():
+    games = GameBatch.from_games([shuffled(moves) for moves in (0, 9, 300)])
+    expected = games[::-1]
+    games[::-1] = games
+    assert_play_on_alike(games, expected)
+
+
+def test_long_histories_are_assigned_in_bounded_memory():
+    sources = GameBatch.from_games([shuffled(moves) for moves in (0, 40, 700)])
+    games, numbers, rng = sources[[0] * 50], np.zeros(50, int), np.random.default_rng(0)
+
+    def assign():
+        for _ in range(300):
+            rows, chosen = rng.integers(50, size=20), rng.integers(3, size=20)
+            games[rows], numbers[rows] = sources[chosen], chosen
+
+    games[:] = sources[0]  # compiles
+    assert max(peak_bytes(assign) for _ in range(3)) < 4_000_000
+    assert_play_on_alike(GameBatch.concatenate([games[:9], games[9:]]), sources[numbers])
+
+
+def test_assignment_copies_only_the_rows_written():
+    long = GameBatch.from_games([shuffled(300)])
+    games = GameBatch.from_deals(ROOMY, range(20_000))
+    games[0] = long  # compiles
+    assert peak_bytes(lambda: setitem(games, [5, 19_000], long)) < 20_000
+    assert_play_on_alike(games[19_000], long)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        np.array,
+        np.asarray,
+        np.negative,
+        lambda games: np.array([games, games], object),
+        lambda games: np.concatenate([games, games]),
+        lambda games: np.stack([games, games]),
+        lambda games: np.repeat(games, 2),
+        lambda games: np.array_equal(games, games),
+    ],
+)
+def test_numpy_refuses_a_batch_and_names_concatenate(call):
+    with pytest.raises(TypeError, match=r"GameBatch\.concatenate"):
+        call(GameBatch.from_deals(MERCY, range(3)))
+
+
+class CardRow(ObservationKind):
+    def _space(self):
+        return gym.spaces.flatten_space(Cards(self.rules).space)
+
+    def write(self, states, out):
+        out[:] = Cards(self.rules).observe(states).reshape(out.shape)
+
+    def _read(self, observation):
+        return Cards(self.rules).read(observation.reshape(-1, 4))
+
+
+def test_from_observations_reads_a_kind_that_a_user_added(monkeypatch):
+    monkeypatch.setitem(encoding.KINDS, "card-row", CardRow)
+    games = GameBatch.from_env(under_way()[0], 0)
+    shown = games.observe("card-row")
+    assert_same(GameBatch.from_observations(games.rules, shown).keys(), games.keys())
+    assert_same(GameBatch.from_observations(games.rules, shown[2]).keys(), games[2].keys())
+
+
 def test_finished_and_empty_batches_do_nothing():
     games = GameBatch.from_deals(MERCY, range(4))
     games.rollout(0)
@@ -295,6 +433,18 @@ def test_finished_and_empty_batches_do_nothing():
         (lambda games: games[[0.5]], "float64"),
         (lambda games: games[[[0]]], r"shape \(1, 1\)"),
         (lambda games: games["a":], "rows"),
+        (lambda games: setitem(games, [0, 3], games[1]), "no row 3"),
+        (lambda games: setitem(games, [True, False], games[1]), "a boolean for each"),
+        (lambda games: setitem(games, [0, 1], games), "3 games to 2 rows"),
+        (lambda games: setitem(games, 0, games[:0]), "0 games to 1 rows"),
+        (lambda games: setitem(games, 0, games.game(1)), "must be a GameBatch"),
+        (lambda games: setitem(games, 0, GameBatch.from_deals(MERCY, [1])), "one variant"),
+        (lambda games: setitem(games, 0, with_repeats(games.rules)), "repeats"),
+        (lambda games: GameBatch.concatenate([games, with_repeats(games.rules)]), "repeats"),
+        (lambda games: GameBatch.concatenate([games, with_repeats(MERCY)[:0]]), "one variant"),
+        (lambda games: GameBatch.concatenate([games, None]), "must be a GameBatch"),
+        (lambda games: GameBatch.concatenate(games), "must be a list"),
+        (lambda games: GameBatch.concatenate([]), "empty"),
         (lambda games: games.game(3), "row"),
         (lambda games: games.observe("pixels"), "flat, cards, graph"),
         (lambda games: games.step([0, 0]), r"shape \(3,\)"),
@@ -356,6 +506,7 @@ def peak_bytes(work):
         lambda games: games[np.broadcast_to(0, 10**9)],
         lambda games: games[range(10**30)],
         lambda games: games.successors(),
+        lambda games: GameBatch.concatenate([games] * 500),
     ],
 )
 def test_too_many_rows_are_refused_before_their_memory_is_taken(call):

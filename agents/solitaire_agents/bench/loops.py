@@ -64,6 +64,26 @@ def successors(env_id: str, rows: int) -> Loop:
     return lambda: len(games.successors()[2].observe())
 
 
+def tree_operations(env_id: str, rows: int) -> dict[str, Loop]:
+    """What a search does with the batch that holds its tree. A step is one row read or written.
+
+    Assignment writes 1,024 games to scattered rows, however many the batch has.
+    """
+    games, rng = _after_random_play(env_id, rows, 100), np.random.default_rng(0)
+    halves = [games[: rows // 2], games[rows // 2 :]]
+    leaves, places = games[:1024], rng.permutation(rows)[:1024]
+
+    def assign() -> int:
+        games[places] = leaves
+        return len(leaves)
+
+    return {
+        "keys": lambda: len(games.keys()),
+        "concatenate": lambda: len(GameBatch.concatenate(halves)),
+        "assignment": assign,
+    }
+
+
 def guesses(env_id: str, copies: int, moves: int) -> Loop:
     """From one observation to random play in reshuffled copies. The stock must outlast `moves`."""
     games, rng = _after_random_play(env_id, 1, 20), np.random.default_rng(0)

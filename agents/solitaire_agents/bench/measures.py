@@ -94,6 +94,9 @@ def batch(rounds: int, seconds: float) -> Results:
         if game == "marie-rose":  # random games of the other are a few moves long
             ours["64 guesses, 30 moves"] = loops.guesses(env_id, 64, 30)
             ours["rollout, 1,024 rows"] = loops.rollout(game, 1024)
+        for rows in (1024, 10_240):
+            for what, loop in loops.tree_operations(env_id, rows).items():
+                ours[f"{what}, {rows:,} rows"] = loop
         yield from _beside(game, ours, _USUAL, loops.vector(env_id, 1024), rounds, seconds)
 
 

@@ -34,7 +34,9 @@ def test_every_ratio_follows_from_the_speeds_that_are_printed(capsys):
 
 def test_batches_are_held_against_the_vector_env(capsys):
     results = results_of("batch", capsys)
-    assert [result["against"] for result in results] == ["1,024 rows"] * 4
+    assert [result["against"] for result in results] == ["1,024 rows"] * 16
+    for what in ("keys", "concatenate", "assignment"):
+        assert {f"{what}, 1,024 rows", f"{what}, 10,240 rows"} <= {each["what"] for each in results}
 
 
 def test_no_game_of_a_counted_rollout_can_end_early():
