@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -66,3 +67,14 @@ def chatty(observations, masks):
 
 
 chance, locked, failing = Chance(), Locked(), FailsOnDealFive()
+
+
+class Lookahead:
+    """A planner whose choice depends on its row alone, the order of the stock included."""
+
+    def plan(self, games, ids):
+        actions = []
+        for row, mask in enumerate(games.masks()):
+            choices, stock = np.flatnonzero(mask), games.game(row).position()["stock"]
+            actions.append(choices[zlib.crc32(str(stock).encode()) % min(2, len(choices))])
+        return actions

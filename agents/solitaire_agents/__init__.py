@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .jobs.datasets.making import make_dataset
     from .jobs.solving.ranges import solve_deals
     from .loading import load_agent
-    from .players import Agent, BuiltIn, BuiltInPolicy, Policy
+    from .players import Agent, BuiltIn, BuiltInPolicy, Planner, Policy
     from .storage.runs import Run
     from .training.train import train
 else:
@@ -32,7 +32,7 @@ else:
             "make_dataset": ".jobs.datasets.making",
             "solve_deals": ".jobs.solving.ranges",
             "load_agent": ".loading",
-            **dict.fromkeys(("Agent", "BuiltIn", "BuiltInPolicy", "Policy"), ".players"),
+            **dict.fromkeys(("Agent", "BuiltIn", "BuiltInPolicy", "Planner", "Policy"), ".players"),
             "Run": ".storage.runs",
             "train": ".training.train",
         },
@@ -45,6 +45,7 @@ __all__ = [
     "Comparison",
     "Method",
     "Pair",
+    "Planner",
     "PlayerError",
     "Policy",
     "Report",

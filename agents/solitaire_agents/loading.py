@@ -12,12 +12,12 @@ from typing import Any, Literal, TypeAlias, overload
 from solitaire_env import SolitaireError
 from solitaire_env.support.checks import brief
 
-from .players import Agent, BuiltIn, BuiltInPolicy, Policy
+from .players import Agent, BuiltIn, BuiltInPolicy, Planner, Policy, is_planner
 from .registry import NAMES, built_in, from_file
 from .storage.runs import find_model
 from .storage.weights import is_sb3_zip
 
-Player: TypeAlias = Agent | Policy
+Player: TypeAlias = Agent | Planner | Policy
 
 _OBJECT = re.compile(r"(?P<module>.+\.py|[^\W\d][\w.]*):(?P<name>[^\W\d][\w.]*)")
 
@@ -84,10 +84,10 @@ def _checked(player: Any) -> Player:
         from .sb3.player import model_player
 
         return model_player(player)
-    if not callable(player) and not callable(getattr(player, "start", None)):
+    if not (callable(player) or callable(getattr(player, "start", None)) or is_planner(player)):
         raise SolitaireError(
-            f"{brief(player)} is no player: give a policy (observations, masks) -> actions, or an "
-            "agent with start(rules, rng)"
+            f"{brief(player)} is no player: give a policy (observations, masks) -> actions, an "
+            "agent with start(rules, rng), or a planner with plan(games, ids)"
         )
     return player
 

@@ -1,13 +1,15 @@
-"""The kinds of player: policies, agents, and the bases of the built-in ones."""
+"""The kinds of player: policies, agents, planners, and the bases of the built-in ones."""
 
 import abc
+import inspect
+import secrets
 from collections.abc import Callable
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from solitaire_env import Encoding, Game, Move, Rules, SolitaireError
+from solitaire_env import Encoding, Game, GameBatch, Move, Rules, SolitaireError
 from solitaire_env.encodings.kind import take
 from solitaire_env.envs.masks import checked_masks
 from solitaire_env.repeats import repeating_moves
@@ -31,6 +33,33 @@ class Agent(Protocol):
 
     def start(self, rules: Rules, rng: np.random.Generator) -> Act:
         """Begin a game, and return a callable `(observation, mask) -> action`."""
+
+
+@runtime_checkable
+class Planner(Protocol):
+    """A player that searches ahead, in many games at once."""
+
+    def plan(self, games: GameBatch, ids: NDArray[np.int64]) -> ArrayLike:
+        """An action for each row.
+
+        `games` is the planner's own copy of the games in play, with the unseen cards reshuffled.
+        `ids[i]` is a random number that stays with a game as its row changes.
+        """
+
+
+def is_planner(player: Any) -> bool:
+    """An agent or a policy may have a helper named `plan`, so there its parameters decide."""
+    plan = getattr(player, "plan", None)
+    if not callable(plan):
+        return False
+    if callable(player) or callable(getattr(player, "start", None)):
+        return list(inspect.signature(plan).parameters)[:2] == ["games", "ids"]
+    return True
+
+
+def new_game_ids(count: int) -> NDArray[np.int64]:
+    """Ids for a planner. Being random, they tell nothing of the deals, and none comes again."""
+    return np.array([secrets.randbits(63) for _ in range(count)], np.int64)
 
 
 class BuiltIn(abc.ABC):

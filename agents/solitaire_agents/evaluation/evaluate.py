@@ -44,9 +44,9 @@ def evaluate(
 ) -> Report:
     """Play each deal once, and report how the player did.
 
-    `player` is a policy `(observations, masks) -> actions`, an agent with `start(rules, rng)`, an
-    SB3 model, a `Run`, or a name or path that `load_agent` takes. If it fails, PlayerError names
-    the deal and the move, and holds the finished games.
+    `player` is a policy `(observations, masks) -> actions`, an agent with `start(rules, rng)`, a
+    `Planner`, an SB3 model, a `Run`, or a name or path that `load_agent` takes. If it fails,
+    PlayerError names the deal and the move, and holds the finished games.
 
     - `seed`: for the `rng` that an agent is given.
     - `observation`: the kind for a player with no `observation` attribute of its own.

@@ -11,7 +11,7 @@ from solitaire_env.support.checks import one_of
 
 from ..loading import as_player
 from ..parallel.pool import NotPortableError, pack, unpack
-from ..players import BuiltIn, BuiltInPolicy
+from ..players import BuiltIn, BuiltInPolicy, is_planner
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,7 +27,7 @@ class NamedPlayer:
     def is_policy(self) -> bool:
         """Whether it plays a batch of games at once."""
         is_agent = callable(getattr(self.player, "start", None))
-        return isinstance(self.player, BuiltInPolicy) or not is_agent
+        return isinstance(self.player, BuiltInPolicy) or is_planner(self.player) or not is_agent
 
     def check(self, rules: Rules) -> None:
         """Refuse a game that a built-in or a model cannot play, before any work starts."""

@@ -2,10 +2,9 @@
 
 import dataclasses
 import functools
-import hashlib
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
@@ -13,11 +12,20 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
-from solitaire_env import End, Game, Rules, SolitaireEnv, SolitaireVectorEnv, sample_actions
+from solitaire_env import (
+    End,
+    Game,
+    GameBatch,
+    Rules,
+    SolitaireEnv,
+    SolitaireVectorEnv,
+    sample_actions,
+)
 from solitaire_env.encodings.kind import take
 from solitaire_env.envs.masks import MaskIgnoredWarning
+from solitaire_env.fairness import fair_copy, seed_from
 
-from ..players import Act, BuiltIn, BuiltInPolicy, Policy
+from ..players import Act, BuiltIn, BuiltInPolicy, is_planner, new_game_ids
 from .failures import Failure, checked_actions
 from .named_player import NamedPlayer
 from .report import END_NAMES
@@ -88,8 +96,7 @@ class Match:
         # The seed comes from what the player is about to see, so it can give nothing away.
         arrays = observation.values() if isinstance(observation, dict) else [observation]
         seen = b"".join(array.tobytes() for array in arrays)
-        digest = hashlib.blake2b(b"%x:" % self.seed + seen, digest_size=16)
-        rng = np.random.default_rng(int.from_bytes(digest.digest()))
+        rng = np.random.default_rng(seed_from(self.seed, seen))
         player = self.named.player
         if isinstance(player, BuiltIn):
             return player._start_at(game, rng)
@@ -97,12 +104,14 @@ class Match:
 
 
 class _Batch:
-    """Games that a policy plays in step. The env has a row for each of `self._games`."""
+    """Games that a policy or a planner plays in step. The env has a row for each of `_games`."""
 
     def __init__(self, match: Match, deals: Sequence[int]) -> None:
         self._match = match
         self._deals = deals
         self._games = np.arange(len(deals))
+        self._plans = is_planner(match.named.player)
+        self._ids = new_game_ids(len(deals) * self._plans)
         self._ends = np.zeros(len(deals), np.int64)
         self._steps = np.full(len(deals), -1)  # until the game is over
         self._home = np.full(len(deals), match.rules.head_start)
@@ -130,11 +139,12 @@ class _Batch:
         return games, failure
 
     def _run(self) -> Failure | None:
-        player = self._match.named.player
-        policy = player.policy(self._match.rules) if isinstance(player, BuiltInPolicy) else player
         envs = self._envs(len(self._deals))
         observations, info = envs.reset(options={"deal": list(self._deals)})
         rows, over = self._games, info["end"] != End.PLAYING
+        if self._plans:  # in the order of the deals, a row's place would give its deal away
+            seen = GameBatch.from_env(envs, 0).observe()
+            rows = np.argsort([seed_from(self._match.seed, o.tobytes()) % 2**63 for o in seen])
         while True:
             ended, rows = rows[over[rows]], rows[~over[rows]]
             self._ends[self._games[ended]] = info["end"][ended]
@@ -142,11 +152,11 @@ class _Batch:
             if not len(rows):
                 return None
 
-            masks = info["action_mask"]
+            ask = functools.partial(self._ask, envs, observations, info["action_mask"])
             try:
-                chosen = _ask(policy, observations, masks, rows)
+                chosen = ask(rows)
             except _PLAYER_ERRORS as error:
-                return self._blame(policy, observations, masks, rows, error)
+                return self._blame(ask, rows, error)
             games = self._games[rows]
             self._actions.append(np.zeros(len(self._deals), np.int32))
             self._actions[-1][games] = chosen
@@ -174,32 +184,34 @@ class _Batch:
             smaller.set_state(new, envs.get_state(old))
         return smaller
 
+    def _ask(
+        self, envs: SolitaireVectorEnv, observations: Any, masks: NDArray[Any], rows: NDArray[Any]
+    ) -> NDArray[np.int64]:
+        """The player's action for each of some rows. It is given copies, to keep or to change."""
+        player, seed = self._match.named.player, self._match.seed
+        if self._plans:
+            games = fair_copy(GameBatch.from_env(envs, 0)[rows], seed)
+            returned = player.plan(games, self._ids[self._games[rows]])
+        else:
+            if isinstance(player, BuiltInPolicy):
+                player = player.policy(self._match.rules)
+            returned = player(take(observations, rows), take(masks, rows))
+        return checked_actions(returned, rows.shape, masks.shape[1])
+
     def _blame(
-        self,
-        policy: Policy,
-        observations: Any,
-        masks: NDArray[Any],
-        rows: NDArray[Any],
-        error: BaseException,
+        self, ask: Callable[[NDArray[Any]], object], rows: NDArray[Any], error: BaseException
     ) -> Failure:
-        """Find the game that a policy fails on. It has no memory, so it can be asked again."""
+        """Find the game that a batch failed on, by asking about each alone."""
         move = len(self._actions) + 1
-        for row in rows.tolist():
+        for row in rows[np.argsort(self._games[rows])].tolist():
             try:
-                _ask(policy, observations, masks, np.array([row]))
+                ask(np.array([row]))
             except _PLAYER_ERRORS as alone:
-                return Failure.of(alone, self._deals[self._games[row]], move)
-        failure = Failure.of(error, self._deals[self._games[rows[0]]], move)
+                if type(alone) is type(error):  # being asked twice may upset a planner's memory
+                    return Failure.of(alone, self._deals[self._games[row]], move)
+        failure = Failure.of(error, self._deals[self._games[rows].min()], move)
         others = f", in a batch of {len(rows):,} games of which none fails alone"
         return failure._replace(problem=failure.problem + others * (len(rows) > 1))
-
-
-def _ask(
-    policy: Policy, observations: Any, masks: NDArray[Any], rows: NDArray[Any]
-) -> NDArray[np.int64]:
-    # `take` makes arrays that own their memory, so the policy can reach and spoil nothing else.
-    returned = policy(take(observations, rows), take(masks, rows))
-    return checked_actions(returned, rows.shape, masks.shape[1])
 
 
 @functools.cache
