@@ -136,13 +136,8 @@ def test_core_evaluates_without_torch_and_the_extra_trains(new_environment, sour
 def test_the_pins_are_whole_and_have_wheels_for_each_python_that_the_readme_names(python):
     """3.11.2 is Debian 12's. This resolves, and needs no such interpreter."""
     assert "Python 3.11 to 3.14" in (ROOT / "README.md").read_text("utf-8")
-    wanted = [
-        "pyproject.toml",
-        "--all-extras",
-        "--group=rllib",
-        "--group=server",
-        "-cconstraints.txt",
-    ]
+    wanted = ["pyproject.toml", "--all-extras", "--constraints=constraints.txt"]
+    wanted += ["--group=rllib", "--group=server"]
     target = [f"--python-version={python}", "--python-platform=x86_64-manylinux_2_36"]
     flags = ["--only-binary=:all:", "--no-header", "--no-annotate", "--no-python-downloads"]
     done = run(sys.executable, "-m", "uv", "pip", "compile", *wanted, *target, *flags, cwd=ROOT)
