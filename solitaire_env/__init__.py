@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from .encodings.encoding import Encoding
 from .envs.episodes import End
+from .envs.masks import sample_actions
 from .envs.registry import register_envs as _register_envs
-from .envs.sampling import sample_actions
 from .envs.single import SolitaireEnv
 from .envs.vector import SolitaireVectorEnv
 from .errors import FormatError, IllegalMoveError, RulesError, SolitaireError

@@ -9,6 +9,7 @@ from gymnasium.vector import VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 from numpy.typing import DTypeLike, NDArray
 
+from .engine.board import set_state_copying_arrays
 from .envs.single import SolitaireEnv
 from .errors import IllegalMoveError, SolitaireError
 from .support.checks import brief, one_of
@@ -115,6 +116,8 @@ class MaskInObservation(
 
 class VectorMaskInObservation(VectorWrapper):
     """`MaskInObservation` for a vector env, native or not, in any autoreset mode."""
+
+    __setstate__ = set_state_copying_arrays
 
     def __init__(
         self,

@@ -20,6 +20,7 @@ class ObservationKind(abc.ABC):
 
     #: Whether the env's step kernel writes it. Other kinds are written by `write`, afterwards.
     written_by_step: ClassVar[bool] = False
+    __setstate__ = board.set_state_copying_arrays
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules

@@ -15,6 +15,8 @@ from ..support.checks import whole_number
 class ActionNumbering:
     """The action numbers of some rules. engine/actions.py lays them out."""
 
+    __setstate__ = board.set_state_copying_arrays
+
     def __init__(self, rules: Rules) -> None:
         #: Where each block of actions starts, as kernels take it.
         self.blocks = numbering_for(rules)

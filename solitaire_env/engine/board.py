@@ -15,12 +15,22 @@ from . import moves as m
 from .dealing import dealer_for
 from .state import SLOTS, STATE, Array
 
-__all__ = ["blank", "clone", "dealt", "stock_of"]
+__all__ = ["blank", "clone", "dealt", "set_state_copying_arrays", "stock_of"]
 
 
 def clone(records: Array) -> Array:
     """A copy of a record array. NumPy's own goes field by field, ten times slower."""
     return np.frombuffer(bytearray(records.tobytes()), records.dtype)
+
+
+def set_state_copying_arrays(self: Any, state: dict[str, Any]) -> None:
+    """The `__setstate__` of a class that holds arrays.
+
+    Ray unpickles arrays as read-only views of memory that processes share. NumPy refuses to write
+    to one, and a kernel writes to it unchecked, or is compiled a second time for it.
+    """
+    for name, value in state.items():
+        vars(self)[name] = value.copy() if isinstance(value, np.ndarray) else value
 
 
 def blank(rules: Rules) -> Array:

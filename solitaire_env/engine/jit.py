@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
+from ..errors import SolitaireError
 from . import cache
 
 __all__ = ["arithmetic", "helper", "inline", "kernel", "unchecked"]
@@ -33,6 +34,11 @@ def kernel(function: F) -> F:
     def call(*arguments: Any) -> Any:
         nonlocal compiled
         if compiled is None:
+            if numba.config.DISABLE_JIT:
+                raise SolitaireError(
+                    "NUMBA_DISABLE_JIT is set, and solitaire-env runs only as compiled code: "
+                    "unset that variable"
+                )
             with _CHOOSING:
                 compiled = compiled or cache.cached_njit(function, _OPTIONS)
                 vars(call)["compiled"] = compiled

@@ -67,6 +67,7 @@ class SolitaireEnv(gym.Env[Any, Any]):
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
     spec: Any = PlainSpec()
+    __setstate__ = board.set_state_copying_arrays
 
     def __init__(
         self,

@@ -51,6 +51,7 @@ class SolitaireVectorEnv(VectorEnv):
         "autoreset_mode": AutoresetMode.NEXT_STEP,
     }
     spec: Any = PlainSpec()
+    __setstate__ = board.set_state_copying_arrays
 
     def __init__(
         self,

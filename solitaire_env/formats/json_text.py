@@ -43,9 +43,11 @@ def json_values(text: str) -> Iterator[tuple[int, Any]]:
             if isinstance(error, json.JSONDecodeError) and text.startswith(_SLIPS, error.pos):
                 decoder = hjson.HjsonDecoder(object_pairs_hook=_without_repeats)
                 continue
+            near = brief(text[max(at, error.pos - 12) : error.pos + 8].strip())
             begun = f", in what begins on line {line}" if error.lineno != line else ""
             raise FormatError(
-                f"line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}{begun})"
+                f"line {error.lineno}, column {error.colno}: not valid JSON near {near}{begun}: "
+                "look for a missing quote, comma or bracket, or a stray backslash"
             ) from None
         except FormatError as error:
             raise FormatError(f"line {line}: {error}") from None

@@ -16,6 +16,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 from solitaire_env import SolitaireEnv, SolitaireError, SolitaireVectorEnv
 from solitaire_env.deals import DealsLike
 from solitaire_env.encodings.kind import take
+from solitaire_env.engine.board import set_state_copying_arrays
 from solitaire_env.envs.keywords import check_options
 from solitaire_env.envs.registry import env_id_for
 from solitaire_env.rules import RulesLike, as_rules
@@ -32,6 +33,8 @@ class SolitaireVecEnv(VecEnv):
     episode also has "cards_home". The learner's rewards are multiplied by `reward_scale`, but not
     the returns in `info["episode"]`. Other keywords are the native env's, and `seed`.
     """
+
+    __setstate__ = set_state_copying_arrays
 
     def __init__(
         self, game: RulesLike, num_envs: int = 256, *, reward_scale: float = 1.0, **options: Any

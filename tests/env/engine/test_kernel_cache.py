@@ -135,3 +135,12 @@ def test_no_numba_newer_than_the_tested_one_is_allowed():
     major, minor = map(int, re.search(r"^numba==(\d+)\.(\d+)", pins, re.MULTILINE).groups())
     assert f"{major}.{minor}.0" in allowed
     assert f"{major}.{minor + 1}.0" not in allowed
+
+
+def test_with_numba_switched_off_the_error_names_the_switch():
+    code = "import solitaire_env; solitaire_env.SolitaireEnv().reset()"
+    variables = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=variables, capture_output=True, text=True, timeout=120
+    )
+    assert "SolitaireError: NUMBA_DISABLE_JIT is set" in done.stderr.splitlines()[-1]
