@@ -14,12 +14,11 @@ from .engine.episode import EPISODE, PLAYING
 from .engine.state import Array
 from .envs import sources
 from .envs.episodes import EpisodeBatch, as_array
-from .envs.seeding import RngLike, as_generator
 from .errors import SolitaireError
 from .game import Game
 from .moves import Move
 from .rules import Rules, RulesLike, as_rules
-from .support.checks import brief, one_of, whole_number
+from .support.checks import RngLike, as_generator, brief, one_of, whole_number
 
 __all__ = ["GameBatch"]
 

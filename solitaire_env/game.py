@@ -18,6 +18,7 @@ from .formats.text_board import write_text_board
 from .moves import Move
 from .render.text import draw_text
 from .rules import Rules, RulesLike, as_rules
+from .support.checks import as_generator
 
 __all__ = ["Game", "rewound", "state_of"]
 
@@ -118,7 +119,7 @@ class Game:
 
     def determinize(self, rng: np.random.Generator | int | None = None) -> "Game":
         """A copy with the unseen cards reshuffled. Their true order has no effect on it."""
-        unseen = np.random.default_rng(rng).permutation(np.sort(board.stock_of(self._state)))
+        unseen = as_generator(rng).permutation(np.sort(board.stock_of(self._state)))
         start = board.clone(self._start)
         start["cards"][0, SLOTS - len(unseen) :] = unseen
         return type(self)(self._rules, start, None if len(unseen) else self._deal, self._codes)

@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..engine.sampling import NO_PICK, pick_each, pick_one
 from ..engine.sharing import MAX_THREADS, share, workers_for
 from ..errors import SolitaireError
-from ..support.checks import whole_number
-from .seeding import RngLike, as_generator
+from ..support.checks import RngLike, as_generator, whole_number
 
 __all__ = ["MaskIgnoredWarning", "checked_masks"]
 

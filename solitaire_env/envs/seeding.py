@@ -1,30 +1,15 @@
-"""Seeds and generators, and the streams of deals that they start."""
+"""Seeds, and the streams of deals that they start."""
 
 import hashlib
 from collections.abc import Iterable
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import SolitaireError
-from ..support.checks import brief, whole_number
-
-RngLike: TypeAlias = np.random.Generator | int | None
+from ..support.checks import whole_number
 
 #: Gymnasium's `np_random_seed` once a generator has been assigned to `np_random`.
 ASSIGNED = -1
-
-
-def as_generator(rng: RngLike) -> np.random.Generator:
-    if isinstance(rng, np.random.Generator):
-        return rng
-    try:
-        return np.random.default_rng(rng)
-    except (TypeError, ValueError):
-        raise SolitaireError(
-            f"rng must be a NumPy Generator, a seed or None, not {brief(rng)}"
-        ) from None
 
 
 def check_seed(seed: object) -> int:

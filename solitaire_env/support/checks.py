@@ -5,11 +5,15 @@ import numbers
 import operator
 import reprlib
 from collections.abc import Collection
-from typing import Any
+from typing import Any, TypeAlias
+
+import numpy as np
 
 from ..errors import SolitaireError
 
 __all__ = ["brief", "finite_number", "one_of", "whole_number"]
+
+RngLike: TypeAlias = np.random.Generator | int | None
 
 
 def brief(value: object) -> str:
@@ -53,3 +57,14 @@ def one_of(
     if not isinstance(value, str) or value not in choices:
         raise error(f"{name} must be one of {', '.join(choices)}, not {brief(value)}")
     return value
+
+
+def as_generator(rng: RngLike) -> np.random.Generator:
+    if isinstance(rng, np.random.Generator):
+        return rng
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise SolitaireError(
+            f"rng must be a NumPy Generator, a seed or None, not {brief(rng)}"
+        ) from None

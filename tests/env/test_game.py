@@ -264,3 +264,8 @@ def test_the_text_picture():
         " t2  -",
         "Last move: draw",
     ]
+
+
+def test_a_bad_rng_is_named():
+    with pytest.raises(SolitaireError, match="rng must be a NumPy Generator, a seed or None"):
+        Game.from_deal("marie-rose", 1).determinize("seven")
