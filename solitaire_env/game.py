@@ -178,7 +178,7 @@ class Game:
 
     def _repr_html_(self) -> str:
         # JupyterLab neither shrinks an SVG to fit its output, nor has a way to lay it out anew.
-        from .render.html import draw_html
+        from .render.svg import draw_html
 
         return draw_html(self._rules, self.position(), self._last_move())
 

@@ -91,16 +91,18 @@ class Notebook:
         return self.script("return panel.content.widgets.map((cell) => cell.model.type)")
 
     @contextlib.contextmanager
-    def resized(self, width):
-        """In a window of that width, with no side bar."""
+    def resized(self, width, height, side_bar=False):
+        """In a window of that size, with or without the file browser."""
         before = self.page.viewport_size
-        self.command("application:toggle-left-area")
-        self.page.set_viewport_size({**before, "width": width})
+        if not side_bar:
+            self.command("application:toggle-left-area")
+        self.page.set_viewport_size({"width": width, "height": height})
         try:
             yield
         finally:
             self.page.set_viewport_size(before)
-            self.command("application:toggle-left-area")
+            if not side_bar:
+                self.command("application:toggle-left-area")
 
 
 class Table:

@@ -1,17 +1,22 @@
-"""Where things lie on the table. It depends on the rules alone, so every frame has one size."""
+"""Where things lie on the table.
+
+A `Layout` depends on the rules alone, so every frame has one size. `Places` puts a position on it.
+"""
 
 import dataclasses
 import functools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from ..cards import CODES, NAMES, SUITS
+from ..moves import Move
 from ..rules import Rules
 from .art import CARD, CHIP, Way
 from .shapes import Box, Point
 
 FOOTER = 36
 #: The width in pixels below which a page shows the narrow layout.
-NARROW_BELOW = 600
+NARROW_BELOW = 540
 _WIDTH = 960
 _MARGIN = 16
 _COLUMN = 76  # from one card to the next beside it
@@ -183,3 +188,73 @@ def _per_row(count: int, most: int) -> int:
 
 def _rounded_up(size: float) -> int:
     return 16 * math.ceil(size / 16)
+
+
+class Places:
+    """Piles are named as in a `Move`: by their number from 1, and the waste by None."""
+
+    def __init__(self, rules: Rules, position: dict[str, Any], narrow: bool = False) -> None:
+        self.layout = layout = layout_for(rules, narrow)
+        self.lanes: dict[int | None, Lane] = dict(enumerate(layout.piles, 1))
+        self.cards: dict[int | None, list[str]] = dict(enumerate(position["tableau"], 1))
+        if layout.waste:
+            self.lanes[None], self.cards[None] = layout.waste, position["waste"]
+        self.slots: dict[int | None, list[Slot]] = {
+            pile: lane.slots(len(self.cards[pile])) for pile, lane in self.lanes.items()
+        }
+        #: The suit and top card of each of the table's foundations. A card never changes place.
+        self.homes: list[tuple[str, str | None]] = []
+        for suit in SUITS:
+            tops = [card for card in position["foundations"] if card[1] == suit]
+            tops.sort(key=CODES.__getitem__, reverse=True)
+            self.homes += [(suit, top) for top in tops + [None] * (rules.decks - len(tops))]
+
+    def top(self, pile: int | None, count: int = 1) -> Box:
+        """Around a pile's top cards, or its space if it has none."""
+        slots = self.slots[pile][-count:]
+        return slots[0].box.joined(slots[-1].box) if slots else self.lanes[pile].base
+
+    def lifted(self, move: Move) -> tuple[int | None, int]:
+        """The pile and index of the card that a move picks up: of a run, the deepest."""
+        if move.kind == "merci":
+            pile = next(p for p, cards in self.cards.items() if p and move.card in cards)
+            return pile, self.cards[pile].index(str(move.card))
+        return move.source, len(self.cards[move.source]) - move.count
+
+    def origin(self, move: Move) -> Box:
+        """Where a move's arrow starts: the part in sight of what it picks up."""
+        if move.kind == "draw" and (stock := self.layout.stock):
+            return stock._replace(y=stock.y + stock.height - 30, height=30)  # below its count
+        pile, index = self.lifted(move)
+        return self.slots[pile][index].visible
+
+    def destination(self, move: Move) -> Box:
+        """What a move puts its cards on."""
+        if move.kind != "home":
+            return self.top(move.target)
+        card = self.cards[move.source][-1]
+        return self.layout.foundations[self.homes.index((card[1], NAMES.get(CODES[card] - 4)))]
+
+    def inscriptions(self) -> list[Box]:
+        """What a player reads: each card's rank and suit, the piles' numbers and the stock."""
+        layout = self.layout
+        boxes = [
+            slot.box if slot.is_chip else _corner(slot.box, lane.way)
+            for pile, lane in self.lanes.items()
+            for slot in self.slots[pile]
+        ]
+        boxes += [_corner(box, "down") for box in layout.foundations]
+        boxes += [Box(*lane.label, 0, 0).grown(10) for lane in layout.piles if lane.label]
+        return boxes + [box for box in (layout.stock, layout.merci) if box]
+
+    def foundation_under(self, card: str) -> int:
+        """The foundation that a card has just gone to: the last of those that show it."""
+        return max(index for index, (_, top) in enumerate(self.homes) if top == card)
+
+
+def _corner(card: Box, way: Way) -> Box:
+    """Where a card in a pile that grows this way has its rank and suit."""
+    if way == "down":
+        return card._replace(height=_STRIP + 1)
+    x = card.x if way == "right" else card.x + card.width - _STRIP
+    return Box(x, card.y, _STRIP, card.height / 2)

@@ -4,13 +4,16 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ..moves import Move
 from . import art
-from .places import Places
+from .layout import Places
 from .scene import tag
 from .shapes import Box, Label, Point, Shape, Stamp, circle, curve, line
 
-_TAG_SIZE = 13
+_TAG_SIZE, _TAG_HEIGHT = 13, 20
 _BENDS = (1, -1, 2, -2, 3, -3)
 _CLEAR = 30
 
@@ -35,7 +38,7 @@ def draw_selection(places: Places, held: Box, moves: Sequence[Move]) -> list[Sta
 
 
 def draw_arrows(places: Places, arrows: Sequence[Arrow]) -> list[Stamp | Label]:
-    """The first arrow is on top. Each one, and its text, keeps clear of the others if it can."""
+    """The first arrow is on top. Each keeps clear of the others, and its text hides no rank."""
     paths: list[list[Point]] = []
     for arrow in arrows:
         others = [point for path in paths for point in path]
@@ -43,15 +46,17 @@ def draw_arrows(places: Places, arrows: Sequence[Arrow]) -> list[Stamp | Label]:
 
     strokes: list[Stamp] = []
     tags: list[Stamp | Label] = []
-    taken: list[Box] = []
+    taken = places.inscriptions() + [_around(end) for path in paths for end in (path[0], path[-1])]
     for arrow, path in zip(arrows, paths, strict=True):
         strokes.insert(0, _stroke(path, arrow))
         if arrow.text:
-            width = 14 + 0.56 * _TAG_SIZE * len(arrow.text)
-            boxes = [_tag_box(places, path[step], width) for step in (6, 7, 5, 8, 4, 9, 3)]
-            lines = [_around(p) for other in paths if other is not path for p in other]
-            box = min(boxes, key=lambda b: [sum(map(b.overlaps, each)) for each in (taken, lines)])
+            middle = path[3:-3]
+            others = [_around(point) for other in paths if other is not path for point in other]
+            width = round(14 + 0.56 * _TAG_SIZE * len(arrow.text))
+            box = _tag_box(places, middle, width, taken, others)
             taken.append(box)
+            nearest = min(middle, key=lambda point: math.dist(point, box.centre))
+            strokes.append(Stamp((Shape(line(nearest, box.centre), stroke=arrow.colour, width=2),)))
             tags[:0] = tag(box, arrow.text, arrow.colour, art.BLACK, _TAG_SIZE)
     return [*strokes, *tags]
 
@@ -101,6 +106,22 @@ def _stroke(path: list[Point], arrow: Arrow) -> Stamp:
     )
 
 
-def _tag_box(places: Places, centre: Point, width: float) -> Box:
-    x = min(max(centre[0] - width / 2, 2), places.layout.width - width - 2)
-    return Box(round(x), round(centre[1] - 10), round(width), 20)
+def _tag_box(
+    places: Places, path: list[Point], width: int, taken: list[Box], arrows: list[Box]
+) -> Box:
+    """The free place nearest to the path. One that lies across other `arrows` counts as further."""
+    layout = places.layout
+    xs = np.arange(2, layout.width - width - 2, 8)
+    ys = np.arange(2, layout.height - layout.footer - _TAG_HEIGHT, 4)
+
+    def overlaps(boxes: list[Box]) -> NDArray[np.float32]:
+        """How many of the boxes a tag at each x and y would touch."""
+        left, top, across, down = np.reshape(boxes, (-1, 4, 1)).transpose(1, 0, 2)
+        columns = (xs <= left + across) & (xs + width >= left)
+        rows = (ys <= top + down) & (ys + _TAG_HEIGHT >= top)
+        return columns.T.astype(np.float32) @ rows
+
+    distances = [np.hypot(xs[:, None] + width / 2 - x, ys + _TAG_HEIGHT / 2 - y) for x, y in path]
+    cost = np.min(distances, axis=0) + _CLEAR * overlaps(arrows) + layout.width * overlaps(taken)
+    column, row = np.unravel_index(cost.argmin(), cost.shape)
+    return Box(int(xs[column]), int(ys[row]), width, _TAG_HEIGHT)

@@ -7,8 +7,7 @@ from ..engine import board
 from ..moves import Move
 from ..rules import Rules
 from . import art
-from .layout import FOOTER
-from .places import Places
+from .layout import FOOTER, Places
 from .shapes import Box, Label, Scene, Stamp
 
 

@@ -46,8 +46,8 @@ class Cell:
     def show(self, rules: Rules, position: dict[str, Any], last_move: Move | None) -> None:
         from IPython.display import display
 
-        from .html import draw_html
         from .raster import draw_png
+        from .svg import draw_html
 
         picture = {
             "text/html": draw_html(rules, position, last_move),

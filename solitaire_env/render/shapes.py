@@ -83,6 +83,12 @@ class Scene:
     description: str
     items: list[Stamp | Label] = dataclasses.field(default_factory=list)
 
+    def above(self, other: "Scene") -> "Scene":
+        """One picture of both, on this one's background."""
+        lowered = [item._replace(y=item.y + self.height) for item in other.items]
+        height = self.height + other.height
+        return dataclasses.replace(self, height=height, items=self.items + lowered)
+
 
 def line(*points: Point) -> str:
     return "M" + "L".join(f"{x:.4g} {y:.4g}" for x, y in points)

@@ -3,6 +3,7 @@
 const DRAG_PIXELS = 6;
 const NEAR_PIXELS = 16;
 const DOUBLE_TAP_MILLISECONDS = 350;
+const ARROW_KEYS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 function add(parent, tag, className, properties = {}) {
   const element = Object.assign(document.createElement(tag), { className, ...properties });
@@ -17,6 +18,12 @@ function place(element, [x, y, width, height], view) {
     width: `${(100 * width) / view.width}%`,
     height: `${(100 * height) / view.height}%`,
   });
+}
+
+function showPicture(picture, { svg, description, width, height }) {
+  picture.src = `data:image/svg+xml;charset=utf-8,${encodeURIComponent(svg)}`;
+  picture.alt = description;
+  picture.parentElement.style.aspectRatio = `${width} / ${height}`;
 }
 
 function distance(element, { clientX: x, clientY: y }) {
@@ -37,13 +44,13 @@ function watchClicks(frame, send) {
   });
 }
 
-// `lookalike(name)` gives a copy of the cards that a spot carries, and a shade for where they lay.
+// `lookalike(name)` gives a copy of any cards that a spot carries, and a shade for where they lay.
 function watchDrags(frame, send, lookalike) {
   let drag = null;
   let dragged = false;
 
   function finish(spot) {
-    if (drag.copy && spot !== null) send({ action: "drop", spot });
+    if (dragged && spot !== null) send({ action: "drop", spot });
     drag.copy?.remove();
     drag.shade?.remove();
     drag = null;
@@ -52,21 +59,21 @@ function watchDrags(frame, send, lookalike) {
     if (!event.isPrimary || event.button !== 0) return;
     if (drag) finish("");
     dragged = false;
-    if (!event.target.matches("[data-kind=card], [data-kind=stock]")) return;
+    if (!event.target.matches(".sol-spot")) return;
     drag = { from: event.target, x: event.clientX, y: event.clientY };
     event.target.setPointerCapture(event.pointerId);
   });
   frame.addEventListener("pointermove", (event) => {
     if (!drag || !event.isPrimary) return;
     const [across, down] = [event.clientX - drag.x, event.clientY - drag.y];
-    if (!drag.copy) {
+    if (!dragged) {
       if (!drag.from.isConnected) return finish(null);
       if (Math.hypot(across, down) < DRAG_PIXELS) return;
       dragged = true;
       Object.assign(drag, lookalike(drag.from.dataset.spot));
       send({ action: "lift", spot: drag.from.dataset.spot });
     }
-    drag.copy.style.translate = `${across}px ${down}px`;
+    if (drag.copy) drag.copy.style.translate = `${across}px ${down}px`;
   });
   frame.addEventListener("pointerup", (event) => {
     if (!drag || !event.isPrimary) return;
@@ -83,6 +90,30 @@ function watchDrags(frame, send, lookalike) {
   frame.addEventListener("click", (e) => dragged && e.detail && e.stopImmediatePropagation());
 }
 
+// An arrow key moves the focus to the nearest spot that way which can be played.
+function watchArrowKeys(frame) {
+  function middle(element) {
+    const { x, y, width, height } = element.getBoundingClientRect();
+    return [x + width / 2, y + height / 2];
+  }
+  frame.addEventListener("keydown", (event) => {
+    const way = ARROW_KEYS[event.key];
+    const live = [...frame.querySelectorAll("[data-live=true]")];
+    if (!way || !live.length || isForNotebook(event)) return;
+    event.preventDefault();
+    if (!live.includes(event.target)) return live[0].focus();
+    const [x0, y0] = middle(event.target);
+    function cost(spot) {
+      const [x, y] = middle(spot);
+      const ahead = (x - x0) * way[0] + (y - y0) * way[1];
+      const aside = Math.abs((x - x0) * way[1] + (y - y0) * way[0]);
+      return ahead > 1 ? ahead + 3 * aside : Infinity;
+    }
+    const reachable = live.filter((spot) => cost(spot) < Infinity);
+    reachable.sort((one, other) => cost(one) - cost(other))[0]?.focus();
+  });
+}
+
 // Like each part in controls.js, it adds its elements once, and returns what fits them to a view.
 function board(root, send) {
   const frame = add(root, "div", "sol-board", { tabIndex: -1 });
@@ -91,6 +122,7 @@ function board(root, send) {
   let shown = null;
   watchDrags(frame, send, (name) => {
     const box = shown.spots.find((spot) => spot.name === name).carried;
+    if (!box) return {};
     const [x, y, width, height] = box;
     const [shade, copy] = ["sol-shade", "sol-carried"].map((kind) => add(frame, "div", kind));
     for (const element of [shade, copy]) place(element, box, shown);
@@ -99,26 +131,25 @@ function board(root, send) {
     return { shade, copy };
   });
   watchClicks(frame, send);
+  watchArrowKeys(frame);
 
   // Spots outlive views: a click is lost if its element goes between the press and the release.
   let known = new Map();
   return (view) => {
     shown = view;
-    picture.src = `data:image/svg+xml;charset=utf-8,${encodeURIComponent(view.svg)}`;
-    picture.alt = view.description;
-    frame.style.aspectRatio = `${view.width} / ${view.height}`;
+    showPicture(picture, view);
     const focused = layer.contains(document.activeElement) && document.activeElement;
     const kept = new Map();
     let before = null;
-    for (const { name, kind, label, box, live, loose } of view.spots) {
+    for (const { name, kind, label, box, live, stop, loose } of view.spots) {
       let spot = known.get(name);
       if (!spot) {
         spot = add(layer, "button", "sol-spot", { type: "button" });
         before ? before.after(spot) : layer.prepend(spot);
       }
-      Object.assign(spot.dataset, { spot: name, kind, loose });
+      Object.assign(spot.dataset, { spot: name, kind, live, loose });
       spot.setAttribute("aria-label", label);
-      spot.tabIndex = live ? 0 : -1;
+      spot.tabIndex = stop ? 0 : -1;
       place(spot, box, view);
       kept.set(name, spot);
       before = spot;
@@ -126,7 +157,7 @@ function board(root, send) {
     for (const [name, spot] of known) if (!kept.has(name)) spot.remove();
     known = kept;
     // From the frame, Tab goes to the first card that can move.
-    if (focused && (!focused.isConnected || focused.tabIndex < 0)) {
+    if (focused && (!focused.isConnected || focused.dataset.live === "false")) {
       frame.focus({ preventScroll: true });
     }
   };

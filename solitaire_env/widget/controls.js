@@ -1,6 +1,8 @@
-// The buttons, the deal's box and the replay's slider.
+// The buttons, the deal's box, and the replay's slider and curve.
 
 const AUTOPLAY_MILLISECONDS = 300;
+// The second click of a double click would undo what these did.
+const ONCE_A_DOUBLE_CLICK = ["new", "merci", "play"];
 
 // A button that was really disabled would lose the focus, and the notebook would get the keys.
 function enable(button, enabled) {
@@ -10,7 +12,10 @@ function enable(button, enabled) {
 function control(parent, action, textContent, act) {
   const button = add(parent, "button", "sol-button", { type: "button", textContent });
   button.dataset.action = action;
-  button.onclick = () => button.getAttribute("aria-disabled") !== "true" && act();
+  button.onclick = (event) => {
+    const again = event.detail > 1 && ONCE_A_DOUBLE_CLICK.includes(button.dataset.action);
+    if (!again && !button.closest("[aria-disabled=true], [aria-busy=true]")) act();
+  };
   return button;
 }
 
@@ -24,10 +29,7 @@ function buttons(bar, press) {
     shown.forEach(({ action, label, enabled, pressed }, place) => {
       const button =
         group.children[place] ??
-        control(group, action, label, () => {
-          if (shown[place].busy) enable(button, false);
-          press(shown[place].action, shown[place].busy);
-        });
+        control(group, action, label, () => press(shown[place].action, shown[place].busy));
       button.dataset.action = action;
       button.textContent = label;
       button.ariaPressed = pressed === null ? null : String(pressed);
@@ -85,6 +87,29 @@ function reviewMarks(track) {
   };
 }
 
+// The curve of winning chances. A click goes to that move, and each mistake is a button.
+function curveControl(bar, jump) {
+  const frame = add(bar, "div", "sol-curve");
+  const picture = add(frame, "img", "sol-picture", { draggable: false });
+  const dots = add(frame, "div", "sol-spots");
+  return ({ curve, replay }) => {
+    frame.hidden = !curve;
+    if (!curve) return;
+    showPicture(picture, curve);
+    curve.mistakes.forEach(({ step, label, box }, index) => {
+      const dot = dots.children[index] ?? add(dots, "button", "sol-spot", { type: "button" });
+      Object.assign(dot, { ariaLabel: label, title: label, onclick: () => jump(step) });
+      place(dot, box, curve);
+    });
+    frame.onclick = (event) => {
+      if (event.target !== dots) return;
+      const [left, , width] = curve.plot;
+      const x = (event.offsetX * curve.width) / dots.clientWidth;
+      jump(Math.round(((x - left) / width) * replay.last));
+    };
+  };
+}
+
 function replayControls(bar, send, model, root) {
   let timer = null;
   let playing = false;
@@ -93,7 +118,8 @@ function replayControls(bar, send, model, root) {
 
   function go(to) {
     const within = Math.max(0, Math.min(to, last()));
-    if (within !== step()) send({ step: within });
+    // Going to the step that it is at leaves a better line for the game.
+    send(within === step() ? { action: "stay" } : { step: within });
   }
   function setPlaying(on) {
     playing = on;
@@ -105,6 +131,7 @@ function replayControls(bar, send, model, root) {
     go(to);
   }
 
+  const fitCurve = curveControl(bar, jump);
   const back = control(bar, "back", "Back", () => jump(step() - 1));
   const toggle = control(bar, "play", "Play", () => {
     setPlaying(!playing);
@@ -121,7 +148,7 @@ function replayControls(bar, send, model, root) {
     send({ action }, busy);
   });
   root.addEventListener("keydown", (event) => {
-    const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    const by = ARROW_KEYS[event.key]?.[0];
     if (!by || event.target === slider || isForNotebook(event)) return;
     event.preventDefault();
     jump(step() + by);
@@ -130,6 +157,7 @@ function replayControls(bar, send, model, root) {
   return (view) => {
     const { replay } = view;
     fitButtons(view);
+    fitCurve(view);
     fitMarks(replay);
     slider.max = replay.last;
     slider.value = step();

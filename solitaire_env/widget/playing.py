@@ -14,7 +14,7 @@ from ..solver.solve import solve
 from ..support.checks import brief, finite_number
 from .hand import Hand
 from .table import Button, Description, GameLike, TableWidget, as_game, method_or_callable
-from .words import name_last_move, name_move
+from .words import counted, name_last_move, name_move
 
 _WELCOME = "Drag a card, or click it to see where it may go. A double click sends it home."
 _ENDINGS = {"won": "You have won!", "lost": "No move is left. Undo, or take a new deal.", None: ""}
@@ -27,6 +27,11 @@ class PlayWidget(TableWidget):
     a token, or an object with such a `hint` method, as the built-in agents are. The solver has
     `max_seconds` to say whether the game can still be won.
     """
+
+    _notice = (
+        "This is a still picture. Running the cell starts the game again. "
+        "To go on with a game that the kernel still holds, run its widget's variable in a new cell."
+    )
 
     def __init__(self, game: GameLike, *, hint: Any = None, max_seconds: float = 10) -> None:
         game = as_game(game)
@@ -84,12 +89,12 @@ class PlayWidget(TableWidget):
             case "deal":
                 self._deal(_deal_number(event["text"]))
 
-    def _answer(self, answer: Move | str) -> None:
+    def _answer(self, answer: Move | str | None) -> None:
         if isinstance(answer, Move):
             self._game.play(answer)
             self._settle(self._game)
             self._just_moved = True
-        else:
+        elif answer is not None:
             self._message = _ENDINGS[self._game.outcome] or answer
 
     def _undo(self) -> None:
@@ -121,11 +126,11 @@ class PlayWidget(TableWidget):
         solution = solve(self._game, max_seconds=self._max_seconds)
         if solution.verdict == "winnable":
             how = ", looking at the order of the stock" if solution.saw_stock else ""
-            return f"Yes: the solver found a win in {len(solution.moves):,} moves{how}."
+            return f"Yes: the solver found a win in {counted(len(solution.moves), 'move')}{how}."
         if solution.verdict == "unwinnable":
             self._proved_lost.append(self._game.to_record())
             return "No: the solver has proved that nothing wins from here."
-        return f"The solver could not tell in {self._max_seconds:g} seconds."
+        return f"The solver could not tell in {counted(self._max_seconds, 'second')}."
 
     def _describe(self) -> Description:
         game, hand = self._game, self._hand
@@ -144,7 +149,9 @@ class PlayWidget(TableWidget):
         # As text, since JavaScript's numbers would round a large deal.
         deal = "" if game.deal is None else str(game.deal)
         arrows = [Arrow(self._hinted, art.SKY)] if self._hinted else []
-        return Description(game, arrows, buttons, {"deal": deal}, hand)
+        return Description(
+            game, arrows, buttons, {"deal": deal, "holding": not hand.is_empty}, hand
+        )
 
 
 def _continues(record: dict[str, Any], earlier: dict[str, Any]) -> bool:

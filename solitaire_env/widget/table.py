@@ -6,19 +6,18 @@ from typing import Any, NamedTuple, TypeAlias
 
 import anywidget
 import traitlets
-from IPython.display import DisplayHandle, display
+from IPython.display import display
 
 from ..errors import SolitaireError
 from ..game import Game
-from ..render.layout import NARROW_BELOW
+from ..render.layout import NARROW_BELOW, Places
 from ..render.marks import Arrow, draw_arrows
-from ..render.places import Places
 from ..render.scene import compose
 from ..render.shapes import Scene
 from ..render.svg import to_svg
 from ..support.checks import brief
 from .hand import Hand
-from .still import NOTICE, still_html, still_png
+from .still import still_html, still_png
 from .words import name_last_move, sentence
 
 GameLike: TypeAlias = Game | Mapping[str, Any]
@@ -42,10 +41,17 @@ class Description(NamedTuple):
     #: What else its part of the page needs.
     more: dict[str, Any]
     hand: Hand | None = None
+    #: Given the table's width, the picture that goes under it and what the page needs of that.
+    curve: Callable[[int], tuple[Scene, dict[str, Any]]] | None = None
 
 
 def _joined(*names: str) -> str:
     return "\n".join(Path(__file__).with_name(name).read_text("utf-8") for name in names)
+
+
+def _for_page(scene: Scene) -> dict[str, Any]:
+    size = {"width": scene.width, "height": scene.height}
+    return {"svg": to_svg(scene), "description": scene.description, **size}
 
 
 class TableWidget(anywidget.AnyWidget):
@@ -54,12 +60,15 @@ class TableWidget(anywidget.AnyWidget):
     _esm = _joined("board.js", "controls.js", "table.js")
     _css = _joined("table.css")
     _view = traitlets.Dict().tag(sync=True)
+    #: The page finds the widget's outputs by `_id`, and keeps their still picture equal to this.
+    _still = traitlets.Unicode().tag(sync=True)
+    _id = traitlets.Unicode().tag(sync=True)
+    _notice = "This is a still picture. Run the cell to bring the table to life."
 
     def __init__(self) -> None:
         super().__init__()
-        self._message = ""
-        self._scenes: list[Scene] = []  # wide, then narrow
-        self._still: DisplayHandle | None = None
+        self._id, self._message = self.model_id, ""
+        self._scene: Scene
         self._pictured: object = None
         self.on_msg(self._receive)
 
@@ -77,9 +86,9 @@ class TableWidget(anywidget.AnyWidget):
             self._act(event)
         except (Exception, KeyboardInterrupt) as error:
             self._message = failure(error)
-        self._refresh()
+        self._refresh(event.get("action"))
 
-    def _refresh(self) -> None:
+    def _refresh(self, answered: str | None = None) -> None:
         try:
             view = self._draw(self._describe())
         except (Exception, KeyboardInterrupt) as error:
@@ -87,7 +96,7 @@ class TableWidget(anywidget.AnyWidget):
                 raise
             view = self._view | {"message": failure(error)}
         # An equal view would not be sent, and the page waits for one.
-        self._view = view | {"number": self._view.get("number", 0) + 1}
+        self._view = view | {"number": self._view.get("number", 0) + 1, "answered": answered}
 
     def _draw(self, shown: Description) -> dict[str, Any]:
         """The view, in both layouts: each page that shows the widget has a width of its own."""
@@ -100,35 +109,36 @@ class TableWidget(anywidget.AnyWidget):
             scene.items += shown.hand.marks(places) if shown.hand else []
             scene.items += draw_arrows(places, shown.arrows)
             spots = shown.hand.describe(places) if shown.hand else []
+            boards.append(_for_page(scene) | {"spots": spots, "curve": None})
+            if shown.curve:
+                curve, more = shown.curve(scene.width)
+                boards[-1]["curve"] = _for_page(curve) | more
+                scene = scene.above(curve)
             scenes.append(scene)
-            boards.append(
-                {"svg": to_svg(scene), "width": scene.width, "height": scene.height, "spots": spots}
-            )
-        self._scenes, pictured = scenes, (position, shown.arrows)
-        if self._still and pictured != self._pictured:
-            self._still.update({"text/html": still_html(*scenes)}, raw=True)
+        self._scene, pictured = scenes[0], (position, shown.arrows, boards[0]["curve"])
+        if pictured != self._pictured:
+            self._still = still_html(scenes[0], scenes[1], self._notice)
         self._pictured = pictured
         return {
             **boards[0],
             "narrow": boards[1],
             "narrowBelow": NARROW_BELOW,
-            "description": scenes[0].description,
             "message": self._message,
-            "stillNotice": NOTICE,
+            "stillNotice": self._notice,
             "buttons": [button._asdict() for button in shown.buttons],
             **shown.more,
         }
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
         data, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
-        return {**data, "text/plain": repr(self), "image/png": still_png(self._scenes[0])}, metadata
+        picture = still_png(self._scene, self._notice)
+        return {**data, "text/plain": repr(self), "image/png": picture}, metadata
 
     def _ipython_display_(self) -> None:
         """The widget, and then a still picture that follows it and is saved with the notebook."""
         data, metadata = self._repr_mimebundle_()
         display(data, metadata=metadata, raw=True)
-        self._still = self._still or DisplayHandle()
-        self._still.display({"text/html": still_html(*self._scenes)}, raw=True)
+        display({"text/html": self._still}, raw=True)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>"

@@ -14,9 +14,8 @@ from tables import MAIN_GAMES, after, endgame, heaped
 from solitaire_env import Game, Rules, SolitaireError, gif, save_gif
 from solitaire_env.cards import CODES
 from solitaire_env.render import art
-from solitaire_env.render.layout import layout_for
+from solitaire_env.render.layout import Places, layout_for
 from solitaire_env.render.marks import Arrow, draw_arrows
-from solitaire_env.render.places import Places
 from solitaire_env.render.raster import draw_array, to_image
 from solitaire_env.render.scene import compose
 from solitaire_env.render.shapes import Box, Scene, Stamp
@@ -177,6 +176,28 @@ def test_no_arrow_hides_another(narrow):
         if places.lifted(one)[0] == places.lifted(other)[0] and one.target == other.target == 4:
             under = Arrow(other, art.LIME, "wins")
             assert green(Arrow(one, art.ALARM, "loses"), under) > 0.7 * green(under)
+
+
+@pytest.mark.parametrize("narrow", [False, True])
+@pytest.mark.parametrize("name", MAIN_GAMES)
+def test_no_label_of_an_arrow_hides_a_rank_or_a_suit(name, narrow):
+    for game in (*(Game.from_deal(name, deal) for deal in (5, 17)), heaped(name, 30)):
+        places = Places(game.rules, game.position(), narrow)
+        plain = [Arrow(move, art.SKY) for move in game.legal_moves[::7][:4] + game.legal_moves[:1]]
+        labelled = [arrow._replace(text="played, policy 100%") for arrow in plain]
+        tags = draw_arrows(places, labelled)[-2 * len(plain) :]
+        table = compose(game.rules, game.position(), narrow=narrow)
+        before = np.array(to_image(table))
+        table.items += tags
+        covered = (np.array(to_image(table)) != before).any(axis=2)
+        assert covered.sum() > 2000 * len(plain)  # none lies on another
+        for pile, lane in places.lanes.items():
+            for slot in places.slots[pile]:
+                across = 46 if lane.way == "left" else 0
+                width, height = (64, 18) if lane.way == "down" else (18, 41)
+                box = slot.box if slot.is_chip else (slot.box.x + across, slot.box.y, width, height)
+                x, y, width, height = map(int, box)
+                assert not covered[y : y + height, x : x + width].any()
 
 
 @pytest.mark.parametrize(("env_id", "deal"), [("FortressOfMercy-v0", 1), ("MarieRose-v0", 0)])

@@ -2,16 +2,18 @@
 
 import base64
 import io
+import itertools
 import re
 import types
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageColor
 from tables import MAIN_GAMES, after, endgame, thrown_away
 
 import solitaire_env
 from solitaire_env import Game, Move, Review, SolitaireError
+from solitaire_env.render import art
 
 pytest.importorskip("anywidget")
 from solitaire_env.widget import PlayWidget, ReplayWidget
@@ -123,19 +125,45 @@ def test_a_wrong_click_gets_the_reason_and_loses_nothing():
     ],
     ids=["plain", "merci", "stock"],
 )
-def test_every_drag_to_another_place_is_played_or_explained(game, first):
+def test_every_drag_is_played_or_explained(game, first):
     spots = PlayWidget(game)._view["spots"]
-    cards = [spot["name"] for spot in spots if spot["carried"]]
-    places = [spot["name"] for spot in spots if spot["kind"] not in ("card", "foundation")]
-    for card in cards:
-        for place in {*places, "f1"} - {card.partition(":")[0]}:
-            widget = PlayWidget(game)
-            for spot in first:
-                click(widget, spot)
-            said = drag(widget, card, place)
-            if not tokens(widget):
-                assert said.endswith(".")
-                assert not re.search(r"\b[2-9TJQKA][CDHS]\b|t\d|-f\b|Error", said)
+    names = [spot["name"] for spot in spots if spot["kind"] != "foundation"]
+    places = [name for name in names if ":" not in name]
+    widget = PlayWidget(game)
+    for start, place in itertools.product([*names, "f1"], [*places, "f1", ""]):
+        widget.game = game
+        for spot in first:
+            click(widget, spot)
+        said = drag(widget, start, place)
+        if not tokens(widget):
+            assert said.endswith("."), (start, place)
+            assert not re.search(r"\b[2-9TJQKA][CDHS]\b|t\d|-f\b|Error", said)
+
+
+@pytest.mark.parametrize(
+    ("start", "place", "reason"),
+    [
+        ("f1", "t1", "A card cannot leave a foundation. Undo takes a move back."),
+        ("t3", "t1", "There is no card there."),
+        ("stock", "w", "The stock is empty."),
+        ("stock", "", "The stock is empty."),
+        ("t1:0", "", "Q♠ has no move. The top 2 cards of pile 1 are not a run."),
+        ("t1:1", "", "Nothing moved."),
+        ("t1:1", "t1", "Nothing moved."),
+    ],
+)
+def test_a_refused_drag_gives_its_own_reason(start, place, reason):
+    widget = PlayWidget(endgame("marie-rose", "QS KH", "KS"))
+    assert drag(widget, start, place).startswith(reason)
+    assert not widget._view["holding"]
+
+
+def test_tab_stops_once_a_pile_for_the_merci():
+    widget = PlayWidget(Game.from_deal("fortress-of-mercy", 1))
+    press(widget, "merci")
+    assert len(live(widget)) == 1 + 52
+    stops = [spot["name"] for spot in widget._view["spots"] if spot["stop"]]
+    assert [name.partition(":")[0] for name in stops] == ["merci", *(f"t{n}" for n in range(1, 11))]
 
 
 def test_a_double_click_sends_a_card_home_and_a_slow_one_puts_it_down():
@@ -215,6 +243,32 @@ def test_the_solver_says_whether_the_game_can_be_won():
     assert "order of the stock" in press(PlayWidget(endgame("marie-rose", stock="KS QS")), "solve")
 
 
+def test_one_of_a_thing_is_singular(monkeypatch):
+    assert press(PlayWidget(endgame("fortress", "KS")), "solve").endswith("a win in 1 move.")
+    assert press(PlayWidget(endgame("fortress", "KS QS")), "solve").endswith("a win in 2 moves.")
+    undecided = types.SimpleNamespace(verdict="unknown")
+    monkeypatch.setattr("solitaire_env.widget.playing.solve", lambda *_, **__: undecided)
+    assert press(PlayWidget(thrown_away(), max_seconds=1), "solve").endswith("in 1 second.")
+
+
+def test_the_hint_sees_the_history_and_may_take_a_move_back():
+    game = after(endgame("marie-rose", "KS QS", "KS", "KH"), "t1-t2")
+    asked = []
+    widget = PlayWidget(game, hint=lambda given: asked.append(given.to_record()) or "t2-t1")
+    press(widget, "hint")
+    press(widget, "hint")
+    assert (asked, tokens(widget)) == ([game.to_record()], ["t1-t2", "t2-t1"])
+
+
+def test_a_still_picture_warns_that_running_its_cell_starts_the_game_again():
+    widget = PlayWidget(endgame("marie-rose", "KS QS"))
+    double_click(widget, "t1:1")
+    assert "155 of 156" in widget._still
+    for text in (widget._still, widget._view["stillNotice"]):
+        assert "starts the game again" in text
+        assert "in a new cell" in text
+
+
 @pytest.mark.parametrize("kind", [PlayWidget, ReplayWidget])
 @pytest.mark.parametrize("name", MAIN_GAMES)
 def test_a_viewer_with_no_kernel_gets_a_picture(kind, name):
@@ -243,6 +297,107 @@ def test_the_replay_follows_its_step_and_shows_the_policy():
     assert widget._view["note"].startswith("The record ends here.")
     with pytest.raises(SolitaireError, match="from 0 to 2"):
         widget.step = 3
+
+
+def test_a_replay_shows_no_odds_for_masked_moves():
+    def policy(game):
+        return dict.fromkeys(game.legal_moves, 1 / len(game.legal_moves))
+
+    walled_in = after(
+        endgame("marie-rose", "JS JS KS QS", "QS KS", piles=(9, 9), runs=False), "t1-t2"
+    )
+    widget = ReplayWidget(walled_in, policy=policy, step=1)
+    assert widget._view["note"] == "Every move left repeats a position."
+    assert arrow_words(widget) == []
+
+    record = after(endgame("fortress", "KS QS", "KH", "JS"), "t1-t3").to_record()
+    back = "Q♠ from pile 3 to pile 1"
+    for more, shown in (({}, True), ({"agent": "ppo-v0"}, False)):
+        widget = ReplayWidget(record | more, policy=lambda _: {"t3-t1": 1}, step=1)
+        assert (back in widget._view["note"]) == shown
+
+
+def test_the_replay_says_how_a_finished_game_ended():
+    won = after(endgame("fortress", "KS"), "t1-f")
+    assert ReplayWidget(won, step=1)._view["note"] == "The game is won."
+    lost = endgame("fortress", "QS KS", piles=(52,))
+    assert ReplayWidget(lost)._view["note"] == "No move is left."
+
+
+def analysed():
+    """A game of three turns, and an analysis in which the first and the last are mistakes."""
+    start = endgame("marie-rose", "KS QS JS", stock="KH KD KC")
+    rows = [
+        {"move_number": 1, "win_chance": 0.75, "loss": 0.01, "better": ["t1-f", "draw"]},
+        {"move_number": 2, "win_chance": 0.5, "loss": 0.0, "better": []},
+        {"move_number": 5, "win_chance": 0.25, "loss": 0.3, "better": ["t1-f", "w-f", "draw"]},
+    ]
+    game = after(start, "draw", "draw", "t1-f", "t1-f", "draw", "w-f")
+    return game, types.SimpleNamespace(rows=rows, mistakes=[rows[2], rows[0]])
+
+
+def test_the_replay_opens_on_the_worst_mistake_and_shows_the_better_line():
+    game, analysis = analysed()
+    widget = ReplayWidget(game.to_record(), analysis=analysis)
+    assert widget.step == 3  # the turn's first move is the better line's too
+    assert widget._view["message"] == (
+        "Moves 4 to 5 cost about 30 points of winning chance. Better: K♦ to a foundation, a draw."
+    )
+    assert arrow_words(widget) == ["better", "played"]
+    widget.step = 4
+    for home, label in ((152, "Back to the game"), (151, "Play a better move")):
+        press(widget, "better")
+        assert f"{home} of 156" in widget._view["description"]
+        assert widget._view["buttons"][1]["label"] == label
+        assert tokens(widget) == ["draw", "draw", "t1-f"]
+    press(widget, "better")
+    widget.step = 1
+    assert "150 of 156" in widget._view["description"]
+    assert widget._view["message"] == "The analysis found 2 mistakes, marked in red."
+    assert arrow_words(widget) == []
+
+
+def test_next_mistake_goes_round_them_in_the_order_of_the_game():
+    game, analysis = analysed()
+    widget = ReplayWidget(game, analysis=analysis)
+    assert press(widget, "mistake").startswith("Move 1 cost about 1 point of")
+    assert widget.step == 0
+    press(widget, "mistake")
+    assert widget.step == 3
+
+
+def test_the_curve_marks_each_mistake_in_the_widget_and_in_its_still_pictures():
+    game, analysis = analysed()
+    widget = ReplayWidget(game, analysis=analysis)
+    png = base64.b64decode(widget._repr_mimebundle_()[0]["image/png"])
+    picture, curve = Image.open(io.BytesIO(png)).convert("RGB"), widget._view["curve"]
+    assert curve["description"] == "Estimated chance of winning: 25% at the next draw"
+    assert [dot["step"] for dot in curve["mistakes"]] == [0, 3]
+    left, top, width, height = curve["plot"]
+    for dot, step, chance in zip(curve["mistakes"], (0, 4), (0.75, 0.25), strict=True):
+        x, y = left + width * step / 6, top + height * (1 - chance)
+        assert dot["box"].centre == pytest.approx((x, y))
+        colour = picture.getpixel((round(x), widget._view["height"] + round(y)))
+        assert colour == pytest.approx(ImageColor.getrgb(art.ALARM), abs=16)
+    stills = re.findall(r'base64,([^"]*)', widget._still)
+    assert [curve["description"] in base64.b64decode(s).decode() for s in stills] == [True, True]
+
+
+def test_a_game_with_no_draw_has_no_curve():
+    nothing = types.SimpleNamespace(rows=[], mistakes=[])
+    widget = ReplayWidget(Game.from_deal("marie-rose", 1), analysis=nothing)
+    assert widget._view["curve"] is None
+    assert "no draw" in widget._view["message"]
+
+
+def test_an_analysis_of_another_game_is_refused():
+    _, analysis = analysed()
+    dealt = Game.from_deal("marie-rose", 1)
+    buried = endgame("marie-rose", "JS KS", "QS", stock="KH KD KC")
+    same_draws = after(buried, "draw", "draw", "t1-t3", "t2-t3", "draw")
+    for other in (dealt, after(dealt, "draw"), same_draws):
+        with pytest.raises(SolitaireError, match="another game"):
+            ReplayWidget(other, analysis=analysis)
 
 
 def test_a_failing_policy_does_not_stop_the_replay():
@@ -337,6 +492,7 @@ def test_a_hint_warns_for_as_long_as_the_game_is_proved_lost():
         (PlayWidget, {"max_seconds": 0}, "max_seconds"),
         (ReplayWidget, {"policy": 3}, "probabilities method"),
         (ReplayWidget, {"review": "yes"}, "review must be"),
+        (ReplayWidget, {"analysis": True}, "solitaire_agents.analyse returns"),
         (ReplayWidget, {"avoid_repeats": "no"}, "avoid_repeats must be"),
     ],
 )

@@ -182,6 +182,14 @@ def test_cards_are_dragged(notebook, drag, photograph):
         expect(table[label]).to_be_visible()
 
 
+@pytest.mark.parametrize("drag", [drag_by_mouse, drag_by_finger])
+def test_a_card_dragged_off_a_foundation_gets_the_reason(notebook, drag):
+    table = Table(notebook.run("PlayWidget(endgame('fortress', 'KS', 'KH'))"))
+    with table.answering(2):
+        drag(table.page, table.middle("foundation 4"), table.middle("K♠, pile 1"), lambda: None)
+    expect(table.status).to_have_text("A card cannot leave a foundation. Undo takes a move back.")
+
+
 def test_every_double_click_sends_a_card_home(notebook):
     table = Table(notebook.run("PlayWidget(endgame('marie-rose', 'KS QS JS TS 9S 8S 7S'))"))
     table.click("7♠, pile 1")
@@ -241,6 +249,40 @@ def test_tab_visits_the_cards_and_then_their_destinations(notebook):
     assert tab(3) == ["K♠, pile 1", "K♥, pile 2", "Q♠, pile 4"]
 
 
+def test_a_merci_from_the_last_pile_takes_few_keys(notebook):
+    table = Table(notebook.run(DEAL))
+    keyboard = table.page.keyboard
+
+    def visit(*keys):
+        for key in keys:
+            keyboard.press(key)
+        return table.focus
+
+    table["merci"].focus()
+    table.press("Enter")
+    assert visit(*["Tab"] * 10) == "9♣, pile 10"
+    assert visit("ArrowLeft", "ArrowLeft", "ArrowUp", "ArrowDown") == "2♣, pile 10"
+    table.press("Enter")
+    assert visit("ArrowUp") == "pile 9"
+    table.press("Enter")
+    expect(table["2♣, pile 9"]).to_be_visible()
+
+
+@pytest.mark.parametrize("view", [DEAL, "ReplayWidget(thrown_away())"], ids=["play", "replay"])
+def test_escape_gives_the_keys_back_once_nothing_is_in_hand(notebook, view):
+    table = Table(notebook.run(view))
+    if view == DEAL:
+        table.click("10♣, pile 2")
+        table.press("Escape")
+        assert table.focus is not None
+    else:
+        table.click("Forward")
+    table.page.keyboard.press("Escape")
+    assert table.focus is None
+    table.page.keyboard.press("k")  # JupyterLab's key for the cell above
+    table.page.wait_for_function("jupyterapp.shell.currentWidget.content.activeCellIndex === 0")
+
+
 def test_a_typed_deal_is_the_one_dealt(notebook):
     table = Table(notebook.run("PlayWidget(Game.from_deal('marie-rose', 1))"))
     deal = table.root.get_by_label("Deal")
@@ -253,6 +295,11 @@ def test_a_typed_deal_is_the_one_dealt(notebook):
     deal.fill("16")
     table.click("Draw", "New deal")
     expect(table.status).to_contain_text("Deal 16.")
+    deal.fill("15")
+    with table.answering():
+        table["New deal"].dblclick()
+    table.click("Undo")
+    expect(deal).to_have_value("16")
     table.click("New deal")
     assert int(deal.input_value()) >= 2**20
 
@@ -289,6 +336,26 @@ def test_the_replay_follows_its_buttons_and_the_arrow_keys(notebook):
     expect(table.root.locator(".sol-flag")).to_be_visible()
 
 
+def test_forward_does_not_move_a_review_that_is_under_way(notebook, home):
+    source = """\
+import pathlib, time
+def wait(game):
+    while game.history and not pathlib.Path("go").exists():
+        time.sleep(0.05)
+    return {}
+ReplayWidget(thrown_away(), policy=wait)"""
+    table = Table(notebook.run(source))
+    table["Find the losing move"].click()
+    expect(table.status).to_have_text("Solving…")
+    table["Forward"].click()
+    table.page.keyboard.type("  ")  # Forward, twice more
+    table.page.keyboard.press("ArrowRight")
+    (home / "go").touch()
+    expect(table.status).to_contain_text("lost the game")
+    table.click("Back")
+    expect(table.root.locator(".sol-counter")).to_have_text("0 / 2")
+
+
 def replay_of_ppo(notebook, name, deal, options):
     source = f"""\
 from solitaire_agents import evaluate, load_agent
@@ -317,6 +384,66 @@ def test_an_inexact_review_shows_its_uncertain_stretch(notebook, photograph):
     photograph(table.page, "uncertain")
 
 
+def test_a_replay_that_is_walled_in_says_so(notebook):
+    table = replay_of_ppo(notebook, "marie-rose", 10001, "step=len(record['moves'])")
+    expect(table.root.locator(".sol-note")).to_have_text("Every move left repeats a position.")
+
+
+ANALYSED = """\
+from solitaire_agents import analyse, evaluate, load_agent
+[record] = evaluate("marie-rose", "greedy", [10001], records=True).records
+ReplayWidget(record, policy=load_agent("ppo-v0"), analysis=analyse(record))"""
+
+
+def test_the_curve_leads_to_a_move_and_a_mistake_to_its_better_line(notebook, photograph):
+    table = Table(notebook.run(ANALYSED))
+    counter, curve = table.root.locator(".sol-counter"), table.root.locator(".sol-curve")
+    last, box = int(counter.inner_text().split()[-1]), curve.bounding_box()
+    photograph(table.page, "analysis")
+    for along in (0, 0.5, 1):  # above the plot, where no mistake is in the way
+        with table.answering():
+            curve.click(position={"x": box["width"] * (60 + 884 * along) / 960, "y": 5})
+        assert int(counter.inner_text().split()[0]) == pytest.approx(along * last, abs=1)
+
+    mistakes = curve.get_by_role("button")
+    with table.answering():
+        mistakes.last.click()
+    expect(table.status).to_contain_text(mistakes.last.get_attribute("aria-label"))
+    table.page.keyboard.press("Shift+Tab")
+    table.press("Enter")
+    first_move = int(re.search(r"\d+", table.focus)[0])
+    expect(counter).to_have_text(f"{first_move - 1} / {last}")
+    expect(table.status).to_contain_text("Better:")
+    table.click("Play a better move")
+    expect(table.root).to_contain_text("This is the better line")
+    with table.answering():
+        mistakes.nth(-2).press("Enter")
+    expect(table.root).not_to_contain_text("This is the better line")
+
+
+@pytest.mark.parametrize("size", [(1024, 768), (700, 800)], ids=str)
+@pytest.mark.parametrize(
+    "view",
+    [DEAL, DEAL.replace("fortress-of-mercy", "marie-rose"), ANALYSED],
+    ids=["fortress", "rose", "analysis"],
+)
+def test_the_controls_are_in_view_with_the_top_of_the_table(notebook, view, size, tmp_path):
+    table = Table(notebook.run(view))
+    with notebook.resized(*size, side_bar=True):
+        picture = table.root.locator(".sol-board > img").element_handle()
+        wide = size[0] >= 1024  # a narrow table is taller than the window
+        laid_out = "([picture, wide]) => (picture.naturalWidth === 960) === wide"
+        table.page.wait_for_function(laid_out, arg=[picture, wide])
+        table.root.evaluate("(root) => root.scrollIntoView()")
+        table.page.screenshot(path=tmp_path / "window.png")
+        expect(table.root.locator(".sol-panel")).to_be_in_viewport(ratio=0.99)
+        if wide:  # all but the picture's footer is clear of the controls
+            board, panel = (
+                table.root.locator(f".sol-{p}").bounding_box() for p in ("board", "panel")
+            )
+            assert board["y"] + 0.94 * board["height"] < panel["y"]
+
+
 @pytest.mark.parametrize("name", MAIN_GAMES)
 @pytest.mark.parametrize("view", ["{}", "PlayWidget({})"], ids=["picture", "widget"])
 def test_the_table_fits_a_laptop_and_can_be_read_on_a_phone(notebook, name, view, photograph):
@@ -332,7 +459,7 @@ def test_the_table_fits_a_laptop_and_can_be_read_on_a_phone(notebook, name, view
     expect(picture).to_have_js_property("naturalWidth", 960)
     assert 0.75 < scale() < 1
     photograph(output.page, "laptop")
-    with notebook.resized(400):
+    with notebook.resized(400, 800):
         expect(picture).not_to_have_js_property("naturalWidth", 960)
         assert scale() > 0.6
         photograph(output.page, "phone")
@@ -365,11 +492,11 @@ def test_a_table_whose_kernel_has_gone_is_a_still_picture(page, address, home, p
 
     def check_still():
         expect(notice).to_have_count(1)
-        expect(output.locator("img:visible")).to_have_attribute("alt", re.compile("1 of 52"))
+        expect(output.locator("img:visible")).to_have_attribute("alt", re.compile("2 of 52"))
         expect(output.get_by_role("button", name="Undo")).to_have_count(0)
 
     reload()
-    Table(output).click("10♣, pile 2")  # the kernel has outlived the page
+    Table(output).send_home("A♣, pile 7")  # the kernel has outlived the page
     expect(notice).to_have_count(0)
     notebook.script("await panel.sessionContext.restartKernel()")
     check_still()
@@ -385,6 +512,19 @@ def test_a_table_whose_kernel_has_gone_is_a_still_picture(page, address, home, p
     expect(notice).to_have_count(0)
     notebook.script("await panel.sessionContext.shutdown()")
     expect(notice).to_have_count(1)
+
+
+def test_the_notice_leads_back_to_a_game_after_a_reload_with_no_save(page, address, home):
+    notebook = Notebook(page, address, home, "unsaved.ipynb", SET_UP)
+    Table(notebook.run(f"table = {DEAL}\ntable"))
+    notebook.command("docmanager:save")
+    Table(notebook.run(f"table.close()\ntable = {DEAL}\ntable")).send_home("A♥, pile 8")
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.reload()
+    expect(
+        notebook.output.get_by_text("variable in a new cell").filter(visible=True)
+    ).to_be_visible()
+    assert "1 of 52" in Table(notebook.run("table")).progress
 
 
 def test_a_notebook_that_is_not_trusted_shows_each_table_once(notebook, page, address):
