@@ -1,4 +1,4 @@
-"""The one list of the built-in agents, and the ways from a name or a file to one of them."""
+"""The one table of agents, and the ways from a name or a weights file to one of them."""
 
 import functools
 import os
@@ -9,61 +9,72 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_env import FormatError, Rules, RulesError, SolitaireError
+from solitaire_env import FormatError, Game, Move, Rules, RulesError, SolitaireError
 from solitaire_env.rules import RulesLike, as_rules
 from solitaire_env.support.checks import brief, one_of
 from solitaire_env.support.files import error_context
 
-from .baselines.greedy import Greedy
-from .baselines.random import Random
-from .baselines.solver import Solver
-from .common.trained import Trained
-from .graph.agent import Graph
-from .mlp.agent import Mlp
+from .common.recipe import Recipe
+from .common.trained import PolicyAndValue, Trained
+from .graph.agent import GraphAgent, GraphRecipe
+from .mlp.agent import Mlp, MlpRecipe
 from .players import Act, BuiltIn, BuiltInPolicy, Value
-from .ppo.agent import MoveScorer
-from .search.agent import Search
+from .ppo.agent import MoveScorer, MoveScoringRecipe
+from .search.agent import Search, SearchRecipe
+from .simple import Greedy, Random, Solver
 from .storage.runs import find_model
 from .storage.weights import SHIPPED, Weights, read_weights
 
 
-class Family(NamedTuple):
-    """A trained agent. Its released weights are the folders `weights/NAME-vN`."""
+class Trainable(NamedTuple):
+    """An agent that is trained. Its released weights are the folders `weights/NAME-vN`."""
 
     #: The `--policy` that trains it, which its weights files name.
     policy: str
-    #: A class for each pair of `versions` that was ever stored, oldest first.
-    classes: tuple[type[Trained], ...]
+    recipe: type[Recipe]
+    #: The class that plays new weights.
+    player: type[Trained]
+    #: Classes for weights with other `versions`.
+    older_players: tuple[type[Trained], ...] = ()
 
 
-AGENTS: dict[str, type[BuiltIn] | Family] = {
+AGENTS: dict[str, type[BuiltIn] | Trainable] = {
     "random": Random,
     "greedy": Greedy,
-    "mlp": Family("mlp", (Mlp,)),
-    "ppo": Family("moves", (MoveScorer,)),
-    "graph": Family("graph", (Graph,)),
-    "search": Family("search", (Search,)),
+    "mlp": Trainable("mlp", MlpRecipe, Mlp),
+    "ppo": Trainable("moves", MoveScoringRecipe, MoveScorer),
+    "graph": Trainable("graph", GraphRecipe, GraphAgent),
+    "search": Trainable("search", SearchRecipe, Search),
     "solver": Solver,
 }
 NAMES = tuple(AGENTS)
 
 
-def classes_for(policy: object) -> tuple[type[Trained], ...]:
-    """The classes that play the weights of a `--policy`. Training writes for the last."""
-    families = {row.policy: row.classes for row in AGENTS.values() if isinstance(row, Family)}
-    return families[one_of("the model's policy", policy, families, FormatError)]
+def policies() -> dict[str, Trainable]:
+    """The trained agents, by their `--policy`."""
+    return {row.policy: row for row in AGENTS.values() if isinstance(row, Trainable)}
 
 
-def from_weights(name: str, weights: Weights) -> Trained:
-    """The agent that plays some weights, chosen by the policy and the versions on their card."""
+def recipe_for(policy: str, rules: Rules) -> Any:
+    """The default hyperparameters of a `--policy` in a game."""
+    return policies()[one_of("policy", policy, policies())].recipe.for_rules(rules)
+
+
+def player_for(weights: Weights) -> type[Trained]:
+    """The class that plays some weights, chosen by the policy and the versions on their card."""
+    row = policies()[one_of("the model's policy", weights.policy, policies(), FormatError)]
     encoding, features = weights.card.get("encoding_version"), weights.card.get("features_version")
-    for player in classes_for(weights.card.get("policy")):
+    for player in (row.player, *row.older_players):
         if player.versions == (encoding, features):
-            return player(name, weights)
+            return player
     raise FormatError(
         f"the model has encoding_version {brief(encoding)} and features_version {brief(features)}, "
         "which this release does not know: upgrade solitaire-env"
     )
+
+
+def from_weights(name: str, weights: Weights) -> Trained:
+    return player_for(weights)(name, weights)
 
 
 def from_file(name: str, path: Path) -> Trained:
@@ -88,7 +99,7 @@ def built_in(name: str) -> BuiltIn | None:
         return untrained()
     if (full := versioned(name)) is None:
         return None
-    is_policy = issubclass(_family(full).classes[-1], BuiltInPolicy)
+    is_policy = issubclass(_row(full).player, BuiltInPolicy)
     return _ShippedPolicy(full) if is_policy else _Shipped(full)
 
 
@@ -117,11 +128,11 @@ def weights_path(name: str, rules: Rules) -> Path:
         return path
     raise RulesError(
         f"{name} has weights for {' and '.join(path.stem for path in paths)}, and cannot play "
-        f"{rules}: `solitaire train --policy {_family(name).policy}` makes some"
+        f"{rules}: `solitaire train --policy {_row(name).policy}` makes some"
     )
 
 
-def _family(name: str) -> Any:
+def _row(name: str) -> Any:
     return AGENTS[name.partition("-")[0]]
 
 
@@ -130,15 +141,31 @@ _shipped_file = functools.cache(from_file)
 
 @functools.lru_cache(maxsize=64)
 def _for_game(name: str, rules: Rules) -> Any:
-    untrained = _family(name).classes[-1].without_weights(name, rules)
+    untrained = _row(name).player.without_weights(name, rules)
     return untrained or _shipped_file(name, weights_path(name, rules))
+
+
+def for_game(agent: Any, rules: Rules) -> Any:
+    """For a shipped agent, the one with the weights for these rules. Any other is itself."""
+    return _for_game(agent.name, rules) if isinstance(agent, _Shipped) else agent
+
+
+def trained_agent(source: str | os.PathLike[str], rules: Rules | None) -> Trained:
+    """The agent of a shipped name, a run's folder or a weights file, checked for the rules."""
+    name = os.fspath(source)
+    if rules and isinstance(source, str) and (shipped := versioned(name.strip().lower())):
+        return _for_game(shipped, rules)
+    agent = from_file(name, find_weights(source, rules))
+    if rules:
+        agent._check(rules)
+    return agent
 
 
 class _Shipped(BuiltIn):
     """Stands for the weights of each game, which it reads on first use."""
 
     def __init__(self, name: str) -> None:
-        self.name, self.observation = name, _family(name).classes[-1].observation
+        self.name, self.observation = name, _row(name).player.observation
 
     def _check(self, rules: Rules) -> None:
         _for_game(self.name, rules)
@@ -147,12 +174,20 @@ class _Shipped(BuiltIn):
         """Begin a game, and return a callable `(observation, mask) -> action`."""
         return _for_game(self.name, as_rules(rules)).start(rules, rng)
 
+    def hint(self, game: Game) -> Move:
+        """The move it would play next, avoiding positions that the game has been in."""
+        return _for_game(self.name, game.rules).hint(game)
+
     def value(self, rules: RulesLike) -> Value:
         """A callable `(observations, masks) -> values` over a batch. Higher is better."""
         return _for_game(self.name, as_rules(rules)).value(rules)
 
 
 class _ShippedPolicy(_Shipped, BuiltInPolicy):
+    def policy_and_value(self, rules: RulesLike) -> PolicyAndValue:
+        """A callable `(observations, masks) -> (probabilities, values)`, in one pass."""
+        return _for_game(self.name, as_rules(rules)).policy_and_value(rules)
+
     def _logits(self, rules: Rules, observations: Any, masks: NDArray[Any]) -> NDArray[Any]:
         return _for_game(self.name, rules)._logits(rules, observations, masks)
 

@@ -61,16 +61,18 @@ def stamp(function: Callable[..., Any], options: Mapping[str, Any]) -> str:
     return hashlib.sha256(own_file + reached.encode()).hexdigest()[:20]
 
 
-def _describe(value: Any, met: set[Any]) -> Iterator[str]:
-    """Text that differs if the value, or anything of ours that it names, would compile otherwise.
+def _describe(value: Any, met: set[Any], *, is_helper: bool = False) -> Iterator[str]:
+    """Text that differs if the value, or what it names, would compile otherwise.
 
-    It comes from what was imported, since the files may have been edited since.
+    It follows our own functions and anyone's helpers. It comes from what was imported, since the
+    files may have been edited since.
     """
     if callable(value) and hasattr(value, "__wrapped__"):  # a helper or an intrinsic
-        yield from _describe((getattr(value, "targetoptions", None), inspect.unwrap(value)), met)
+        yield from _describe(getattr(value, "targetoptions", None), met)
+        yield from _describe(inspect.unwrap(value), met, is_helper=hasattr(value, "targetoptions"))
     elif isinstance(value, FunctionType):
         yield value.__qualname__
-        if is_ours(value.__module__) and value not in met:
+        if (is_helper or is_ours(value.__module__)) and value not in met:
             met.add(value)
             cells = [cell.cell_contents for cell in value.__closure__ or ()]
             yield from _describe((value.__defaults__, cells), met)

@@ -11,7 +11,7 @@ from .moves import ALLOWED, add_mercis, is_reversible, list_moves, play, refusal
 from .observation import COUNT_UNIT, read_flat, write_flat, write_tokens
 from .state import Array, refresh
 
-__all__ = ["number_moves", "observe_flat", "try_move"]
+__all__ = ["move_for_action", "number_moves", "observe_flat", "try_move"]
 
 _ROUNDING = COUNT_UNIT / np.float32(2)
 

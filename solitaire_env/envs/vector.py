@@ -26,7 +26,7 @@ from .masks import MaskWatch
 from .seeding import ASSIGNED, check_seed, streams_of_generator, streams_of_seeds
 from .viewing import RENDER_FPS, RENDER_MODES, Viewer
 
-__all__ = ["MAX_ROWS", "SolitaireVectorEnv"]
+__all__ = ["MAX_ROWS", "SolitaireVectorEnv", "states_of"]
 
 MAX_ROWS = 262_144
 
@@ -290,6 +290,11 @@ class SolitaireVectorEnv(VectorEnv):
         if len(given) != self.num_envs:
             raise SolitaireError(f"{name} lists {len(given)} values for {self.num_envs} rows")
         return given
+
+
+def states_of(env: SolitaireVectorEnv) -> Array:
+    """The engine's record of each row's position, for kernels to read. Internal."""
+    return env._rows.episodes["state"]
 
 
 def _is_list(value: object) -> bool:

@@ -9,7 +9,7 @@ from samples import MAIN_GAMES, PRESETS, played
 
 from solitaire_agents import evaluate, load_agent
 from solitaire_agents import registry as table
-from solitaire_agents.ppo.agent import MoveScorer
+from solitaire_agents.ppo.agent import MoveScorer, MoveScoringRecipe
 from solitaire_agents.storage.weights import SHIPPED, Weights, read_weights
 from solitaire_env import (
     FormatError,
@@ -216,7 +216,9 @@ def test_the_versions_on_a_card_select_the_code(tmp_path, monkeypatch):
     class Newer(MoveScorer):
         versions = (0, 1)
 
-    monkeypatch.setitem(table.AGENTS, "ppo", table.Family("moves", (MoveScorer, Newer)))
+    monkeypatch.setitem(
+        table.AGENTS, "ppo", table.Trainable("moves", MoveScoringRecipe, Newer, (MoveScorer,))
+    )
     spoilt({"features_version": 1})(tmp_path / "newer.npz")
     assert type(load_agent(tmp_path / "newer.npz")) is Newer
     assert type(load_agent(PPO)) is MoveScorer

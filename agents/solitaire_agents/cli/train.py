@@ -2,11 +2,11 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from ..recipes import POLICIES
+from ..registry import policies
 from . import running
 from .options import GameName, RuleChanges, assignments, rules_from
 
@@ -28,8 +28,9 @@ def command(
     policy: Annotated[
         str | None,
         typer.Option(
-            metavar="|".join(POLICIES),
-            help="; ".join(f"{name} {method.summary}" for name, method in POLICIES.items()) + ".",
+            metavar="|".join(policies()),
+            help="; ".join(f"{name} {row.recipe.summary}" for name, row in policies().items())
+            + ".",
             show_default="moves",
         ),
     ] = None,
@@ -41,8 +42,7 @@ def command(
             metavar="NAME=VALUE",
             help="Change a hyperparameter. May be repeated. "
             + " ".join(
-                f"For {name}: {', '.join(vars(method.recipe))}."
-                for name, method in POLICIES.items()
+                f"For {name}: {', '.join(vars(row.recipe()))}." for name, row in policies().items()
             ),
         ),
     ] = None,
@@ -60,9 +60,9 @@ def command(
     """Train an agent, keeping checkpoints and the best weights in a run's folder."""
     from ..storage.runs import BEST
     from ..storage.weights import read_weights
-    from ..training.train import train
+    from ..training.train import NamedVariant, train
 
-    rules = rules_from(game, rule)
+    rules: Any = NamedVariant(str(rules_from(game, None)), rules_from(game, rule))
     try:
         run = train(
             rules,

@@ -1,6 +1,7 @@
 """What the agents that play stored weights have in common."""
 
 import abc
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,13 +13,9 @@ from solitaire_env.rules import RulesLike, as_rules
 
 from ..players import BuiltIn, BuiltInPolicy, Value
 from ..storage.weights import Weights
+from .layers import softmax
 
-
-def check_game(name: str, trained_on: Rules, rules: Rules) -> None:
-    """Refuse a game whose spaces are not those that a network learnt. Switches may differ."""
-    old, new = Encoding(trained_on), Encoding(rules)
-    if (old.observation_space, old.action_space) != (new.observation_space, new.action_space):
-        raise RulesError(f"{name} was trained on {trained_on}, and cannot play {rules}")
+PolicyAndValue = Callable[[Any, NDArray[Any]], tuple[NDArray[np.float32], NDArray[np.float32]]]
 
 
 class Trained(BuiltIn):
@@ -31,17 +28,21 @@ class Trained(BuiltIn):
 
     def __init__(self, name: str, weights: Weights) -> None:
         self.name, self.card, self._rules = name, weights.card, weights.rules
+        self.weights = weights
         #: The hyperparameters that give a new network the shape of this one.
         self.shape: dict[str, Any] = {}
 
     @classmethod
-    def without_weights(cls, name: str, rules: Rules) -> BuiltIn | None:
+    def without_weights(cls, name: str, rules: Rules) -> "Trained | None":
         """An agent for these rules, if it needs no training to play them."""
         return None
 
     def _check(self, rules: Rules) -> None:
-        if not self.plays_any_rules:
-            check_game(self.name, self._rules, rules)
+        if self.plays_any_rules or rules == self._rules:
+            return
+        old, new = Encoding(self._rules), Encoding(rules)
+        if (old.observation_space, old.action_space) != (new.observation_space, new.action_space):
+            raise RulesError(f"{self.name} was trained on {self._rules}, and cannot play {rules}")
 
 
 class TrainedPolicy(Trained, BuiltInPolicy):
@@ -54,6 +55,24 @@ class TrainedPolicy(Trained, BuiltInPolicy):
     @abc.abstractmethod
     def _values(self, rules: Rules, observations: Any, masks: NDArray[Any]) -> NDArray[np.float32]:
         """The critic's output for each row."""
+
+    def _forward(self, rules: Rules, observations: Any, masks: NDArray[Any]) -> tuple[Any, Any]:
+        """`_logits` and `_values`. A network whose two heads share work does it once."""
+        return self._logits(rules, observations, masks), self._values(rules, observations, masks)
+
+    def policy_and_value(self, rules: RulesLike) -> PolicyAndValue:
+        """A callable `(observations, masks) -> (probabilities, values)`, in one pass.
+
+        `probabilities` has shape (n, actions), with 0 where masked. `values` are `value`'s.
+        """
+        checked = as_rules(rules)
+        self._check(checked)
+
+        def forward(observations: Any, masks: NDArray[Any]) -> tuple[Any, Any]:
+            logits, values = self._forward(checked, observations, checked_masks(masks))
+            return softmax(logits), values / self._reward_scale
+
+        return forward
 
     def value(self, rules: RulesLike) -> Value:
         """A callable `(observations, masks) -> values`: the return that it expects from each row.

@@ -13,12 +13,13 @@ from stable_baselines3.common.env_util import is_wrapped
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from solitaire_env import SolitaireEnv, SolitaireError, SolitaireVectorEnv
+from solitaire_env import Encoding, SolitaireEnv, SolitaireError, SolitaireVectorEnv
 from solitaire_env.deals import DealsLike
 from solitaire_env.encodings.kind import take
 from solitaire_env.engine.board import set_state_copying_arrays
 from solitaire_env.envs.keywords import check_options
 from solitaire_env.envs.registry import env_id_for
+from solitaire_env.envs.vector import states_of
 from solitaire_env.rules import RulesLike, as_rules
 from solitaire_env.support.checks import finite_number
 from solitaire_env.variants import ENV_IDS
@@ -123,6 +124,10 @@ class SolitaireVecEnv(VecEnv):
     def action_masks(self) -> NDArray[np.bool_]:
         """The current masks, a row for each game."""
         return self._env.action_masks() if self._masks is None else self._masks.copy()
+
+    def _observe_as(self, encoding: Encoding) -> Any:
+        """The present positions in another kind of observation."""
+        return encoding.kind.observe(states_of(self._env))
 
     def set_deals(self, deals: DealsLike | None) -> None:
         """Draw from these deals, as the keyword `deals` does, from each row's next reset."""

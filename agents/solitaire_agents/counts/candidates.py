@@ -74,7 +74,7 @@ class CandidateLister:
                 self.encoding.numbering.blocks, *scratch, observations, masks, row, *outputs
             )
             if row == UNREADABLE:
-                raise _no_position(self.encoding)
+                raise no_position(self.encoding.rules)
         total = starts[count]
         self._each = max(16, int(1.5 * total / max(count, 1)))
         return Candidates(contexts, starts, actions[:total], inputs[:total])
@@ -98,13 +98,13 @@ def check_batch(encoding: Encoding, observations: Any, masks: Any) -> tuple[Any,
             f"shape (n, {actions}), not {observations.shape} and {masks.shape}"
         )
     if not ((observations >= 0) & (observations <= 1)).all():
-        raise _no_position(encoding)
+        raise no_position(encoding.rules)
     return observations, np.require(masks, bool, ("C", "W")).view(np.int8)
 
 
-def _no_position(encoding: Encoding) -> FormatError:
+def no_position(rules: Rules) -> FormatError:
     return FormatError(
-        f"an observation shows no position of {encoding.rules}; "
+        f"an observation shows no position of {rules}; "
         "this policy reads the env's flat observations, unscaled"
     )
 

@@ -1,19 +1,28 @@
-"""The `graph` agent: what networks/card_graph.py computes, line for line, without torch."""
+"""The `graph` agent: what network.py computes, without torch."""
 
+import dataclasses
 import functools
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_env import Encoding, Rules, SolitaireError
-from solitaire_env.encodings.graph import CARD_FACTS, KIND_FACTS, MOVE_TYPES, TABLE_FACTS
+from solitaire_env.encodings.graph import (
+    CARD_FACTS,
+    KIND,
+    KIND_FACTS,
+    MOVE_TYPE,
+    MOVE_TYPES,
+    RANK,
+    TABLE_FACTS,
+)
 from solitaire_env.encodings.kind import take
 
-from ..common.dense import Dense, relu, stacked, through
+from ..common.layers import Dense, add_rows, relu, stacked, through
+from ..common.recipe import PositiveShare, PPORecipe, Share, Size, Width, between
 from ..common.trained import TrainedPolicy
-from ..kernels.dense import add_rows
 from ..storage.weights import Weights
 
 Array = NDArray[Any]
@@ -21,7 +30,75 @@ _MERCI = MOVE_TYPES.index("merci")
 _GAMES_AT_ONCE = 32  # so that their cards stay in the processor's cache
 
 
-class Graph(TrainedPolicy):
+@dataclasses.dataclass(frozen=True)
+class GraphRecipe(PPORecipe):
+    summary = "learns from the cards alone"
+    observation = "graph"
+    shape = ("width", "rounds")
+    with_stock: ClassVar[Mapping[str, Any]] = {
+        "rounds": 3,
+        "envs": 256,
+        "batch": 256,
+        "learning_rate": 2e-3,
+        "gamma": 0.995,
+        "gae_lambda": 0.8,
+        "entropy": 0.005,
+        "value_weight": 1.0,
+        "reward_scale": 10.0,
+        "move_cost": 4e-4,
+    }
+
+    learning_rate: float = 2.5e-3
+    envs: Annotated[int, between(2, 16_384)] = 128
+    rollout: Annotated[int, between(2, 4096)] = 16
+    batch: Size = 128
+    epochs: int = 1
+    entropy: float = 0.01
+    move_cost: float = 5e-4
+    value_weight: float = 4.0
+    decay: PositiveShare = 0.67
+    width: Width = 32
+    rounds: Annotated[int, between(1, 64)] = 5
+    teacher: str = ""  # a search agent to imitate, by DAgger
+    teacher_width: Width = 300
+    own_moves: Share = 0.3  # with a teacher, the share of moves that the policy plays
+    regret: float = 0.0  # this and the next are the weights of auxiliary losses; see losses.py
+    dead_ends: float = 0.0
+
+    def trainer(self) -> Any:
+        from .trainer import GraphTrainer
+
+        return GraphTrainer
+
+    @property
+    def teacher_name(self) -> str:
+        return self.teacher
+
+    @property
+    def is_taught(self) -> bool:
+        return bool(self.teacher or self.dead_ends)
+
+    def check(self, rules: Rules) -> None:
+        if self.dead_ends and rules.stock_size:
+            raise SolitaireError(f"{rules} has a stock, and dead_ends needs every card in view")
+        if self.regret and not (self.teacher and rules.stock_size):
+            raise SolitaireError("regret needs a teacher, and a game with a stock")
+
+    def least_memory(self, rules: Rules) -> int:
+        # The weights with their gradients and SOAP's state, and what a batch keeps for its update.
+        weights = 8 * (4 * self.rounds + 20) * self.width**2
+        cards = min(self.batch, self.envs * self.rollout) * sum(rules.piles)
+        return super().least_memory(rules) + 4 * (weights + 5 * cards * self.rounds * self.width)
+
+
+def with_reward_scale(weights: Weights, scale: float) -> Weights:
+    """The same policy, with a critic that expects rewards multiplied by `scale`."""
+    factor = np.float32(scale / weights.reward_scale)
+    last = {key: weights.arrays[key] * factor for key in ("net.value.2.weight", "net.value.2.bias")}
+    return Weights(weights.card | {"reward_scale": scale}, weights.arrays | last)
+
+
+class GraphAgent(TrainedPolicy):
     observation = "graph"
     plays_any_rules = True
 
@@ -57,13 +134,16 @@ class Graph(TrainedPolicy):
         self.shape = {"width": width, "rounds": rounds}
 
     def _logits(self, rules: Rules, observations: Any, masks: Array) -> Array:
+        return self._forward(rules, observations, masks)[0]
+
+    def _forward(self, rules: Rules, observations: Any, masks: Array) -> tuple[Array, Array]:
         seen, allowed = _checked(rules, observations, masks)
-        return self._judge(seen, allowed, np.arange(len(allowed)))
+        return self._run(seen, allowed, np.arange(len(allowed)))
 
     def _choose(self, rules: Rules, observations: Any, masks: Array) -> NDArray[np.int64]:
         seen, allowed = _checked(rules, observations, masks)
-        logits = self._judge(seen, allowed, np.flatnonzero(allowed.sum(1) > 1))
-        is_merci = seen["moves"][..., 3] == _MERCI
+        logits, _ = self._run(seen, allowed, np.flatnonzero(allowed.sum(1) > 1))
+        is_merci = seen["moves"][..., MOVE_TYPE] == _MERCI
         if not is_merci.any():
             return logits.argmax(1)
         mercis = np.where(is_merci, logits, -np.inf)
@@ -71,29 +151,32 @@ class Graph(TrainedPolicy):
         return np.where(total > 1, mercis.argmax(1), logits.argmax(1))
 
     def _values(self, rules: Rules, observations: Any, masks: Array) -> NDArray[np.float32]:
-        seen, _ = _checked(rules, observations, masks)
-        values = np.empty(len(masks), np.float32)
-        for part in _parts(np.arange(len(masks))):
-            values[part] = through(self._critic, relu, self._read(take(seen, part))[2])[:, 0]
-        return values
+        seen, allowed = _checked(rules, observations, masks)
+        return self._run(seen, np.zeros_like(allowed), np.arange(len(allowed)))[1]
 
-    def _judge(self, seen: dict[str, Array], allowed: Array, games: Array) -> Array:
-        """The logits of some games. In the others, all allowed actions are alike."""
+    def _run(self, seen: dict[str, Array], allowed: Array, games: Array) -> tuple[Array, Array]:
+        """The logits and values of some games. In the others, all allowed actions are alike."""
         logits = np.where(allowed, np.float32(0), np.float32(-np.inf))
-        for part in _parts(games):
-            game, action, scores = self._scores(take(seen, part), allowed[part])
-            logits[part[game], action] = scores
-        return logits
+        values = np.zeros(len(allowed), np.float32)
+        for first in range(0, len(games), _GAMES_AT_ONCE):
+            rows = games[first : first + _GAMES_AT_ONCE]
+            part = take(seen, rows)
+            cards, number, summary = self._encode(part)
+            game, action, scores = self._scores(part, allowed[rows], cards, number, summary)
+            logits[rows[game], action] = scores
+            values[rows] = through(self._critic, relu, summary)[:, 0]
+        return logits, values
 
-    def _scores(self, seen: dict[str, Array], allowed: Array) -> tuple[Array, Array, Array]:
+    def _scores(
+        self, seen: dict[str, Array], allowed: Array, cards: Array, number: Array, summary: Array
+    ) -> tuple[Array, Array, Array]:
         """The game, the action and the logit of each allowed move."""
-        cards, number, summary = self._read(seen)
-        game, action = (allowed & (seen["moves"][..., 3] > 0)).nonzero()
+        game, action = (allowed & (seen["moves"][..., MOVE_TYPE] > 0)).nonzero()
         move = seen["moves"][game, action]
-        rows, merci = number[game[:, None], move[:, :3]], move[:, 3] == _MERCI
+        rows, merci = number[game[:, None], move[:, :MOVE_TYPE]], move[:, MOVE_TYPE] == _MERCI
         inputs = [
             cards[rows[~merci]].reshape(-1, 3 * cards.shape[1]),
-            np.eye(len(MOVE_TYPES), dtype=np.float32)[move[~merci, 3]],
+            np.eye(len(MOVE_TYPES), dtype=np.float32)[move[~merci, MOVE_TYPE]],
             summary[game[~merci]],
         ]
         scores = np.empty(len(game), np.float32)
@@ -101,7 +184,7 @@ class Graph(TrainedPolicy):
         if merci.any():
             its_game, (moved, _, covered) = game[merci], rows[merci].T
             pick, place = self._pick(cards).take(moved, 0), self._place(cards).take(covered, 0)
-            kinds = seen["links"][its_game[:, None], move[merci, ::2], 2].astype(int)
+            kinds = seen["links"][its_game[:, None], move[merci, ::2], KIND].astype(int)
             pairs = (pick[:, 1:] * place[:, 1:]).sum(1) + pick[:, 0] + place[:, 0]
             pairs += 10 * self._apart[51 + kinds[:, 0] - kinds[:, 1]] * (covered > 0)
             _, firsts, group = np.unique(its_game, return_index=True, return_inverse=True)
@@ -110,14 +193,14 @@ class Graph(TrainedPolicy):
             scores[merci] = pairs + self._gate(summary)[its_game, 0]
         return game, action, scores
 
-    def _read(self, seen: dict[str, Array]) -> tuple[Array, Array, Array]:
-        present = seen["cards"][..., 0] > 0
+    def _encode(self, seen: dict[str, Array]) -> tuple[Array, Array, Array]:
+        present = seen["cards"][..., RANK] > 0
         game, row = present.nonzero()
         number = present.cumsum().reshape(present.shape) * present
         under, over, kind, _ = seen["links"][game, row].astype(np.int64).T
         kind_of = 52 * game + kind
         own_kind = 1 + len(game) + kind_of
-        heard_from = [
+        neighbours = [
             number[game, under],
             number[game, over],
             own_kind,
@@ -125,18 +208,18 @@ class Graph(TrainedPolicy):
             (own_kind + 4) * (kind < 48),
             1 + len(game) + 52 * len(present) + game,
         ]
-        sources = np.stack(heard_from, 1)
+        edge_index = np.stack(neighbours, 1)
 
         table = self._table(seen["table"])
         kinds = relu(self._kind(seen["kinds"].reshape(-1, len(KIND_FACTS))))
         cards = relu(self._card(seen["cards"][game, row]) + table[game])
-        game_of_kind, silence = np.arange(len(kinds)) // 52, np.zeros_like(kinds[:1])
-        for say, own, hear in self._rounds:
-            said, by_kind = relu(say(cards)), kinds.copy()
-            add_rows(by_kind, kind_of, said)
+        game_of_kind, no_message = np.arange(len(kinds)) // 52, np.zeros_like(kinds[:1])
+        for message, update, aggregate in self._rounds:
+            sent, by_kind = relu(message(cards)), kinds.copy()
+            add_rows(by_kind, kind_of, sent)
             by_table = _sums(by_kind, game_of_kind, len(table)) / 52
-            heard = np.concatenate([silence, said, by_kind, by_table]).take(sources, 0)
-            cards += relu(own(cards) + hear(heard))
+            received = np.concatenate([no_message, sent, by_kind, by_table]).take(edge_index, 0)
+            cards += relu(update(cards) + aggregate(received))
         means = [
             _sums(rows, of, len(table)) / 52 for rows, of in ((cards, game), (kinds, game_of_kind))
         ]
@@ -150,16 +233,12 @@ _encoding = functools.lru_cache(maxsize=32)(Encoding)
 def _checked(rules: Rules, observations: Any, masks: Any) -> tuple[dict[str, Array], Array]:
     """The batch, and its allowed actions. A game that is over allows all, as its mask does."""
     seen = _encoding(rules, "graph").kind.checked(observations, batch=True)
-    legal = seen["moves"][..., 3] > 0
+    legal = seen["moves"][..., MOVE_TYPE] > 0
     if masks.shape != legal.shape:
         raise SolitaireError(f"expected masks of shape {legal.shape}, not {masks.shape}")
     unmasked = masks != 0
     allowed = unmasked & legal
     return seen, np.where(allowed.any(1, keepdims=True), allowed, unmasked)
-
-
-def _parts(games: Array) -> list[Array]:
-    return [games[first : first + _GAMES_AT_ONCE] for first in range(0, len(games), _GAMES_AT_ONCE)]
 
 
 def _sums(rows: Array, game_of_row: Array, games: int) -> Array:

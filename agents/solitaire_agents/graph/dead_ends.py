@@ -1,99 +1,83 @@
-"""PPO with a warning of dead ends, for games without a stock.
-
-Most lost games of Fortress of Mercy are lost early, by a move after which little more can happen.
-PPO needs a whole game to find that out about one move. A short search finds it out about all the
-moves that the policy favours, and a second loss takes probability away from the dead ends.
-"""
+"""Finds moves that lose at once: few positions can follow them, and none is a win."""
 
 from typing import Any
 
 import numpy as np
-import torch
-from sb3_contrib import MaskablePPO
-from torch import Tensor
+from numpy.typing import NDArray
 
-from solitaire_env import Encoding, Rules
-from solitaire_env.encodings.graph import TABLE_FACTS
-from solitaire_env.engine.moves import MOST_MOVES
-from solitaire_env.engine.state import STATE
+from solitaire_env import Encoding
+from solitaire_env.engine.actions import move_of
+from solitaire_env.engine.jit import helper, kernel
+from solitaire_env.engine.machine import clear_items, i64
+from solitaire_env.engine.moves import (
+    MOST_MOVES,
+    NO_MOVE,
+    is_reversible,
+    layout_after,
+    list_moves,
+    play,
+)
+from solitaire_env.engine.state import STATE, Array, is_won, position_hash
+from solitaire_env.engine.table import holds, is_new
 
-from ..kernels.dead_ends import find_dead_ends
-from ..recipes import GraphRecipe
-from ..sb3.models import new_model
-from ..training.lessons import Pupil, WithFlat
-from ..training.ppo import PPOLearner
-from ..training.settings import Settings
-from .network import MASKED, MERCI
-from .policy import entropy_of
-
-_HOME, _EMPTY = map([*TABLE_FACTS].index, ("home", "empty piles"))
 _POSITIONS = 500  # a move after which this many can be reached is no dead end
-_MOVES = 24  # the likeliest, in each position that is searched
-_OPENING = 14  # cards sent home, after which a game is seldom lost
-_FLOOR = 0.05  # bounds the loss where the policy is sure of a dead end
-_CLIP = 0.2
 
 
-class DeadEnds:
-    """Searches after some actions of a position."""
-
-    def __init__(self, rules: Rules) -> None:
-        self._encoding = Encoding(rules)
-        self._memory = (
-            np.zeros(_POSITIONS + 2, STATE),
-            np.zeros(2 << _POSITIONS.bit_length(), np.int64),
-            np.empty(MOST_MOVES, np.int32),
+def dead_ends_among(encoding: Encoding, observations: Any, asked: Any) -> NDArray[np.bool_]:
+    """Which of the `asked` actions of each flat observation are dead ends."""
+    stack, table = np.zeros(_POSITIONS + 2, STATE), np.zeros(2 << _POSITIONS.bit_length(), np.int64)
+    moves, dead = np.empty(MOST_MOVES, np.int32), np.zeros_like(asked)
+    for row in np.flatnonzero(asked.sum(1) > 1):
+        state = encoding.kind.read(observations[row])
+        _find_dead_ends(
+            encoding.numbering.blocks, state, asked[row], stack, table, moves, dead[row]
         )
-
-    def among(self, observations: Any, asked: Any) -> Any:
-        """Which of the `asked` actions of each flat observation are dead ends."""
-        dead, encoding = np.zeros_like(asked), self._encoding
-        for row in np.flatnonzero(asked.sum(1) > 1):
-            state = encoding.kind.read(observations[row])
-            find_dead_ends(encoding.numbering.blocks, state, asked[row], *self._memory, dead[row])
-        return dead
+    return dead
 
 
-class _Warned(Pupil):
-    dead_ends: DeadEnds
-    weight: float
-    head_start: int
-
-    def _policy_loss(self, batch: Any, log_probs: Tensor) -> Tensor:
-        gain = (batch.advantages - batch.advantages.mean()) / (
-            batch.advantages.std(correction=0) + 1e-8
-        )
-        ratio = (log_probs.gather(1, batch.actions.long())[:, 0] - batch.old_log_prob).exp()
-        clipped = torch.min(ratio * gain, ratio.clamp(1 - _CLIP, 1 + _CLIP) * gain)
-
-        asked = self._worth_searching(batch, log_probs.detach())
-        found = self.dead_ends.among(batch.observations["flat"].cpu().numpy(), asked.cpu().numpy())
-        dead = torch.as_tensor(found, device=self.device)
-        matters = dead.any(1) & (asked & ~dead).any(1)
-        shares = log_probs[matters].masked_fill(~asked[matters], MASKED).softmax(1)
-        warning = -((shares * ~dead[matters]).sum(1) + _FLOOR).log().sum() / len(gain)
-        return self.weight * warning - (clipped + self.ent_coef * entropy_of(log_probs)).mean()
-
-    def _worth_searching(self, batch: Any, log_probs: Tensor) -> Tensor:
-        """The likeliest mercis while there is one, and afterwards the likeliest other moves."""
-        table, allowed = batch.observations["table"], batch.action_masks > 0
-        mercis = allowed & (batch.observations["moves"][..., 3] == MERCI)
-        has_merci = mercis.any(1)
-        # The nearer the policy is to playing its merci, the more often that choice is searched.
-        soon = 0.25 + 5 * (log_probs.clamp_min(-30).exp() * mercis).sum(1)
-        rows = (table[:, _HOME] < self.head_start + _OPENING) & (table[:, _EMPTY] < 2)
-        rows &= ~has_merci | (torch.rand_like(soon) < soon)
-        choices = torch.where(has_merci[:, None], mercis, allowed) & rows[:, None]
-        likeliest = log_probs.masked_fill(~choices, MASKED).topk(min(_MOVES, choices.shape[1]))
-        return choices & torch.zeros_like(choices).scatter_(1, likeliest.indices, True)
+@helper
+def _runs_out(stack: Array, table: Array, moves: Array) -> bool:
+    """Whether `stack[1]` leads to no win, and to too few positions to fill the stack."""
+    most = min(len(stack) - 2, len(table) // 2)
+    clear_items(table, 0, len(table))
+    is_new(table, position_hash(stack[1]))
+    here, waiting, found = stack[0], i64(1), i64(1)
+    while waiting:
+        stack[0] = stack[waiting]
+        waiting -= 1
+        if is_won(here):
+            return False
+        apart_from_layout = position_hash(here) ^ here.layout
+        # Backwards, so that moves home are followed first.
+        for i in range(list_moves(here, moves, False) - 1, -1, -1):
+            move = i64(moves[i])
+            quick = is_reversible(here, move)
+            if quick and holds(table, apart_from_layout ^ layout_after(here, move)):
+                continue
+            stack[waiting + 1] = here
+            play(stack[waiting + 1], move)
+            if is_new(table, position_hash(stack[waiting + 1])):
+                waiting, found = waiting + 1, found + 1
+                if found >= most:
+                    return False
+    return True
 
 
-class WarnedLearner(PPOLearner):
-    def _new_model(self, settings: Settings, seed: int, device: torch.device) -> MaskablePPO:
-        rules, recipe = settings.rules, settings.recipe
-        assert isinstance(recipe, GraphRecipe)
-        env = WithFlat(settings, recipe)
-        model = new_model(rules, settings.policy, recipe, env, _Warned, seed=seed, device=device)
-        model.dead_ends, model.weight = DeadEnds(rules), recipe.dead_ends
-        model.head_start = rules.head_start
-        return model
+@kernel
+def _find_dead_ends(
+    numberings: Array,
+    states: Array,
+    asked: Array,
+    stack: Array,
+    table: Array,
+    moves: Array,
+    dead: Array,
+) -> None:
+    """Set `dead` for the `asked` actions of one state that lose, if no merci is played after."""
+    for action in range(len(asked)):
+        move = move_of(numberings[0], states[0], action) if asked[action] else NO_MOVE
+        if move != NO_MOVE:
+            stack[1] = states[0]
+            play(stack[1], move)
+            stack[1].merci = 0
+            dead[action] = _runs_out(stack, table, moves)

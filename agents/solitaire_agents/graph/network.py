@@ -11,7 +11,15 @@ import torch
 from torch import Tensor, nn
 
 from solitaire_env import SolitaireError
-from solitaire_env.encodings.graph import CARD_FACTS, KIND_FACTS, MOVE_TYPES, TABLE_FACTS
+from solitaire_env.encodings.graph import (
+    CARD_FACTS,
+    KIND,
+    KIND_FACTS,
+    MOVE_TYPE,
+    MOVE_TYPES,
+    RANK,
+    TABLE_FACTS,
+)
 
 #: The logit of a masked action.
 MASKED = -1e9
@@ -35,19 +43,21 @@ class _Facts(nn.Linear):
 
 
 class _Round(nn.Module):
+    """One round of message passing. The names of its layers are keys of stored weights."""
+
     def __init__(self, width: int, message: int) -> None:
         super().__init__()
         self.say = nn.Linear(width, message)
         self.own = nn.Linear(width, width)
         self.hear = nn.Linear(NEIGHBOURS * message, width, bias=False)
 
-    def forward(self, cards: Tensor, kinds: Tensor, kind_of: Tensor, heard_from: Tensor) -> Tensor:
-        said = self.say(cards).relu_()
-        by_kind = kinds.index_add(0, kind_of, said)
+    def forward(self, cards: Tensor, kinds: Tensor, kind_of: Tensor, edge_index: Tensor) -> Tensor:
+        sent = self.say(cards).relu_()
+        by_kind = kinds.index_add(0, kind_of, sent)
         by_table = by_kind.unflatten(0, (-1, 52)).mean(1)
-        messages = torch.cat([said.new_zeros(1, said.shape[1]), said, by_kind, by_table])
-        heard = messages.index_select(0, heard_from).view(-1, self.hear.in_features)
-        return cards + self.own(cards).addmm_(heard, self.hear.weight.T).relu_()
+        messages = torch.cat([sent.new_zeros(1, sent.shape[1]), sent, by_kind, by_table])
+        received = messages.index_select(0, edge_index).view(-1, self.hear.in_features)
+        return cards + (self.own(cards) + self.hear(received)).relu_()
 
 
 class CardGraphNet(nn.Module):
@@ -78,17 +88,17 @@ class CardGraphNet(nn.Module):
     def forward(self, observations: Mapping[str, Tensor], masks: Tensor) -> tuple[Tensor, Tensor]:
         """Logits of shape (n, actions), hugely negative where masked, and values of shape (n,)."""
         _check(observations["cards"], masks)
-        cards, number, summary = self._read(observations)
+        cards, number, summary = self._encode(observations)
         moves = observations["moves"]
-        allowed = masks.bool() & (moves[..., 3] > 0)
-        mercis = allowed & (moves[..., 3] == MERCI)
+        allowed = masks.bool() & (moves[..., MOVE_TYPE] > 0)
+        mercis = allowed & (moves[..., MOVE_TYPE] == MERCI)
 
         game, action = (allowed & ~mercis).nonzero(as_tuple=True)
         move = moves[game, action].long()
-        its_cards = cards.index_select(0, number[game[:, None], move[:, :3]].flatten())
+        its_cards = cards.index_select(0, number[game[:, None], move[:, :MOVE_TYPE]].flatten())
         inputs = [
             its_cards.view(len(move), 3 * cards.shape[1]),
-            nn.functional.one_hot(move[:, 3], len(MOVE_TYPES)).to(cards.dtype),
+            nn.functional.one_hot(move[:, MOVE_TYPE], len(MOVE_TYPES)).to(cards.dtype),
             summary.index_select(0, game),
         ]
         logits = summary.new_full(allowed.shape, MASKED)
@@ -98,7 +108,7 @@ class CardGraphNet(nn.Module):
         # that together they begin as likely as one move.
         [game] = mercis.any(1).nonzero(as_tuple=True)
         if len(game):
-            kinds = observations["links"][game, :, 2].long()
+            kinds = observations["links"][game, :, KIND].long()
             scores = self._mercis(cards, number[game], kinds, moves[game].long())
             shares = scores.masked_fill(~mercis[game], MASKED).log_softmax(1)
             logits[game] = torch.where(
@@ -106,15 +116,15 @@ class CardGraphNet(nn.Module):
             )
         return logits, self.value(summary)[:, 0]
 
-    def _read(self, observations: Mapping[str, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    def _encode(self, observations: Mapping[str, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
         """The vectors of all the batch's cards; where each row's is; and each game's summary."""
-        present = observations["cards"][..., 0] > 0
+        present = observations["cards"][..., RANK] > 0
         game, row = present.nonzero(as_tuple=True)
         number = present.flatten().cumsum(0).view_as(present) * present  # 0 is no card
         under, over, kind, _ = observations["links"][game, row].long().T
         kind_of = 52 * game + kind
         own_kind = 1 + len(game) + kind_of
-        heard_from = [
+        neighbours = [
             number[game, under],
             number[game, over],
             own_kind,
@@ -122,13 +132,13 @@ class CardGraphNet(nn.Module):
             (own_kind + 4) * (kind < 48),
             1 + len(game) + 52 * len(present) + game,
         ]
-        sources = torch.stack(heard_from, 1).flatten()
+        edge_index = torch.stack(neighbours, 1).flatten()
 
         table = self.table(observations["table"])
         kinds = self.kind(observations["kinds"]).relu_()
         cards = (self.card(observations["cards"][game, row]) + table.index_select(0, game)).relu_()
         for round_ in self.rounds:
-            cards = round_(cards, kinds.flatten(0, 1), kind_of, sources)
+            cards = round_(cards, kinds.flatten(0, 1), kind_of, edge_index)
         total = torch.zeros_like(table).index_add(0, game, cards) / 52
         summary = self.summary(torch.cat([total, table, kinds.mean(1)], 1)).relu_()
         return nn.functional.pad(cards, (0, 0, 1, 0)), number, summary
@@ -155,6 +165,6 @@ def _check(cards: Tensor, masks: Tensor) -> None:
 
 def likeliest_actions(logits: Tensor, observations: Mapping[str, Tensor]) -> Tensor:
     """Each row's best action, where the best merci stands for the probability of them all."""
-    mercis = logits.masked_fill(observations["moves"][..., 3] != MERCI, MASKED)
+    mercis = logits.masked_fill(observations["moves"][..., MOVE_TYPE] != MERCI, MASKED)
     best, merci = mercis.logsumexp(1) > logits.amax(1), mercis.argmax(1)
     return torch.where(best, merci, logits.argmax(1))

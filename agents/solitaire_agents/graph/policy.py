@@ -11,8 +11,10 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
 from solitaire_env import SolitaireError
+from solitaire_env.encodings.graph import MOVE_TYPE
 from solitaire_env.support.checks import brief, whole_number
 
+from ..common.ppo import STOCK_NETWORK_OPTIONS, entropy_of, warn_of_unused
 from .network import CardGraphNet, likeliest_actions
 
 _KEYS = {"cards", "kinds", "links", "moves", "table"}
@@ -23,6 +25,8 @@ class CardGraphPolicy(MaskableActorCriticPolicy):
 
     `width` and `rounds`, given in `policy_kwargs`, are the network's.
     """
+
+    __module__ = "solitaire_agents.sb3"  # saved models name it
 
     def __init__(
         self,
@@ -43,8 +47,11 @@ class CardGraphPolicy(MaskableActorCriticPolicy):
             "width": whole_number("width", width, 1),
             "rounds": whole_number("rounds", rounds, 1),
         }
+        unused = STOCK_NETWORK_OPTIONS | {"features_extractor_class": CombinedExtractor}
+        warn_of_unused("CardGraphPolicy", kwargs, unused)
         # SB3 insists on an extractor. This one has no weights, and is never called.
         kwargs |= {"net_arch": [], "features_extractor_class": CombinedExtractor}
+        kwargs.pop("features_extractor_kwargs", None)
         super().__init__(observation_space, action_space, lr_schedule, **kwargs)
 
     def _build(self, lr_schedule: Schedule) -> None:
@@ -60,7 +67,7 @@ class CardGraphPolicy(MaskableActorCriticPolicy):
         self, obs: Any, deterministic: bool = False, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Actions, values and the actions' log probabilities."""
-        log_probs, values = self._judge(obs, action_masks)
+        log_probs, values = self._log_probs_and_values(obs, action_masks)
         if deterministic:
             actions = likeliest_actions(log_probs, obs)
         else:  # one random number a row, where torch.multinomial draws one an action
@@ -73,32 +80,26 @@ class CardGraphPolicy(MaskableActorCriticPolicy):
         self, obs: Any, actions: Tensor, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Values, the given actions' log probabilities, and entropies."""
-        log_probs, values = self._judge(obs, action_masks)
+        log_probs, values = self._log_probs_and_values(obs, action_masks)
         return values, log_probs.gather(1, actions.long().view(-1, 1))[:, 0], entropy_of(log_probs)
 
     def get_distribution(self, obs: Any, action_masks: Any = None) -> MaskableDistribution:
         """The distribution over the actions. With no masks, every legal action is allowed."""
-        return self.action_dist.proba_distribution(self._judge(obs, action_masks)[0])
+        return self.action_dist.proba_distribution(self._log_probs_and_values(obs, action_masks)[0])
 
     def predict_values(self, obs: Any) -> Tensor:
         """The value of each position, as a column."""
-        return self.net(obs, obs["moves"][..., 3] < 0)[1][:, None]  # with no move to score
+        return self.net(obs, obs["moves"][..., MOVE_TYPE] < 0)[1][:, None]  # with no move to score
 
     def _predict(
         self, observation: Any, deterministic: bool = False, action_masks: Any = None
     ) -> Tensor:
         return self.forward(observation, deterministic, action_masks)[0]
 
-    def _judge(self, obs: Any, masks: Any) -> tuple[Tensor, Tensor]:
-        legal = obs["moves"][..., 3] > 0
+    def _log_probs_and_values(self, obs: Any, masks: Any) -> tuple[Tensor, Tensor]:
+        legal = obs["moves"][..., MOVE_TYPE] > 0
         masks = legal if masks is None else torch.as_tensor(masks, device=self.device)
         if masks is not legal and not masks.any(-1).all():
             raise SolitaireError("a mask allows no action")
         logits, values = self.net(obs, masks.reshape(legal.shape))
         return logits.log_softmax(1), values[:, None]
-
-
-def entropy_of(log_probs: Tensor) -> Tensor:
-    """Each row's entropy. The bound spares `exp` its slow path for the masked actions."""
-    bounded = log_probs.clamp_min(-30)
-    return -(bounded.exp() * bounded).sum(1)

@@ -1,16 +1,42 @@
 """The `mlp` agent: what Stable-Baselines3's stock `MlpPolicy` computes, with two hidden layers."""
 
-from typing import Any
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_env import Encoding, Rules
+from solitaire_env import Encoding, Rules, SolitaireError
 
-from ..common.dense import stacked, through
+from ..common.layers import stacked, through
+from ..common.recipe import PPORecipe, TwoWidths
 from ..common.trained import TrainedPolicy
 from ..counts.candidates import check_batch
 from ..storage.weights import Weights
+
+
+@dataclasses.dataclass(frozen=True)
+class MlpRecipe(PPORecipe):
+    summary = "is Stable-Baselines3's stock MLP"
+    with_stock: ClassVar[Mapping[str, Any]] = {"reward_scale": 10.0, "move_cost": 5e-4}
+    shape = ("layers",)
+
+    layers: TwoWidths = (64, 64)
+    coach: str = ""  # a search agent, whose value shapes the rewards; see search/shaping.py
+
+    def trainer(self) -> Any:
+        from .trainer import MlpTrainer
+
+        return MlpTrainer
+
+    @property
+    def teacher_name(self) -> str:
+        return self.coach
+
+    def check(self, rules: Rules) -> None:
+        if self.coach and not rules.stock_size:
+            raise SolitaireError(f"{rules} has no stock, and a coach only helps with one")
 
 
 class Mlp(TrainedPolicy):

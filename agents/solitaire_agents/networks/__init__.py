@@ -1,21 +1,11 @@
-"""Plain torch: a network for the graph observation, and its optimizer."""
+"""Plain torch: a network for the graph observation, its optimizer, and its weights files."""
 
-from typing import TYPE_CHECKING
+from solitaire_env.support.extras import require_extra as _require_extra
 
-from solitaire_env.support.extras import lazy_names as _lazy_names
+_require_extra("train", "torch")
 
-# The agents that play without torch import other modules of this package.
-if TYPE_CHECKING:
-    from ..common.soap import Soap
-    from ..graph.network import CardGraphNet, likeliest_actions
-else:
-    __getattr__ = _lazy_names(
-        __name__,
-        {
-            "CardGraphNet": "..graph.network",
-            "likeliest_actions": "..graph.network",
-            "Soap": "..common.soap",
-        },
-    )
+from ..graph.network import CardGraphNet, likeliest_actions  # noqa: E402
+from ..graph.soap import Soap  # noqa: E402
+from .files import load_network, save_network  # noqa: E402
 
-__all__ = ["CardGraphNet", "Soap", "likeliest_actions"]
+__all__ = ["CardGraphNet", "Soap", "likeliest_actions", "load_network", "save_network"]

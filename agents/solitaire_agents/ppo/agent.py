@@ -1,17 +1,34 @@
-"""The `ppo` agent: what `sb3.MoveScoringPolicy` computes."""
+"""The `ppo` agent: what `MoveScoringPolicy`, in policy.py, computes."""
 
-from typing import Any
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_env import Rules
 
-from ..common.dense import Dense, relu, stacked, through
+from ..common.layers import Dense, add_sparse_product, relu, stacked, through
+from ..common.recipe import TwoWidths
 from ..common.trained import TrainedPolicy
-from ..counts.candidates import lister_for
-from ..kernels.layers import add_sparse_product
+from ..counts.candidates import Candidates, lister_for
+from ..mlp.agent import MlpRecipe
 from ..storage.weights import Weights
+
+
+@dataclasses.dataclass(frozen=True)
+class MoveScoringRecipe(MlpRecipe):
+    summary = "scores each move from hand-made counts"
+    with_stock: ClassVar[Mapping[str, Any]] = {**MlpRecipe.with_stock, "learning_rate": 3e-3}
+
+    learning_rate: float = 2e-3
+    layers: TwoWidths = (64, 32)
+
+    def trainer(self) -> Any:
+        from .trainer import MoveScoringTrainer
+
+        return MoveScoringTrainer
 
 
 class MoveScorer(TrainedPolicy):
@@ -29,7 +46,16 @@ class MoveScorer(TrainedPolicy):
         self.shape = {"layers": (wide, self._hidden.outputs)}
 
     def _logits(self, rules: Rules, observations: Any, masks: NDArray[Any]) -> NDArray[Any]:
+        return self._scores(lister_for(rules)(observations, masks), masks)
+
+    def _values(self, rules: Rules, observations: Any, masks: NDArray[Any]) -> NDArray[np.float32]:
+        return self._critic_of(lister_for(rules).contexts(observations))
+
+    def _forward(self, rules: Rules, observations: Any, masks: NDArray[Any]) -> tuple[Any, Any]:
         found = lister_for(rules)(observations, masks)
+        return self._scores(found, masks), self._critic_of(found.contexts)
+
+    def _scores(self, found: Candidates, masks: NDArray[Any]) -> NDArray[Any]:
         rows, moves = found.rows, np.zeros((len(found.inputs), self._move.shape[1]), np.float32)
         add_sparse_product(moves, found.inputs, self._move, False)
         first = relu(moves + self._context(found.contexts)[rows])
@@ -37,6 +63,5 @@ class MoveScorer(TrainedPolicy):
         logits[rows, found.actions] = self._out(relu(self._hidden(first)))[:, 0] + moves[:, -1]
         return logits
 
-    def _values(self, rules: Rules, observations: Any, masks: NDArray[Any]) -> NDArray[np.float32]:
-        contexts = lister_for(rules).contexts(observations)
+    def _critic_of(self, contexts: NDArray[np.uint8]) -> NDArray[np.float32]:
         return through(self._critic, relu, contexts * self._unit)[:, 0]

@@ -8,6 +8,7 @@ import torch
 from gymnasium import spaces
 from sb3_contrib.common.maskable.distributions import MaskableDistribution
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import Tensor, nn
 
@@ -16,9 +17,10 @@ from solitaire_env.encodings.encoding import rules_of_space
 from solitaire_env.envs.masks import checked_masks
 from solitaire_env.rules import RulesLike, as_rules
 
+from ..common.layers import add_sparse_product
+from ..common.ppo import STOCK_NETWORK_OPTIONS, warn_of_unused
 from ..counts.candidates import CandidateLister, Candidates
 from ..counts.moves import IS_MERCI
-from ..kernels.layers import add_sparse_product
 
 _NEVER = -1e9
 # A candidate with a lower log probability adds next to nothing to a gradient.
@@ -36,14 +38,14 @@ class _SparseProduct(torch.autograd.Function):
         return totals
 
     @staticmethod
-    def backward(context: Any, slopes: Tensor) -> tuple[None, Tensor]:
-        totals = slopes.new_zeros((context.counts.shape[1], slopes.shape[1]))
-        add_sparse_product(totals.numpy(), context.counts, slopes.contiguous().numpy(), True)
+    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor]:
+        totals = gradient.new_zeros((context.counts.shape[1], gradient.shape[1]))
+        add_sparse_product(totals.numpy(), context.counts, gradient.contiguous().numpy(), True)
         return None, totals
 
 
 class _Scorer(nn.Module):
-    """baselines/ppo.py computes the same function without torch.
+    """agent.py computes the same function without torch.
 
     The last unit of `move` is also added straight to the score, which so has a linear part.
     """
@@ -85,6 +87,10 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
     any probability. `net_arch` is two hidden layers' widths, and `rules` defaults to the env's.
     """
 
+    __module__ = "solitaire_agents.sb3"  # saved models name it
+    #: The likely moves of the last batch that it sampled actions for. MoveScoringBuffer keeps them.
+    last_sampled: Candidates
+
     def __init__(
         self,
         observation_space: spaces.Space[Any],
@@ -104,6 +110,8 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
             raise SolitaireError(f"MoveScoringPolicy needs the flat observation of {self.rules}")
         if isinstance(net_arch, dict) or len(net_arch) != 2:
             raise SolitaireError(f"net_arch must be two widths, such as [64, 32], not {net_arch}")
+        unused = STOCK_NETWORK_OPTIONS | {"features_extractor_class": FlattenExtractor}
+        warn_of_unused("MoveScoringPolicy", kwargs, unused)
         super().__init__(observation_space, action_space, lr_schedule, list(net_arch), **kwargs)
 
     def _build(self, lr_schedule: Schedule) -> None:
@@ -128,24 +136,23 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Actions, values and the actions' log probabilities."""
-        found, log_probs, values = self._judge(obs, action_masks)
+        found, log_probs, values = self._forward(obs, action_masks)
         ranks = log_probs.detach()
         if not deterministic:  # the largest after Gumbel noise is a sample
             ranks = ranks - torch.empty_like(ranks).exponential_().clamp_min(1e-20).log()
         keys, firsts = ranks.cpu().numpy(), found.starts[:-1]
         is_best = keys == np.maximum.reduceat(keys, firsts)[found.rows]
         chosen = np.maximum.reduceat(np.arange(len(keys)) * is_best, firsts)
-        of_chosen = log_probs[self._tensor(chosen)]
-        # This tensor is all that MaskablePPO passes from a policy to its buffer.
-        matter = is_best | (log_probs.detach().cpu().numpy() > _NEGLIGIBLE)
-        vars(of_chosen)["candidates"] = found.only(matter)
-        return self._tensor(found.actions[chosen]), values, of_chosen
+        if not deterministic:
+            likely = log_probs.detach().cpu().numpy() > _NEGLIGIBLE
+            self.last_sampled = found.only(is_best | likely)
+        return self._tensor(found.actions[chosen]), values, log_probs[self._tensor(chosen)]
 
     def evaluate_actions(
         self, obs: Tensor, actions: Tensor, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Values, the given actions' log probabilities, and entropies."""
-        found, log_probs, values = self._judge(obs, action_masks)
+        found, log_probs, values = self._forward(obs, action_masks)
         rows = self._tensor(found.rows)
         taken = self._tensor(found.actions) == actions.flatten()[rows]
         of_taken = log_probs.new_full((len(obs),), _NEVER).index_put(
@@ -156,7 +163,7 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
 
     def get_distribution(self, obs: PyTorchObs, action_masks: Any = None) -> MaskableDistribution:
         """The distribution over the actions. With no masks, every legal action is allowed."""
-        found, log_probs, values = self._judge(obs, action_masks)
+        found, log_probs, values = self._forward(obs, action_masks)
         logits = log_probs.new_full((len(values), self._lister.encoding.numbering.size), _NEVER)
         places = (self._tensor(found.rows), self._tensor(found.actions))
         return self.action_dist.proba_distribution(logits.index_put(places, log_probs))
@@ -166,7 +173,7 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         assert isinstance(obs, Tensor)
         return self.value_net(self._contexts(self._lister.contexts(obs.cpu().numpy())))
 
-    def _judge(self, obs: PyTorchObs, masks: Any) -> tuple[Candidates, Tensor, Tensor]:
+    def _forward(self, obs: PyTorchObs, masks: Any) -> tuple[Candidates, Tensor, Tensor]:
         """The candidates, their log probabilities within their rows, and each row's value."""
         assert isinstance(obs, Tensor)
         if masks is None:
@@ -176,12 +183,26 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         else:
             masks = masks.cpu().numpy() if isinstance(masks, Tensor) else np.atleast_2d(masks)
             found = self._lister(obs.cpu().numpy(), checked_masks(masks))
+            self._check_rules(found, masks != 0)
         rows, contexts = self._tensor(found.rows), self._contexts(found.contexts)
         scores = self.scorer(self._tensor(found.inputs), contexts, rows)
         highest = np.maximum.reduceat(scores.detach().cpu().numpy(), found.starts[:-1])
         scores = scores - self._tensor(highest)[rows]
         totals = scores.new_zeros(len(obs)).index_add(0, rows, scores.exp())
         return found, scores - totals.log().index_select(0, rows), self.value_net(contexts)
+
+    def _check_rules(self, found: Candidates, masks: Any) -> None:
+        """Variants share spaces, so only its masks can show that an env has other rules."""
+        missed = masks & ~masks.all(1, keepdims=True)  # a finished game's mask is all ones
+        first_merci = self._lister.encoding.numbering.blocks["merci"][0]
+        targets = missed[:, first_merci:].reshape(len(masks), 52, -1)  # of each card's mercis
+        too_many_mercis = self.rules.merci_target == "own" and (targets.sum(2) > 1).any()
+        missed[found.rows, found.actions] = False
+        if too_many_mercis or missed[:, :first_merci].any():
+            raise SolitaireError(
+                f"this MoveScoringPolicy was built for {self.rules}, which forbids moves that the "
+                "mask allows: for another variant, save it and call load_model(path, rules)"
+            )
 
     def _contexts(self, counts: Any) -> Tensor:
         return self._tensor(counts).float() * self.scorer.context_weights

@@ -26,8 +26,8 @@ class _ModelPlayer:
 
     def __init__(self, model: Any, inputs: ModelInputs) -> None:
         self.name, self.observation = type(model).__name__, inputs.kind
-        self._policy, self._inputs = getattr(model, "policy", model), inputs
-        self._masked = "action_masks" in inspect.signature(self._policy.predict).parameters
+        self.policy, self._inputs = getattr(model, "policy", model), inputs
+        self._masked = "action_masks" in inspect.signature(self.policy.predict).parameters
 
     def _check(self, rules: Rules) -> None:
         self._inputs.check(rules)
@@ -35,7 +35,7 @@ class _ModelPlayer:
     def _predict(self, inputs: Any, masks: NDArray[Any], **options: Any) -> tuple[Any, Any]:
         if self._masked:
             options["action_masks"] = np.asarray(masks, bool)
-        return self._policy.predict(inputs, deterministic=True, **options)
+        return self.policy.predict(inputs, deterministic=True, **options)
 
 
 class ModelPolicy(_ModelPlayer):

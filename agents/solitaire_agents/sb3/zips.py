@@ -25,19 +25,19 @@ _BY_POLICY: tuple[Any, ...] = (MaskablePPO, RecurrentPPO, QRDQN, DQN, ARS)
 _BY_SETTING = {"cg_max_steps": TRPO, "clip_range": PPO}
 
 
-def load_zip(path: Path, env: Any, options: dict[str, Any]) -> Any:
-    """The model in a file, loaded by the algorithm that saved it. `options` go to its `load`."""
+def load_zip(path: Path) -> Any:
+    """The model in a file, on the CPU and with no env, loaded by the algorithm that saved it."""
     with _reading(path):
         data = load_from_zip_file(path, device="cpu")[0] or {}
         if not isinstance(actions := data["action_space"], spaces.Discrete):
             raise SolitaireError(f"the model chooses from {actions}, and no solitaire has those")
-        return _algorithm_of(data).load(path, env, **options)
+        # Playing needs no replay buffer, which would otherwise reserve a million observations.
+        return _algorithm_of(data).load(path, device="cpu", custom_objects={"buffer_size": 1})
 
 
 def load_zip_player(path: Path) -> ModelPolicy | ModelAgent:
     """The model in a file as a player on the CPU, with the VecNormalize saved beside it."""
-    # Playing needs no replay buffer, which would otherwise reserve a million observations.
-    model = load_zip(path, None, {"device": "cpu", "custom_objects": {"buffer_size": 1}})
+    model = load_zip(path)
     statistics = _statistics_beside(path) if used_vec_normalize(model) else None
     with error_context(path):
         return model_player(model, statistics)

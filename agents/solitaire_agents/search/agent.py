@@ -1,62 +1,108 @@
 """The `search` agent, which looks ahead from observations alone."""
 
-from typing import Any
+import dataclasses
+import functools
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_env import Rules
+from solitaire_env import Encoding, Game, Move, Rules, SolitaireError
 from solitaire_env.engine.state import Array
 from solitaire_env.envs.masks import checked_masks
 from solitaire_env.rules import RulesLike, as_rules
 from solitaire_env.solver.solve import winning_line
 
-from ..baselines.follower import Follower
-from ..baselines.solver import STATES_WITHOUT_STOCK
+from ..common.recipe import PositiveShare, Recipe, Share, Size, Width, between
 from ..common.trained import Trained
-from ..counts.candidates import check_batch, lister_for
-from ..counts.features import weigh
-from ..players import Act, BuiltIn, Value
-from ..recipes import ValueRecipe
-from ..storage.weights import Weights
-from .turns import Planner, layers_of, logits_of
+from ..counts.candidates import check_batch
+from ..players import Act, Value
+from ..simple import STATES_WITHOUT_STOCK, LineFollower, SolverHints
+from ..storage.weights import SHIPPED, Weights, read_weights
+from .features import HAND_MADE, FeatureSet
+from .kernels import WIDE, layer_shapes
+from .turns import TurnSearch, ValueNetwork
 
-TURN_WIDTH = 5000  # wider searches won no more validation deals
-ENDGAME_STATES = 100_000
-_STOCK = int(weigh({"stock": 1}).argmax())
+_WIDTH = 5000  # wider searches won no more validation deals
+_ENDGAME_STATES = 100_000
+
+
+@dataclasses.dataclass(frozen=True)
+class SearchRecipe(Recipe):
+    summary = "is the search agent's value network"
+
+    width: Width = 120  # a turn's search ends after this many positions with no new best
+    endgame_states: Size = 4000
+    games: Annotated[int, between(2, 4096)] = 32  # between updates
+    memory: Size = 100_000  # turns in the replay buffer
+    batch: Size = 512
+    reuse: float = 2.0  # how often a turn is learnt from, on average
+    td_lambda: Share = 0.8
+    rivals: PositiveShare = 0.5  # the share of turns that get a counterfactual
+    rival_weight: float = 16.0
+    averaging: Share = 0.01  # the search plays with weights averaged at this rate
+    consolation: Share = 0.3  # what a lost game is worth, times its share of cards home
+
+    def trainer(self) -> Any:
+        from .trainer import ValueTrainer
+
+        return ValueTrainer
+
+    def check(self, rules: Rules) -> None:
+        if not rules.stock_size:
+            raise SolitaireError(f"{rules} hides no card, so search solves it without training")
+
+    def least_memory(self, rules: Rules) -> int:
+        return 2 * HAND_MADE.size * self.memory + 8 * WIDE * self.batch
 
 
 class Search(Trained):
     """Searches each turn for the highest-valued position before the next draw.
 
     Once every card is in view it follows the solver, so a game without a stock needs no weights.
+    To read other counts, subclass it and set `features`.
     """
 
+    features: ClassVar[FeatureSet] = HAND_MADE
+
+    def __init_subclass__(cls) -> None:
+        cls.versions = (cls.versions[0], cls.features.version)
+
     def __init__(self, name: str, weights: Weights | None = None) -> None:
-        self.name, self._layers = name, layers_of(weights) if weights else None
+        self.name, self._hints = name, SolverHints()
+        self.width = _WIDTH
+        self.endgame_states = _ENDGAME_STATES if weights else STATES_WITHOUT_STOCK
+        self._arrays = {}
         if weights:
             super().__init__(name, weights)
+            shapes = layer_shapes(self.features)
+            self._arrays = dict(zip(shapes, weights.layers(shapes), strict=True))
 
     @classmethod
-    def without_weights(cls, name: str, rules: Rules) -> BuiltIn | None:
+    def without_weights(cls, name: str, rules: Rules) -> "Search | None":
         return None if rules.stock_size else cls(name)
 
+    @property
+    def network(self) -> ValueNetwork | None:
+        return ValueNetwork(self.features, self._arrays) if self._arrays else None
+
     def _check(self, rules: Rules) -> None:
-        if self._layers:
+        if self._arrays:
             super()._check(rules)
 
     def start(self, rules: RulesLike, rng: np.random.Generator | None = None) -> Act:
         """Begin a game, and return a callable `(observation, mask) -> action`."""
         rules = as_rules(rules)
         self._check(rules)
-        planner = Planner(self._layers, TURN_WIDTH) if self._layers else None
+        search = self.network and TurnSearch(self.network, self.width)
+        return LineFollower(rules, functools.partial(find_line, rules, search, self.endgame_states))
 
-        def find_line(states: Array) -> list[int]:
-            if planner and states["stock"][0]:
-                return planner.plan(states)
-            return self._solve(rules, states)
-
-        return Follower(rules, find_line)
+    def hint(self, game: Game) -> Move:
+        """The move it would play next. With every card in view, that is the solver's hint."""
+        if game.position()["stock"]:
+            return super().hint(game)
+        self._check(game.rules)
+        return self._hints.next_move(game, self.endgame_states)
 
     def value(self, rules: RulesLike) -> Value:
         """A callable `(observations, masks) -> values` over a batch, each from 0 to 1.
@@ -64,24 +110,43 @@ class Search(Trained):
         A win is worth 1, and a loss 0.3 times its share of the cards home. While there is a stock,
         a value is the network's estimate for drawing at once. After that the solver decides it.
         """
-        checked = as_rules(rules)
-        self._check(checked)
-        return lambda observations, masks: self._values(checked, observations, masks)
+        encoding = Encoding(rules)
+        self._check(encoding.rules)
+        return lambda observations, masks: self._values(encoding, observations, masks)
 
-    def _values(self, rules: Rules, observations: Any, masks: Any) -> NDArray[np.float32]:
-        lister = lister_for(rules)
-        observations, _ = check_batch(lister.encoding, observations, checked_masks(masks))
-        values, in_view = np.empty(len(observations), np.float32), np.ones(len(observations), bool)
-        if self._layers:
-            counts = lister.contexts(observations)
-            values[:] = (1 + np.tanh(logits_of(self._layers, counts) / 2)) / 2
-            in_view = counts[:, _STOCK] == 0
-        for row in np.flatnonzero(in_view):
-            states = lister.encoding.kind.read(observations[row])
+    def _values(self, encoding: Encoding, observations: Any, masks: Any) -> NDArray[np.float32]:
+        observations, _ = check_batch(encoding, observations, checked_masks(masks))
+        rules, count = encoding.rules, len(observations)
+        values, has_stock = np.empty(count, np.float32), np.zeros(count, bool)
+        if self.network:
+            logits, has_stock = self.network.evaluate(rules, observations)
+            values[:] = (1 + np.tanh(logits / 2)) / 2
+        for row in np.flatnonzero(~has_stock):
+            states = encoding.kind.read(observations[row])
             home = states["home"][0] / rules.cards
-            won = home == 1 or self._solve(rules, states)
-            values[row] = 1 if won else ValueRecipe.consolation * home
+            won = home == 1 or winning_line(rules, states, self.endgame_states)
+            values[row] = 1 if won else SearchRecipe.consolation * home
         return values
 
-    def _solve(self, rules: Rules, states: Array) -> list[int]:
-        return winning_line(rules, states, ENDGAME_STATES if self._layers else STATES_WITHOUT_STOCK)
+
+def find_line(rules: Rules, search: TurnSearch | None, max_states: int, states: Array) -> list[int]:
+    """One turn while there is a stock, and after that the solver's win, if it finds one."""
+    if search and states["stock"][0]:
+        return search.plan(states)
+    return winning_line(rules, states, max_states)
+
+
+def value_network_of(agent: Trained) -> ValueNetwork | None:
+    """The network of a coach or a teacher. In a game without a stock it has none."""
+    if not isinstance(agent, Search):
+        raise SolitaireError(f"a coach or a teacher is a search agent, and {agent.name} is not one")
+    return agent.network
+
+
+@functools.lru_cache(maxsize=8)
+def shipped_value_network(rules: Rules) -> ValueNetwork:
+    """The network of `search-v0`. Raises RulesError if it cannot play these rules."""
+    agent = Search("search-v0", read_weights(SHIPPED / "search-v0/marie-rose.npz"))
+    agent._check(rules)
+    assert agent.network
+    return agent.network

@@ -1,10 +1,11 @@
-"""Plans one turn: a best-first search for the best position in which to draw the next card."""
+"""The compiled part of a turn's search: the value network, and a best-first search with it."""
 
+import functools
+import types
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from solitaire_env.engine.actions import move_of
 from solitaire_env.engine.jit import arithmetic, helper, inline, kernel
 from solitaire_env.engine.machine import (
     clear_items,
@@ -23,61 +24,88 @@ from solitaire_env.engine.moves import (
     list_moves,
     play,
 )
+from solitaire_env.engine.observation import read_flat
 from solitaire_env.engine.safe_moves import safe_move
 from solitaire_env.engine.splitmix import mix
 from solitaire_env.engine.state import STATE, Array, State, position_hash
 from solitaire_env.engine.table import holds, is_new
 
-from ..counts.features import PADDED, WORK, describe, prepare
+from ..counts.features import WORK, prepare
+from .features import FeatureSet, describe
 
 Net: TypeAlias = Any
 Node: TypeAlias = Any
 Scratch: TypeAlias = Any
 
 WIDE, NARROW = 128, 16
-# The first layer's last unit skips the rest, so that the value has a linear part.
-NET = np.dtype(
-    [
-        ("first", "f4", (PADDED, WIDE)),
-        ("first_bias", "f4", (WIDE,)),
-        ("hidden", "f4", (NARROW, WIDE)),
-        ("hidden_bias", "f4", (NARROW,)),
-        ("out", "f4", (NARROW,)),
-    ]
-)
-NODE = np.dtype(
-    [
+# Runs can be rearranged in countless ways that uncover nothing. So a position's priority has a
+# novelty penalty: this many logits times log2 of the visits to its bucket.
+_NOVELTY = 0.12
+_BUCKETS = 1 << 12
+
+
+def layer_shapes(features: FeatureSet) -> dict[str, tuple[int, ...]]:
+    """The first layer's last unit skips the rest, so that the value has a linear part."""
+    return {
+        "first": (features.size, WIDE),
+        "first_bias": (WIDE,),
+        "hidden": (NARROW, WIDE),
+        "hidden_bias": (NARROW,),
+        "out": (NARROW,),
+    }
+
+
+def _padded(features: FeatureSet) -> int:
+    """Counts are compared 64 at a time."""
+    return features.size + -features.size % 64
+
+
+def net_dtype(features: FeatureSet) -> np.dtype[Any]:
+    shapes = layer_shapes(features) | {"first": (_padded(features), WIDE)}
+    return np.dtype([(name, "f4", shape) for name, shape in shapes.items()])
+
+
+def node_dtype(features: FeatureSet) -> np.dtype[Any]:
+    fields = [
         ("state", STATE),
-        ("counts", "u1", (PADDED,)),
+        ("counts", "u1", (_padded(features),)),
         ("sums", "f4", (WIDE,)),  # the first layer's, which a child updates by what has changed
         ("value", "f4"),
         ("priority", "f4"),
         ("parent", "i4"),
         ("move", "i4"),
-    ],
-    align=True,
-)
-_CROWDS = 1 << 12
-# Runs can be rearranged in countless ways that uncover nothing. So a position waits longer to be
-# expanded, by this much of a logit for each doubling of those found before that look like it.
-_CROWDING = 0.12
-_MOVE_COST = 0.005  # in logits, so that of two ways to one position the shorter is worth more
-SCRATCH = np.dtype(
-    [
-        ("work", WORK),
-        ("changed", "u1", (PADDED,)),
-        ("active", "f4", (WIDE,)),
-        ("crowds", "u4", (_CROWDS,)),  # how many positions found in this turn look alike
     ]
-)
+    return np.dtype(fields, align=True)
+
+
+def scratch_dtype(features: FeatureSet) -> np.dtype[Any]:
+    fields = [
+        ("work", WORK),
+        ("changed", "u1", (_padded(features),)),
+        ("zeros", "u1", (_padded(features),)),
+        ("active", "f4", (WIDE,)),
+        ("visits", "u4", (_BUCKETS,)),
+    ]
+    return np.dtype(fields)
+
+
+@functools.cache
+def compiled(function: Any, features: FeatureSet) -> Any:
+    """`search` or `describe_all` as a kernel in which `describe` is that of a feature set.
+
+    Numba could take the function as an argument, but would then cache nothing.
+    """
+    bound = types.FunctionType(function.__code__, globals() | {"describe": features.describe})
+    bound.__qualname__ += f"_v{features.version}"
+    return kernel(bound)
 
 
 @arithmetic
-def _judge(net: Net, p: Scratch, node: Node, before: Array) -> None:
+def _forward(net: Net, p: Scratch, node: Node, before: Array) -> None:
     """Set the node's value. Its `sums` come in as those for the counts `before`."""
-    for i in range(PADDED):
+    for i in range(len(p.changed)):
         p.changed[i] = node.counts[i] ^ before[i]
-    for block in range(0, PADDED, 64):
+    for block in range(0, len(p.changed), 64):
         changed = nonzero_bits(p.changed, block)
         while changed:
             feature = np.uint64(block + lowest_bit(changed))
@@ -109,22 +137,22 @@ def _send_safe_cards_home(s: State, line: Array, length: int) -> int:
 
 
 @inline
-def _crowd(p: Scratch, s: State) -> int:
-    """Count a position in with those that have its waste, foundations and cards under runs."""
-    look = s.pile_hash[s.piles] ^ s.ready
+def _log_visits(p: Scratch, s: State) -> int:
+    """Count a visit. A bucket's positions share their waste, foundations and cards under runs."""
+    key = s.pile_hash[s.piles] ^ s.ready
     for pile in range(i64(s.piles)):
-        look = wrapping_add(look, mix(i64(s.under[pile])))
-    look = mix(look) & _CROWDS - 1
-    p.crowds[look] += 1
-    return highest_bit(p.crowds[look])
+        key = wrapping_add(key, mix(i64(s.under[pile])))
+    bucket = mix(key) & (_BUCKETS - 1)
+    p.visits[bucket] += 1
+    return highest_bit(p.visits[bucket])
 
 
 @inline
 def _push(heap: Array, size: int, nodes: Array, node: int) -> None:
     at = size
-    while at and nodes[heap[at - 1 >> 1]].priority < nodes[node].priority:
-        heap[at] = heap[at - 1 >> 1]
-        at = at - 1 >> 1
+    while at and nodes[heap[(at - 1) >> 1]].priority < nodes[node].priority:
+        heap[at] = heap[(at - 1) >> 1]
+        at = (at - 1) >> 1
     heap[at] = node
 
 
@@ -142,24 +170,30 @@ def _pop(heap: Array, size: int, nodes: Array) -> int:
     return best
 
 
-@helper
-def _search(
-    net: Net, p: Scratch, nodes: Array, heap: Array, table: Array, moves: Array, width: int
+def search(
+    nets: Array,
+    scratches: Array,
+    nodes: Array,
+    heap: Array,
+    table: Array,
+    moves: Array,
+    width: int,
+    states: Array,
 ) -> tuple[int, int]:
-    """Search from `nodes[0].state` until `width` positions in a row are no better than the best.
+    """Search from `states[0]` until `width` positions in a row are no better than the best.
 
     Returns the best node, and how many there are.
     """
-    root = nodes[0]
+    net, p, root = nets[0], scratches[0], nodes[0]
+    root.state = states[0]
+    prepare(root.state, p.work)
     clear_items(table, 0, len(table))
-    clear_items(p.crowds, 0, _CROWDS)
+    clear_items(p.visits, 0, _BUCKETS)
     _send_safe_cards_home(root.state, moves, i64(0))
     is_new(table, position_hash(root.state))
-    describe(root.state, p.work)
-    move_items(root.counts, 0, p.work.counts, 0, PADDED)
+    describe(root.state, p.work, root.counts)
     move_items(root.sums, 0, net.first_bias, 0, WIDE)
-    clear_items(p.work.counts, 0, PADDED)
-    _judge(net, p, root, p.work.counts)
+    _forward(net, p, root, p.zeros)
     heap[0] = best = i64(0)
     made = waiting = i64(1)
     while waiting and made < min(best + width, len(nodes)):
@@ -182,11 +216,10 @@ def _search(
             if not is_new(table, position_hash(child.state)):
                 continue
             child.parent, child.move = at, move
-            describe(child.state, p.work)
-            move_items(child.counts, 0, p.work.counts, 0, PADDED)
+            describe(child.state, p.work, child.counts)
             move_items(child.sums, 0, parent.sums, 0, WIDE)
-            _judge(net, p, child, parent.counts)
-            child.priority = child.value - _CROWDING * _crowd(p, child.state)
+            _forward(net, p, child, parent.counts)
+            child.priority = child.value - _NOVELTY * _log_visits(p, child.state)
             if child.value > nodes[best].value:
                 best = made
             _push(heap, waiting, nodes, made)
@@ -194,109 +227,28 @@ def _search(
     return best, made
 
 
-@kernel
-def plan_turn(
-    nets: Array,
-    scratches: Array,
-    nodes: Array,
-    heap: Array,
-    table: Array,
-    moves: Array,
-    width: int,
-    states: Array,
-) -> int:
-    """Write to `moves` the line to the best position found and then a draw; return its length."""
-    p = scratches[0]
-    prepare(states[0], p.work)
-    nodes[0].state = states[0]
-    node, _ = _search(nets[0], p, nodes, heap, table, moves, width)
-    depth = 0
-    while node:
-        heap[depth], node, depth = nodes[node].move, i64(nodes[node].parent), depth + 1
-    nodes[0].state = states[0]
-    s = nodes[0].state
-    length = _send_safe_cards_home(s, moves, i64(0))
-    for i in range(depth - 1, -1, -1):
-        moves[length] = heap[i]
-        play(s, i64(heap[i]))
-        length = _send_safe_cards_home(s, moves, length + 1)
-    moves[length] = DRAW_MOVE
-    return length + 1
+def describe_all(
+    states: Array, work: Array, observations: Array, counts: Array, has_stock: Array
+) -> bool:
+    """Fill a row of `counts` for each flat observation. Returns False if one is of no position."""
+    prepare(states[0], work[0])
+    for row in range(len(observations)):
+        if not read_flat(states[0], observations[row]):
+            return False
+        describe(states[0], work[0], counts[row])
+        has_stock[row] = states[0].stock > 0
+    return True
 
 
 @kernel
-def judge_actions(
-    nets: Array,
-    scratches: Array,
-    nodes: Array,
-    heap: Array,
-    table: Array,
-    moves: Array,
-    width: int,
-    numberings: Array,
-    states: Array,
-    asked: Array,
-    values: Array,
-) -> None:
-    """Write to `values` the best that the rest of the turn reaches after each `asked` action.
-
-    Where a card can safely go home first, the order of the moves matters little: it writes nothing.
-    """
-    if safe_move(states[0]) != NO_MOVE:
-        return
-    prepare(states[0], scratches[0].work)
-    for action in range(len(asked)):
-        move = move_of(numberings[0], states[0], action) if asked[action] else NO_MOVE
-        if move == NO_MOVE:
-            continue
-        nodes[0].state = states[0]
-        more = i64(move != DRAW_MOVE)
-        if more:
-            play(nodes[0].state, move)
-        node, _ = _search(nets[0], scratches[0], nodes, heap, table, moves, more * width)
-        values[action] = nodes[node].value - _MOVE_COST * more
-        while node:
-            values[action] -= _MOVE_COST
-            node = i64(nodes[node].parent)
+def send_safe_cards_home(states: Array, moves: Array) -> int:
+    """Writes the moves, and returns how many there are."""
+    return _send_safe_cards_home(states[0], moves, i64(0))
 
 
 @kernel
-def play_to_last_draw(
-    nets: Array,
-    scratches: Array,
-    nodes: Array,
-    heap: Array,
-    table: Array,
-    moves: Array,
-    width: int,
-    states: Array,
-    luck: Array,
-    stops: Array,
-) -> None:
-    """Play `states[0]` until its stock is empty, recording counts for training.
-
-    `stops[turn, 0]` is where it drew. If `luck[turn]` is below 1, it picks a rival:
-    `stops[turn, 1]` is another position that the search found, and `stops[turn, 2]` where the next
-    turn would have stopped after that one and the same card.
-    """
-    net, p = nets[0], scratches[0]
-    prepare(states[0], p.work)
-    for turn in range(min(i64(states[0].stock), len(luck), len(stops))):
-        nodes[0].state = states[0]
-        best, made = _search(net, p, nodes, heap, table, moves, width)
-        move_items(stops[turn, 0], 0, nodes[best].counts, 0, PADDED)
-        states[0] = nodes[best].state
+def draw_at(nodes: Array, node: int, states: Array) -> None:
+    """Make `states[0]` the position after drawing in a node's, if it has a card to draw."""
+    states[0] = nodes[node].state
+    if states[0].stock:
         play(states[0], i64(DRAW_MOVE))
-        if not 0 <= luck[turn] < 1 or made == 1 or not states[0].stock:
-            luck[turn] = 1
-            continue
-        # The better of two, so that close rivals come up more than blunders.
-        first = int(luck[turn] * (made - 1))
-        second = int(luck[turn] * 1e6) % (made - 1)
-        first, second = first + (first >= best), second + (second >= best)
-        rival = first if nodes[first].value > nodes[second].value else second
-        move_items(stops[turn, 1], 0, nodes[rival].counts, 0, PADDED)
-        nodes[0].state = nodes[rival].state
-        play(nodes[0].state, i64(DRAW_MOVE))
-        best, _ = _search(net, p, nodes, heap, table, moves, width)
-        move_items(stops[turn, 2], 0, nodes[best].counts, 0, PADDED)

@@ -1,4 +1,7 @@
-"""The value network of the `search` agent, and the planner that searches a turn with it."""
+"""The value network without torch, and the search of one turn that it guides.
+
+A turn is the moves up to a draw. Its afterstate is the position in which the card is drawn.
+"""
 
 import threading
 from collections.abc import Mapping
@@ -7,74 +10,144 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_env.engine.moves import MOST_MOVES
+from solitaire_env import Encoding, Rules
+from solitaire_env.engine import board, calls
+from solitaire_env.engine.moves import DRAW_MOVE, MOST_MOVES
 from solitaire_env.engine.state import Array
 from solitaire_env.support.checks import whole_number
 
-from ..counts.features import FEATURES, PADDED
-from ..storage.weights import Weights
-from . import kernels as planning
+from ..counts.candidates import no_position
+from ..counts.features import WORK
+from . import kernels
+from .features import FeatureSet
 
-_LAYER_SHAPES = {
-    "first": (FEATURES, planning.WIDE),
-    "first_bias": (planning.WIDE,),
-    "hidden": (planning.NARROW, planning.WIDE),
-    "hidden_bias": (planning.NARROW,),
-    "out": (planning.NARROW,),
-}
+_MOVE_COST = 0.005  # in logits, so that of two ways to one position the shorter is worth more
 
 
-def layers_of(weights: Weights) -> dict[str, NDArray[np.float32]]:
-    """The value network's arrays by name, checked for their shapes."""
-    return dict(zip(_LAYER_SHAPES, weights.layers(_LAYER_SHAPES), strict=True))
+class ValueNetwork:
+    """Gives an afterstate's value as a logit. `arrays` have the shapes of `layer_shapes`."""
+
+    def __init__(self, features: FeatureSet, arrays: Mapping[str, NDArray[Any]]) -> None:
+        self.features, self.arrays = features, arrays
+
+    def evaluate(self, rules: Rules, observations: Any) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        """For a batch of flat observations: each logit, and whether there is a card to draw."""
+        has_stock = np.zeros(len(observations), bool)
+        counts = np.zeros((len(observations), self.features.size), np.uint8)
+        describe_all = kernels.compiled(kernels.describe_all, self.features)
+        if not describe_all(board.blank(rules), np.zeros(1, WORK), observations, counts, has_stock):
+            raise no_position(rules)
+        layers = self.arrays
+        sums = counts.astype(np.float32) @ layers["first"] + layers["first_bias"]
+        hidden = np.maximum(sums, 0) @ layers["hidden"].T + layers["hidden_bias"]
+        return np.maximum(hidden, 0) @ layers["out"] + sums[:, -1], has_stock
 
 
-def logits_of(layers: Mapping[str, NDArray[Any]], counts: NDArray[np.uint8]) -> NDArray[np.float32]:
-    """What the planner's kernel computes for one position, for a batch of positions' features."""
-    sums = counts.astype(np.float32) @ layers["first"] + layers["first_bias"]
-    hidden = np.maximum(sums, 0) @ layers["hidden"].T + layers["hidden_bias"]
-    return np.maximum(hidden, 0) @ layers["out"] + sums[:, -1]
+class TurnSearch:
+    """Best-first search, until `width` positions in a row have held no new best afterstate.
 
+    Each method takes the engine's state. Cards that can safely go home always do so first.
+    """
 
-class Planner:
-    """Searches each turn for as long as the last `width` positions have held a new best."""
-
-    def __init__(self, layers: Mapping[str, NDArray[Any]], width: int) -> None:
-        nets = np.zeros(1, planning.NET)
-        for name, shape in _LAYER_SHAPES.items():
-            nets[name][0, : shape[0]] = layers[name]
-        most = 6 * whole_number("width", width, 1)
-        self._searching = threading.Lock()  # the kernels release the GIL, and share this memory
-        # Room for any position's moves, and for a line through every node with each card sent home.
-        self._moves = np.empty(MOST_MOVES + most + 2 * 156, np.int32)
+    def __init__(self, network: ValueNetwork, width: int) -> None:
+        self._width, self._features = whole_number("width", width, 1), network.features
+        self._kernel = kernels.compiled(kernels.search, network.features)
+        self._lock = threading.Lock()  # the kernel releases the GIL, and has this one memory
+        net = np.zeros(1, kernels.net_dtype(network.features))
+        for name, array in network.arrays.items():
+            net[name][0, : len(array)] = array
+        most = 6 * width
+        self._nodes = np.zeros(most, kernels.node_dtype(network.features))
+        self._moves = np.empty(MOST_MOVES + 156, np.int32)  # and each card sent home
         self._memory = (
-            nets,
-            np.zeros(1, planning.SCRATCH),
-            np.zeros(most, planning.NODE),
+            net,
+            np.zeros(1, kernels.scratch_dtype(network.features)),
+            self._nodes,
             np.empty(most, np.int32),
             np.empty(2 << most.bit_length(), np.int64),
             self._moves,
-            width,
         )
 
     def plan(self, states: Array) -> list[int]:
-        """The moves of one turn, ending with a draw. The stock must not be empty."""
-        with self._searching:
-            return self._moves[: planning.plan_turn(*self._memory, states)].tolist()
+        """The moves of one turn, ending with the draw. The stock must not be empty."""
+        return [*self.best_afterstate(states)[1], DRAW_MOVE]
 
-    def judge(self, numberings: Array, states: Array, asked: Array) -> NDArray[np.float32]:
-        """A logit for each `asked` action, as `planning.judge_actions` describes, and else 0."""
-        values = np.zeros(len(asked), np.float32)
-        with self._searching:
-            planning.judge_actions(*self._memory, numberings, states, asked, values)
+    def best_afterstate(self, states: Array) -> tuple[float, list[int]]:
+        """Its logit, and the moves that lead there."""
+        with self._lock:
+            best, _ = self._search(states)
+            states = board.clone(states)
+            line = self._send_safe_cards_home(states)
+            for move in self._path_to(best):
+                calls.try_move(states, move)
+                line += [move, *self._send_safe_cards_home(states)]
+            return self._nodes["value"].item(best), line
+
+    def value(self, states: Array) -> float:
+        """The logit of drawing without a search."""
+        with self._lock:
+            self._search(states, 0)
+            return self._nodes["value"].item(0)
+
+    def action_values(self, encoding: Encoding, states: Array, actions: list[int]) -> list[float]:
+        """For each legal action, the best logit that the rest of the turn reaches after it.
+
+        Where a card can safely go home first, the order of the moves matters little: all get 0.
+        """
+        values = []
+        with self._lock:
+            if self._send_safe_cards_home(board.clone(states)):
+                return [0.0] * len(actions)
+            for action in actions:
+                move = calls.move_for_action(encoding.numbering.blocks, states, action)
+                after, goes_on = board.clone(states), move != DRAW_MOVE
+                if goes_on:
+                    calls.try_move(after, move)
+                best, _ = self._search(after, self._width * goes_on)
+                moves = goes_on + len(self._path_to(best))
+                values.append(self._nodes["value"].item(best) - _MOVE_COST * moves)
         return values
 
-    def play_to_last_draw(self, states: Array, luck: NDArray[np.float64]) -> NDArray[np.uint8]:
-        """Play out the stock for training, as `planning.play_to_last_draw` describes.
+    def play_turn(self, states: Array) -> NDArray[np.uint8]:
+        """Move to the best afterstate and draw, in place. Returns the afterstate's counts."""
+        with self._lock:
+            return self._draw_at(self._search(states)[0], states)
 
-        It changes `states`, and `luck`, which has an item for each card in the stock.
+    def play_to_last_draw(self, states: Array) -> None:
+        """Play turns, in place, until the stock is empty."""
+        while states["stock"][0]:
+            self.play_turn(states)
+
+    def play_turn_with_counterfactual(
+        self, states: Array, rng: np.random.Generator
+    ) -> tuple[NDArray[np.uint8], NDArray[np.uint8], Array] | tuple[NDArray[np.uint8], None, None]:
+        """`play_turn`, and then an afterstate that it passed over, if there was one.
+
+        Returns the counts of both, and the state after drawing in the second.
         """
-        stops = np.zeros((len(luck), 3, PADDED), np.uint8)
-        with self._searching:
-            planning.play_to_last_draw(*self._memory, states, luck, stops)
-        return stops[:, :, :FEATURES]
+        with self._lock:
+            best, count = self._search(states)
+            chosen = self._draw_at(best, states)
+            if count == 1:
+                return chosen, None, None
+            # The better of two, so that close alternatives come up more than blunders.
+            two = (best + rng.integers(1, count, 2)) % count
+            other, elsewhere = int(two[self._nodes["value"][two].argmax()]), board.clone(states)
+            return chosen, self._draw_at(other, elsewhere), elsewhere
+
+    def _search(self, states: Array, width: int | None = None) -> tuple[int, int]:
+        return self._kernel(*self._memory, self._width if width is None else width, states)
+
+    def _path_to(self, node: int) -> list[int]:
+        moves = []
+        while node:
+            moves.append(self._nodes["move"].item(node))
+            node = self._nodes["parent"].item(node)
+        return moves[::-1]
+
+    def _send_safe_cards_home(self, states: Array) -> list[int]:
+        return self._moves[: kernels.send_safe_cards_home(states, self._moves)].tolist()
+
+    def _draw_at(self, node: int, states: Array) -> NDArray[np.uint8]:
+        kernels.draw_at(self._nodes, node, states)
+        return self._nodes["counts"][node, : self._features.size].copy()

@@ -9,11 +9,10 @@ import torch
 
 from solitaire_env import FormatError, SolitaireError
 
-from ..sb3.models import load_layers
+from ..common.trainer import Trainer, load_arrays
 from ..storage import runs
 from ..storage.history import read_history
 from ..storage.weights import Weights
-from .learner import Learner
 
 
 @dataclasses.dataclass
@@ -25,9 +24,9 @@ class Progress:
     rows: list[dict[str, float]] = dataclasses.field(default_factory=list)
 
 
-def save_checkpoint(path: Path, card: dict[str, Any], learner: Learner, progress: Progress) -> None:
-    tensors = {f"network/{name}": value for name, value in learner.network.state_dict().items()}
-    for index, moments in learner.optimizer.state_dict()["state"].items():
+def save_checkpoint(path: Path, card: dict[str, Any], trainer: Trainer, progress: Progress) -> None:
+    tensors = {f"network/{name}": value for name, value in trainer.network.state_dict().items()}
+    for index, moments in trainer.optimizer.state_dict()["state"].items():
         tensors |= {f"optimizer/{index}/{name}": value for name, value in moments.items()}
     arrays = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
     Weights(card | {"progress": dataclasses.asdict(progress)}, arrays).write(path)
@@ -39,24 +38,28 @@ def latest_save(folder: Path) -> Path | None:
     return next((file for file in files if file.exists()), None)
 
 
-def restore(learner: Learner, saved: Weights, folder: Path) -> Progress:
-    """Put a learner back to a `latest_save`. From weights alone, its optimizer starts afresh."""
+def restore(trainer: Trainer, saved: Weights, folder: Path) -> Progress:
+    """Put a trainer back to a `latest_save`. From weights alone, its optimizer starts afresh."""
     try:
         if "progress" not in saved.card:
-            learner.start_from(saved)
+            trainer.start_from(saved)
             return _progress_until(saved.card["steps"], saved.card["seconds"], folder)
-        load_layers(learner.network, saved, "network/")
-        optimizer = learner.optimizer.state_dict()
-        for name, array in saved.arrays.items():
-            if name.startswith("optimizer/"):
-                _, index, moment = name.split("/")
-                optimizer["state"].setdefault(int(index), {})[moment] = torch.tensor(array)
-        learner.optimizer.load_state_dict(optimizer)
+        load_arrays(trainer.network, _under("network/", saved))
+        optimizer = trainer.optimizer.state_dict()
+        for name, array in _under("optimizer/", saved).items():
+            index, moment = name.split("/")
+            optimizer["state"].setdefault(int(index), {})[moment] = torch.tensor(array)
+        trainer.optimizer.load_state_dict(optimizer)
         return Progress(**saved.card["progress"])
     except SolitaireError:
         raise
     except (KeyError, TypeError, ValueError) as error:
         raise FormatError(f"the checkpoint is damaged ({error!r})") from None
+
+
+def _under(prefix: str, saved: Weights) -> dict[str, Any]:
+    names = (name for name in saved.arrays if name.startswith(prefix))
+    return {name.removeprefix(prefix): saved.arrays[name] for name in names}
 
 
 def _progress_until(steps: int, seconds: float, folder: Path) -> Progress:

@@ -10,6 +10,8 @@ from stable_baselines3.common.utils import get_device
 from solitaire_env import SolitaireError
 from solitaire_env.support.checks import brief
 
+_CULPRITS = "batch, the number of games or steps kept, or the network's size"
+
 
 def usable_device(name: str) -> torch.device:
     try:
@@ -35,12 +37,12 @@ def tuned_torch(threads: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def check_memory(needed: int, culprits: str) -> None:
+def check_memory(needed: int) -> None:
     """Refuse what cannot fit. Linux would grant the memory, and kill the process as it fills."""
     if needed > (total := psutil.virtual_memory().total):
         raise SolitaireError(
             f"these settings need {needed / 1e9:,.0f} GB of memory, and this machine has "
-            f"{total / 1e9:,.0f} GB: lower {culprits}"
+            f"{total / 1e9:,.0f} GB: lower {_CULPRITS}"
         )
 
 
@@ -53,6 +55,4 @@ def memory_errors_explained() -> Iterator[None]:
         said = any(words in str(error) for words in ("allocate memory", "out of memory"))
         if not (said or isinstance(error, MemoryError)):
             raise
-        raise SolitaireError(
-            "training ran out of memory: lower batch, the number of games or the network's size"
-        ) from error
+        raise SolitaireError(f"training ran out of memory: lower {_CULPRITS}") from error

@@ -1,8 +1,7 @@
-"""Drives a learner through its budget: logging, validating and saving as it goes."""
+"""Drives a trainer through its budget: logging, validating and saving as it goes."""
 
 import contextlib
 import json
-import pkgutil
 import sys
 import time
 from collections.abc import Callable
@@ -15,14 +14,16 @@ from torch.utils.tensorboard import SummaryWriter
 from solitaire_env import SolitaireError
 from solitaire_env.support.files import error_context, naming_failures, warn_if_in_use, write_text
 
+from ..common.trainer import Setup, TrainStats
+from ..evaluation.evaluate import evaluate
 from ..parallel.progress import progress_bar
-from ..registry import classes_for
+from ..registry import from_weights, player_for, policies, trained_agent
 from ..storage import runs
 from ..storage.history import write_history
 from ..storage.weights import Weights, new_card, read_weights
 from .checkpoint import Progress, latest_save, restore, save_checkpoint
-from .learner import Learner, TrainStats
-from .settings import Settings
+from .hardware import check_memory
+from .settings import RunSettings
 
 _SAVE_SECONDS = 10
 # progress.csv gets a row, and the weights are validated, this many times in a long run.
@@ -36,7 +37,7 @@ _LARGEST_WEIGHT = 1e6
 
 class Training:
     def __init__(
-        self, settings: Settings, path: Path, device: torch.device, start: Weights | None
+        self, settings: RunSettings, path: Path, device: torch.device, start: Weights | None
     ) -> None:
         self._settings, self._path = settings, path
         self._progress = Progress()
@@ -49,13 +50,17 @@ class Training:
         # A resumed run must not replay the deals that it began with.
         entropy = [settings.seed, saved.card.get("steps", 0) if saved else 0]
         seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
-        learner = pkgutil.resolve_name(f"solitaire_agents.{settings.recipe.learner}")
-        self._learner: Learner = learner(settings, seed, device)
+        recipe, rules = settings.recipe, settings.rules
+        check_memory(recipe.least_memory(rules))
+        self._player = player_for(earlier) if earlier else policies()[settings.policy].player
+        teacher = trained_agent(recipe.teacher_name, rules) if recipe.teacher_name else None
+        setup = Setup(rules, recipe, self._player, teacher, settings.deals, seed, device)
+        self._trainer = recipe.trainer()(setup)
         if file and saved:
             with error_context(file):
-                self._progress = restore(self._learner, saved, path)
+                self._progress = restore(self._trainer, saved, path)
         elif start is not None:
-            self._learner.start_from(start)
+            self._trainer.start_from(start)
         self._best: tuple[float, float] | None = None
 
     @property
@@ -136,16 +141,20 @@ class Training:
             show(int(100 * min(self._done, 1)), f"{progress.steps:,} steps{note}{validation}")
 
     def _learn_once(self) -> TrainStats:
+        rate = self._settings.recipe.rate_at(min(self._done, 1))
+        for group in self._trainer.optimizer.param_groups:
+            group["lr"] = rate
         try:
-            stats = self._learner.learn(max(1 - self._done, 0))
+            stats = self._trainer.learn()
         except (ValueError, RuntimeError, IndexError):  # what torch and NumPy make of NaN
             self._check_converging()
             raise
         self._check_converging()
+        stats.losses["learning_rate"] = rate
         return stats
 
     def _check_converging(self) -> None:
-        parameters = self._learner.network.parameters()
+        parameters = self._trainer.network.parameters()
         if not all((weights.abs() < _LARGEST_WEIGHT).all() for weights in parameters):
             raise SolitaireError(
                 f"training diverged after {self._progress.steps:,} steps. {self._path} keeps its "
@@ -169,22 +178,22 @@ class Training:
         card = new_card(
             settings.rules,
             settings.policy,
-            classes_for(settings.policy)[-1].versions,
+            self._player.versions,
             command=settings.command,
             steps=progress.steps,
             seconds=round(progress.seconds),
             began_by_imitation=self._imitates,
             reward_scale=getattr(settings.recipe, "reward_scale", 1.0),
         )
-        return Weights(card, self._learner.layers())
+        return Weights(card, self._trainer.arrays())
 
     def _validate(self) -> float:
         """The win rate of the present weights, which become the best if they beat it."""
         best, deals = self._path / runs.BEST, self._settings.validation_deals
         if self._best is None and best.exists():
-            self._best = self._learner.score(read_weights(best), deals)
+            self._best = self._score(read_weights(best))
         weights = self._weights()
-        score = self._learner.score(weights, deals)
+        score = self._score(weights)
         if self._best is None or score >= self._best:
             weights.card["validation"] = {"deals": f"{deals[0]}:{deals.stop}", "win_rate": score[0]}
             with warn_if_in_use():
@@ -192,11 +201,16 @@ class Training:
                 self._best = score
         return score[0]
 
+    def _score(self, weights: Weights) -> tuple[float, float]:
+        agent = self._trainer.for_validation(from_weights("validation", weights))
+        report = evaluate(self._settings.rules, agent, self._settings.validation_deals)
+        return report.win_rate, report.mean_cards_home
+
     def _save(self) -> None:
         self._check_converging()
         weights, path = self._weights(), self._path
         with warn_if_in_use():
-            save_checkpoint(path / runs.CHECKPOINT, weights.card, self._learner, self._progress)
+            save_checkpoint(path / runs.CHECKPOINT, weights.card, self._trainer, self._progress)
         with warn_if_in_use():
             weights.write(path / runs.LAST)
         with warn_if_in_use():

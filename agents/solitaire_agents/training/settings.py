@@ -11,9 +11,10 @@ from typing import Any
 from solitaire_env import Rules, SolitaireError, __version__
 from solitaire_env.deals import DEAL_SETS, DealsLike, as_deals
 from solitaire_env.rules import PRESETS, RulesLike, as_rules
-from solitaire_env.support.checks import brief, finite_number, whole_number
+from solitaire_env.support.checks import finite_number, whole_number
 
-from ..recipes import Recipe, changed, recipe_for
+from ..common.recipe import Recipe
+from ..registry import recipe_for
 from ..storage.runs import FORMAT
 
 DEFAULT_MINUTES = 10.0
@@ -22,17 +23,19 @@ _LIBRARIES = ("gymnasium", "numpy", "numba", "torch", "stable-baselines3", "sb3-
 
 
 @dataclasses.dataclass(frozen=True)
-class Settings:
+class RunSettings:
     rules: Rules
     policy: str
     seed: int
     minutes: float | None
     steps: int | None
     recipe: Recipe
-    #: The command that made the weights it began from, if it did not begin from scratch.
+    #: The command that made the weights it began from, or their file if they name no command.
     after: str | None = None
     #: The deals that it trains on, if not all the training deals.
     deals: Sequence[int] | None = None
+    #: The game that its command names, if the user named one.
+    game: str | None = None
 
     @classmethod
     def checked(
@@ -45,7 +48,7 @@ class Settings:
         hyperparameters: Mapping[str, Any] | None,
         after: str | None = None,
         deals: DealsLike | None = None,
-    ) -> "Settings":
+    ) -> "RunSettings":
         rules = as_rules(rules)
         policy = "moves" if policy is None else policy
         if minutes is not None and steps is not None:
@@ -55,18 +58,25 @@ class Settings:
             minutes = finite_number("minutes", minutes, positive=True)
         else:
             steps = whole_number("steps", steps, 1, 10**15)
-        if not isinstance(hyperparameters, Mapping | None):
-            raise SolitaireError(f"hyperparameters must be a dict, not {brief(hyperparameters)}")
         seed = whole_number("seed", 0 if seed is None else seed, 0, 2**32 - 1)
-        recipe = changed(recipe_for(policy, rules), hyperparameters or {})
+        recipe = recipe_for(policy, rules).changed(hyperparameters or {})
         recipe.check(rules)
         return cls(rules, policy, seed, minutes, steps, recipe, after, _training_deals(deals))
 
     @classmethod
-    def stored(cls, found: Mapping[str, Any]) -> "Settings":
+    def stored(cls, found: Mapping[str, Any]) -> "RunSettings":
         keys = ("rules", "policy", "seed", "minutes", "steps", "hyperparameters", "after")
         values: list[Any] = [found.get(key) for key in (*keys, "deals")]
         return cls.checked(*values)
+
+    def check_shape(self, shape: Mapping[str, Any], source: object) -> None:
+        """Refuse hyperparameters that stored weights of this shape would not fit."""
+        for name in self.recipe.shape:
+            if (given := getattr(self.recipe, name)) != shape[name]:
+                raise SolitaireError(
+                    f"the network of {source} has {name} {shape[name]}, and cannot change to "
+                    f"{given}: a new shape needs a run from scratch"
+                )
 
     def share_done(self, steps: int, seconds: float) -> float:
         return steps / self.steps if self.steps else seconds / (60 * (self.minutes or 0))
@@ -84,7 +94,7 @@ class Settings:
     @property
     def command(self) -> str:
         """The command line that makes this run."""
-        game = self.rules.name or "marie-rose"
+        game = self.game or str(self.rules).partition(" ")[0]  # or else the nearest preset
         words = ["solitaire", "train", game, *_options("--rule", self.rules, PRESETS[game])]
         words += ["--policy", self.policy, "--seed", str(self.seed)]
         words += ["--steps", str(self.steps)] if self.steps else ["--minutes", f"{self.minutes:g}"]
@@ -94,6 +104,8 @@ class Settings:
         line = shlex.join(words)
         if not self.after:
             return line
+        if not self.after.startswith("solitaire "):
+            return f"{line} --start-from {shlex.quote(self.after)}"
         before = "before" + "-more" * self.after.count(" && ")  # each run of a chain needs a folder
         return f"{self.after} --out {before} && {line} --start-from {before}"
 

@@ -6,9 +6,9 @@ import itertools
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from solitaire_env import SolitaireError
+from solitaire_env import Rules, SolitaireError
 from solitaire_env.deals import DealsLike
 from solitaire_env.rules import RulesLike, as_rules
 from solitaire_env.support.checks import brief, whole_number
@@ -18,10 +18,16 @@ from solitaire_env.support.files import PathLike, check_writable, error_context
 from ..registry import find_weights, from_file
 from ..storage.locks import sole_writer
 from ..storage.runs import SETTINGS, Run
-from ..storage.weights import read_weights
-from .settings import Settings
+from .settings import RunSettings
 
 _RUNS = Path("runs")
+
+
+class NamedVariant(NamedTuple):
+    """How the command line passes its rules to `train`, so that the run can record the name."""
+
+    game: str
+    rules: Rules
 
 
 def train(
@@ -54,10 +60,13 @@ def train(
     - `deals`: train on these alone, such as `"1048576:1049576"`. Test and validation deals are
       refused.
     """
-    rules = as_rules(rules)
+    given: Any = rules
+    game, rules = given if isinstance(given, NamedVariant) else (None, as_rules(rules))
     if not isinstance(out, str | os.PathLike | None):
         raise SolitaireError(f"out must be a folder's path, not {brief(out)}")
     threads = whole_number("threads", threads, 1, 1024)
+    if not isinstance(hyperparameters, Mapping | None):
+        raise SolitaireError(f"hyperparameters must be a dict, not {brief(hyperparameters)}")
     start, path = None, None
     if resume:
         if start_from is not None:
@@ -67,19 +76,22 @@ def train(
     else:
         after = None
         if start_from is not None:
-            file = find_weights(start_from, rules)
-            start, agent = read_weights(file), from_file(os.fspath(start_from), file)
+            agent = from_file(os.fspath(start_from), find_weights(start_from, rules))
+            start = agent.weights
             agent._check(rules)
             if policy not in (None, start.policy):
                 raise SolitaireError(f"{start_from} has the policy {start.policy}, not {policy}")
-            policy, after = start.policy, str(start.card.get("command", start_from))
+            policy, after = start.policy, str(start.card.get("command", agent.name))
             hyperparameters = {**agent.shape, **(hyperparameters or {})}
-        settings = Settings.checked(
+        settings = RunSettings.checked(
             rules, policy, seed, minutes, steps, hyperparameters, after, deals
         )
+        if start_from is not None:
+            settings.check_shape(agent.shape, start_from)
         path = None if out is None else Path(out).expanduser()
         if path and path.is_file():
             raise SolitaireError(f"{path} is in the way: a new run needs a new or empty folder")
+    settings = dataclasses.replace(settings, game=game)
     check_writable(path or _RUNS, folder=True)
 
     require_extra("train", "torch", "stable_baselines3", "sb3_contrib", "tensorboard")
@@ -105,10 +117,10 @@ def _resumed(
     steps: int | None,
     hyperparameters: Mapping[str, Any] | None,
     deals: DealsLike | None,
-) -> Settings:
+) -> RunSettings:
     found = Run(path).settings
     with error_context(path / SETTINGS):
-        stored = Settings.stored(found)
+        stored = RunSettings.stored(found)
     if minutes is None and steps is None:
         minutes, steps = stored.minutes, stored.steps
     for name, given in {"rules": rules, "policy": policy, "seed": seed}.items():
@@ -118,9 +130,10 @@ def _resumed(
             )
     recipe = {**dataclasses.asdict(stored.recipe), **(hyperparameters or {})}
     deals = stored.deals if deals is None else deals
-    settings = Settings.checked(
+    settings = RunSettings.checked(
         rules, stored.policy, stored.seed, minutes, steps, recipe, stored.after, deals
     )
+    settings.check_shape(vars(stored.recipe), path)
     if settings.to_dict()["deals"] != stored.to_dict()["deals"]:
         raise SolitaireError(f"the run in {path} trains on other deals, and cannot change them")
     return settings

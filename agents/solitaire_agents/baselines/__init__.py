@@ -1,1 +1,0 @@
-"""The built-in agents, played without torch: a module for each, listed in table.py."""

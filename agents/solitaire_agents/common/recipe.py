@@ -1,0 +1,136 @@
+"""Recipes: the hyperparameters of a way to train, and the trainer that follows them.
+
+Nothing here imports torch, so options are checked, and listed by `--help`, without it. The defaults
+were chosen on validation deals, and docs/training.md explains them.
+"""
+
+import abc
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, get_type_hints
+
+from gymnasium import spaces
+
+from solitaire_env import Encoding, Rules, SolitaireError
+from solitaire_env.support.checks import brief, finite_number, one_of, whole_number
+
+if TYPE_CHECKING:
+    from .trainer import Trainer
+
+Check = Callable[[str, Any], Any]
+
+
+def between(low: int, high: int) -> Check:
+    """The check of a whole number."""
+    return lambda name, value: whole_number(name, value, low, high)
+
+
+def _number(name: str, value: Any, *, positive: bool = False, share: bool = False) -> float:
+    number = finite_number(name, value, positive=positive)
+    if number < 0 or (share and number > 1):
+        span = "from 0 to 1" if share else "at least 0"
+        raise SolitaireError(f"{name} must be {span}, not {value}")
+    return number
+
+
+def _two_widths(name: str, value: Any) -> tuple[int, ...]:
+    if not isinstance(value, list | tuple) or len(value) != 2:
+        raise SolitaireError(f"{name} must be two widths such as 64,32, not {brief(value)}")
+    return tuple(whole_number("a layer's width", each, 1, 4096) for each in value)
+
+
+def _reward(name: str, value: Any) -> str:
+    return one_of(name, value.lower() if isinstance(value, str) else value, ("cards", "win"))
+
+
+# The type of a hyperparameter carries the function that checks it.
+Size = Annotated[int, between(2, 10**7)]
+Width = Annotated[int, between(2, 100_000)]
+TwoWidths = Annotated[tuple[int, int], _two_widths]
+Share = Annotated[float, functools.partial(_number, share=True)]
+PositiveShare = Annotated[float, functools.partial(_number, positive=True, share=True)]
+Positive = Annotated[float, functools.partial(_number, positive=True)]
+_PLAIN: dict[type, Check] = {float: _number, int: between(1, 10**7), str: lambda _, text: str(text)}
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe(abc.ABC):
+    """Hyperparameters. Each field is a name that `--set` takes."""
+
+    #: What `--help` says of it.
+    summary: ClassVar[str] = ""
+    #: The defaults that differ in a game with a stock, where games are longer and noisier.
+    with_stock: ClassVar[Mapping[str, Any]] = {}
+    #: The fields that set the network's shape, which stored weights fix.
+    shape: ClassVar[tuple[str, ...]] = ()
+
+    learning_rate: float = 1e-3
+
+    @abc.abstractmethod
+    def trainer(self) -> "type[Trainer]":
+        """The class that follows this recipe. Import it inside the method, as it needs torch."""
+
+    @classmethod
+    def for_rules(cls, rules: Rules) -> Self:
+        """The defaults for a game."""
+        return cls().changed(cls.with_stock if rules.stock_size else {})
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with some hyperparameters changed, each checked."""
+        types, checked = get_type_hints(type(self), include_extras=True), {}
+        for name, value in changes.items():
+            kind = types[one_of("each hyperparameter", name, vars(self))]
+            check = _PLAIN.get(kind) or kind.__metadata__[0]
+            checked[name] = check(name, value)
+        return dataclasses.replace(self, **checked)
+
+    def check(self, rules: Rules) -> None:  # noqa: B027
+        """Refuse rules that this recipe cannot learn."""
+
+    @property
+    def teacher_name(self) -> str:
+        """The agent that training consults, if any."""
+        return ""
+
+    @property
+    def is_taught(self) -> bool:
+        """Whether another agent or a search helps in training."""
+        return bool(self.teacher_name)
+
+    def rate_at(self, done: float) -> float:
+        """The learning rate after this share of the run."""
+        return self.learning_rate * (1 - done)
+
+    def least_memory(self, rules: Rules) -> int:
+        """Bytes that training is sure to need."""
+        return 0
+
+
+@dataclasses.dataclass(frozen=True)
+class PPORecipe(Recipe):
+    """What the policies that PPO trains have in common."""
+
+    observation: ClassVar[str] = "flat"
+
+    envs: Annotated[int, between(2, 16_384)] = 256
+    rollout: Annotated[int, between(2, 4096)] = 32
+    batch: Size = 1024
+    epochs: int = 2
+    gamma: Share = 0.999
+    gae_lambda: Share = 0.9
+    entropy: float = 0.003
+    reward: Annotated[str, _reward] = "cards"
+    reward_scale: Positive = 1.0
+    move_cost: float = 2e-4
+    value_weight: float = 0.5
+    decay: PositiveShare = 1.0  # the last share of the run, over which the learning rate falls to 0
+
+    def rate_at(self, done: float) -> float:
+        return self.learning_rate * min((1 - done) / self.decay, 1)
+
+    def least_memory(self, rules: Rules) -> int:
+        # SB3 copies its rollout buffer once.
+        encoding = Encoding(rules, self.observation)
+        numbers = spaces.flatdim(encoding.observation_space) + encoding.numbering.size
+        return 2 * self.envs * self.rollout * numbers * (4 if self.observation == "flat" else 1)

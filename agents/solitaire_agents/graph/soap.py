@@ -1,0 +1,57 @@
+"""SOAP (Vyas et al., 2024, arXiv:2409.11321): Adam in the eigenbasis of the gradients' covariance.
+
+With matrices as small as ours a step costs little more than Adam's, and learns more from a batch.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_MOMENTUM, _SQUARES, _COVARIANCE = 0.9, 0.99, 0.97  # the decay of each running mean
+_STEPS_A_BASIS = 10
+# The keys that checkpoints store a matrix's state under: for its rows, and for its columns.
+_COVARIANCES, _EIGENBASES = ("spread0", "spread1"), ("axes0", "axes1")
+
+
+class Soap(torch.optim.Optimizer):
+    """An optimizer to use as you would Adam. It learns `CardGraphNet` from far fewer samples."""
+
+    __module__ = "solitaire_agents.networks"  # saved models name it
+
+    def __init__(self, params: Iterable[Tensor], lr: float = 1e-3) -> None:
+        super().__init__(params, {"lr": lr})
+
+    @torch.no_grad()
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Move each parameter that has a gradient. A closure is called first, for the loss."""
+        with torch.enable_grad():
+            loss = None if closure is None else closure()
+        for group in self.param_groups:
+            for weights in group["params"]:
+                if weights.grad is not None:
+                    weights.sub_(self._direction(weights, weights.grad), alpha=group["lr"])
+        return loss
+
+    def _direction(self, weights: Tensor, gradient: Tensor) -> Tensor:
+        state, is_matrix = self.state[weights], gradient.ndim == 2
+        if not state:
+            state.update(step=torch.tensor(0.0), mean=gradient * 0, squares=gradient * 0)
+            for side, size in enumerate(gradient.shape if is_matrix else ()):
+                state[_COVARIANCES[side]] = gradient.new_zeros(size, size)
+                state[_EIGENBASES[side]] = torch.eye(size).to(gradient)
+        step = int(state["step"].add_(1))
+        mean = state["mean"].lerp_(gradient, 1 - _MOMENTUM)
+        if is_matrix:
+            for side, rows in enumerate((gradient, gradient.T)):
+                covariance = state[_COVARIANCES[side]].addmm_(rows, rows.T, beta=_COVARIANCE)
+                if step % _STEPS_A_BASIS == 1:  # one power iteration; MPS has no QR
+                    basis = state[_EIGENBASES[side]]
+                    basis.copy_(torch.linalg.qr((covariance @ basis + 1e-20 * basis).cpu()).Q)
+            left, right = (state[key] for key in _EIGENBASES)
+            gradient, mean = left.T @ gradient @ right, left.T @ mean @ right
+        squares = state["squares"].lerp_(gradient.square(), 1 - _SQUARES)
+        unbias = (1 - _SQUARES**step) ** 0.5 / (1 - _MOMENTUM**step)
+        direction = (mean * unbias / (squares.sqrt() + 1e-8)).clamp_(-3, 3)
+        return left @ direction @ right.T if is_matrix else direction
