@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from solitaire_agents import TextPlayer
 from solitaire_env import Encoding, Game, Rules, sample_actions
 
 #: Short games, of which simple players win some and lose some.
@@ -78,3 +79,13 @@ class Lookahead:
             choices, stock = np.flatnonzero(mask), games.game(row).position()["stock"]
             actions.append(choices[zlib.crc32(str(stock).encode()) % min(2, len(choices))])
         return actions
+
+
+def first_open_move(prompt):
+    """Reads nothing but the prompt, and answers as a model would."""
+    listed = prompt.partition("Open moves: ")[2].partition("\n")[0]
+    token = listed.removeprefix("only mercis, such as ").split(",")[0]
+    return f"Not t99-f. I play **{token.upper()}**."
+
+
+reader = TextPlayer(first_open_move)

@@ -5,16 +5,14 @@ from typing import TYPE_CHECKING
 from solitaire_env.support.extras import lazy_names as _lazy_names
 
 if TYPE_CHECKING:
-    from .evaluation.compare import Comparison, Pair, compare
-    from .evaluation.curves import plot_runs
+    from .datasets.making import make_dataset
+    from .evaluation.compare import Comparison, Method, Pair, compare
     from .evaluation.evaluate import evaluate
-    from .evaluation.failures import PlayerError
-    from .evaluation.methods import Method
-    from .evaluation.report import Report
-    from .jobs.datasets.making import make_dataset
-    from .jobs.solving.ranges import solve_deals
+    from .evaluation.plots import plot_runs
+    from .evaluation.report import PlayerError, Report
+    from .jobs.solving import solve_deals
     from .loading import load_agent
-    from .players import Agent, BuiltIn, BuiltInPolicy, Planner, Policy
+    from .players import Agent, BuiltIn, BuiltInPolicy, Planner, Policy, TextPlayer
     from .storage.runs import Run
     from .training.train import train
 else:
@@ -24,15 +22,16 @@ else:
             "Comparison": ".evaluation.compare",
             "compare": ".evaluation.compare",
             "evaluate": ".evaluation.evaluate",
-            "PlayerError": ".evaluation.failures",
+            "PlayerError": ".evaluation.report",
             "Report": ".evaluation.report",
-            "plot_runs": ".evaluation.curves",
-            "Method": ".evaluation.methods",
+            "plot_runs": ".evaluation.plots",
+            "Method": ".evaluation.compare",
             "Pair": ".evaluation.compare",
-            "make_dataset": ".jobs.datasets.making",
-            "solve_deals": ".jobs.solving.ranges",
+            "make_dataset": ".datasets.making",
+            "solve_deals": ".jobs.solving",
             "load_agent": ".loading",
             **dict.fromkeys(("Agent", "BuiltIn", "BuiltInPolicy", "Planner", "Policy"), ".players"),
+            "TextPlayer": ".players",
             "Run": ".storage.runs",
             "train": ".training.train",
         },
@@ -50,6 +49,7 @@ __all__ = [
     "Policy",
     "Report",
     "Run",
+    "TextPlayer",
     "compare",
     "evaluate",
     "load_agent",

@@ -1,4 +1,4 @@
-"""The kinds of player: policies, agents, planners, and the bases of the built-in ones."""
+"""The kinds of player: policies, agents, planners, text players and the built-ins' bases."""
 
 import abc
 import inspect
@@ -9,11 +9,14 @@ from typing import Any, Protocol, TypeAlias, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from solitaire_env import Encoding, Game, GameBatch, Move, Rules, SolitaireError
+from solitaire_env import Encoding, Game, GameBatch, IllegalMoveError, Move, Rules, SolitaireError
 from solitaire_env.encodings.kind import take
 from solitaire_env.envs.masks import checked_masks
+from solitaire_env.fairness import fair_copy
 from solitaire_env.repeats import repeating_moves
 from solitaire_env.rules import RulesLike, as_rules
+from solitaire_env.support.checks import brief, whole_number
+from solitaire_env.text import MAX_REPLY_LENGTH, PROMPT_VERSION, read_reply, write_prompt
 
 Act: TypeAlias = Callable[[Any, NDArray[Any]], int]
 Value: TypeAlias = Callable[[Any, NDArray[Any]], NDArray[np.float32]]
@@ -60,6 +63,34 @@ def is_planner(player: Any) -> bool:
 def new_game_ids(count: int) -> NDArray[np.int64]:
     """Ids for a planner. Being random, they tell nothing of the deals, and none comes again."""
     return np.array([secrets.randbits(63) for _ in range(count)], np.int64)
+
+
+class TextPlayer:
+    """Plays by `ask(prompt) -> reply`, with the prompts of `TextWrapper`.
+
+    After a reply that names no open move, it asks again and gives the reason, up to `retries` times
+    in a row, and then forfeits the game. With `workers`, several threads call `ask` at once.
+    """
+
+    #: The version of the prompt and of how replies are read. Scores depend on it.
+    prompt_version = PROMPT_VERSION
+
+    def __init__(self, ask: Callable[[str], str], retries: int = 2) -> None:
+        if not callable(ask):
+            raise SolitaireError(f"ask must be a function of a prompt, not {brief(ask)}")
+        self._ask, self._retries = ask, whole_number("retries", retries, 0)
+
+    def _choose(self, game: Game, mask: NDArray[Any]) -> tuple[int | None, list[str]]:
+        """The action for one move, or None for a forfeit, and the replies that it took."""
+        replies, refusal = list[str](), ""
+        while len(replies) <= self._retries:
+            reply = self._ask(write_prompt(game, mask, refusal))
+            replies.append(reply[:MAX_REPLY_LENGTH] if isinstance(reply, str) else brief(reply))
+            try:
+                return read_reply(game, mask, reply), replies
+            except IllegalMoveError as error:
+                refusal = str(error)
+        return None, replies
 
 
 class BuiltIn(abc.ABC):
@@ -140,3 +171,28 @@ def open_mask(encoding: Encoding, game: Game) -> NDArray[np.int8]:
     for action in np.flatnonzero(bare).tolist():
         mask[action] = encoding.action_to_move(game, action) not in repeating
     return mask if mask.any() else bare
+
+
+def hint_from(player: Any, game: Game) -> Move:
+    """The move that a player of any kind would play next."""
+    if isinstance(player, BuiltIn):
+        return player.hint(game)
+    encoding = Encoding(game.rules, getattr(player, "observation", "flat"))
+    observation, mask = encoding.observe(game), open_mask(encoding, game)
+    try:
+        if is_planner(player):
+            games = GameBatch.from_games([game])
+            if games.end[0]:  # walled in, which does not stop a person
+                games = GameBatch.from_games([game], repeats="allow")
+            [action] = player.plan(fair_copy(games, 0), new_game_ids(1))
+        elif isinstance(player, TextPlayer):
+            action = player._choose(game, mask)[0]
+        elif isinstance(player, Agent):
+            action = player.start(game.rules, np.random.default_rng(0))(observation, mask)
+        else:
+            [action] = player(take(observation, None), mask[None])
+    except Exception as error:  # whatever someone's code does, the game must not be lost to it
+        raise SolitaireError(f"the agent failed: {type(error).__name__}: {error}") from error
+    if action is None:
+        raise SolitaireError("the agent named no open move")
+    return encoding.action_to_move(game, action)

@@ -7,6 +7,7 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeAlias
 
+from ..formats.hashing import hashed_rules
 from ..game import Game, rewound
 from ..moves import Move
 from ..repeats import is_within_tableau, repeating_moves
@@ -211,5 +212,5 @@ def _kind_of(move: Move, before: Game) -> Cause:
 
 
 def _fingerprint(game: Game) -> str:
-    parts = [game.rules.to_dict(), rewound(game, 0).position(), [*map(str, game.history)]]
+    parts = [hashed_rules(game.rules), rewound(game, 0).position(), [*map(str, game.history)]]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]

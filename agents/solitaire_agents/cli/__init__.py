@@ -10,7 +10,7 @@ import typer
 from solitaire_env import SolitaireError, __version__
 from solitaire_env.support.extras import MissingExtraError
 
-from ..parallel.interrupts import stopping_as_ctrl_c
+from ..jobs.interrupts import stopping_as_ctrl_c
 from . import bench, dataset, evaluate, play, replay, review, show, solve, train
 from .running import note
 

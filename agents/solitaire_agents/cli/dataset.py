@@ -1,18 +1,16 @@
 """`solitaire dataset`."""
 
 import json
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from ..evaluation.defaults import DATASET_GAMES
-from ..evaluation.text import labelled
+from ..datasets import DEFAULT_GAMES
+from ..evaluation.options import Options
 from . import running
 from .options import AsJson, GameName, RuleChanges, rules_from
-
-if TYPE_CHECKING:
-    from ..jobs.datasets.collecting import Collection
 
 
 def command(
@@ -21,7 +19,7 @@ def command(
     games: Annotated[
         int | None,
         typer.Option(
-            metavar="N", help="The first N training deals.", show_default=f"{DATASET_GAMES:,}"
+            metavar="N", help="The first N training deals.", show_default=f"{DEFAULT_GAMES:,}"
         ),
     ] = None,
     deals: Annotated[str | None, typer.Option(metavar="A:B", help=running.DEALS_HELP)] = None,
@@ -41,43 +39,35 @@ def command(
     ] = False,
     observation: Annotated[
         str, typer.Option(metavar=running.KIND_NAMES, help="The kind of observation to store.")
-    ] = "flat",
+    ] = Options.observation,
     rule: RuleChanges = None,
     as_json: AsJson = False,
-    seed: running.Seed = 0,
+    seed: running.Seed = Options.seed,
     workers: running.Workers = None,
     ray: running.RayAddress = None,
 ) -> None:
     """Write an agent's games as a Minari dataset, with masks, for offline RL."""
-    from ..evaluation.evaluate import EvalSettings
-    from ..jobs.datasets.making import dataset_deals, new_collection
+    from ..datasets.making import Collection, dataset_deals
 
     rules, numbers = rules_from(game, rule), dataset_deals(games, deals, allow_test_deals)
-    settings = EvalSettings.checked(
-        rules, numbers, seed=seed, workers=workers, ray=ray, progress=running.on_terminal()
-    )
-    with running.others_aside():
-        collection = new_collection(settings, agent, observation, wins_only, out, dataset_id)
+    shown = sys.stderr.isatty()
+    options = Options(rules, seed, observation, workers=workers, ray=ray, progress=shown)
+    with running.stdout_to_stderr():
+        collection = Collection(agent, numbers, options, wins_only, out, dataset_id)
     try:
-        with running.others_aside():
+        with running.stdout_to_stderr():
             collection.run()
     finally:
-        _print_summary(collection, as_json)
-
-
-def _print_summary(collection: "Collection", as_json: bool) -> None:
-    if (written := collection.written) is None:
-        return
-    summary, name, settings = collection.summary(), collection.dataset_id, collection.settings
-    if as_json:
-        sizes = {"episodes": written.episodes, "steps": written.steps}
-        print(json.dumps(summary | {"id": name, "path": str(written.path)} | sizes))
-        return
-    early = "" if summary["complete"] else f", and stopped short of {len(settings.deals):,}"
-    where = f", with MINARI_DATASETS_PATH={written.root}" if collection.root else ""
-    print(
-        f"{labelled(summary['agent'], summary['sees_stock'])} won {collection.wins:,} of "
-        f"{collection.games:,} games of {settings.rules}{early}.\n"
-        f"Wrote {written.episodes:,} episodes, {written.steps:,} steps, to {written.path}\n"
-        f'Load it with minari.load_dataset("{name}"){where}'
-    )
+        draft, summary = collection.draft, collection.summary()
+        if draft.published and as_json:
+            sizes = {"episodes": draft.episodes, "steps": draft.steps}
+            print(json.dumps(summary | {"id": draft.id, "path": str(draft.path)} | sizes))
+        elif draft.published:
+            early = "" if summary["complete"] else f", and stopped short of {len(numbers):,}"
+            where = f", with MINARI_DATASETS_PATH={draft.root}" if out else ""
+            print(
+                f"{collection.label} won {collection.wins:,} of {collection.games:,} games of "
+                f"{rules}{early}.\n"
+                f"Wrote {draft.episodes:,} episodes, {draft.steps:,} steps, to {draft.path}\n"
+                f'Load it with minari.load_dataset("{draft.id}"){where}'
+            )

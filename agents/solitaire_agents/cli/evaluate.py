@@ -6,7 +6,8 @@ import glob
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,14 +16,15 @@ import typer
 from solitaire_env import SolitaireError
 from solitaire_env.support.checks import brief
 
-from ..evaluation.defaults import BATCH_SIZE, DEALS, REVIEW_STATES
-from ..parallel.interrupts import uninterrupted
+from ..evaluation.options import DEFAULT_DEALS, Options
+from ..figures import check_plot_path
+from ..jobs.chunks import distinct_deals
+from ..jobs.interrupts import uninterrupted
 from . import running
 from .options import AsJson, GameName, RuleChanges, rules_from
 
 if TYPE_CHECKING:
     from ..evaluation.compare import Comparison
-    from ..evaluation.resuming import ResultFiles
 
 
 def command(
@@ -40,7 +42,7 @@ def command(
             "compare methods over seeds.",
         ),
     ] = None,
-    deals: Annotated[str, typer.Option(metavar="A:B", help=running.DEALS_HELP)] = DEALS,
+    deals: Annotated[str, typer.Option(metavar="A:B", help=running.DEALS_HELP)] = DEFAULT_DEALS,
     rule: RuleChanges = None,
     as_json: AsJson = False,
     out: Annotated[
@@ -61,76 +63,63 @@ def command(
     ] = False,
     review_states: Annotated[
         int, typer.Option(metavar="N", help="A review's limit for each position.")
-    ] = REVIEW_STATES,
-    seed: running.Seed = 0,
+    ] = Options.review_states,
+    seed: running.Seed = Options.seed,
     observation: Annotated[
         str,
         typer.Option(
             metavar=running.KIND_NAMES, help="For players that do not name their own kind."
         ),
-    ] = "flat",
+    ] = Options.observation,
     max_episode_steps: Annotated[
         int | None, typer.Option(metavar="N", help="Steps a game.", show_default="the env id's")
     ] = None,
     batch_size: Annotated[
-        int, typer.Option(metavar="N", help="Games that a policy plays at once.")
-    ] = BATCH_SIZE,
+        int, typer.Option(metavar="N", help="Games that a policy or a planner plays at once.")
+    ] = Options.batch_size,
     workers: running.Workers = None,
     ray: running.RayAddress = None,
 ) -> None:
     """Play fixed deals with one agent or several, and report win rates."""
-    from ..evaluation.compare import Comparison, line_up
-    from ..evaluation.evaluate import EvalSettings, Evaluation
-    from ..evaluation.failures import PlayerError
-    from ..evaluation.plot import check_plot_path
+    arguments = locals() | {"records": records is not None, "progress": sys.stderr.isatty()}
+    from ..evaluation.compare import Lineup, warn_of_identical_runs
+    from ..evaluation.report import PlayerError, rows_format
     from ..evaluation.resuming import ResultFiles
-    from ..evaluation.rows import check_rows_path
 
     entries = [*((None, agent) for agent in agents or ()), *_methods(methods or ()).items()]
     if not entries:
         raise SolitaireError("give --agent AGENT, or --method NAME=AGENTS")
-    settings = EvalSettings.checked(
-        rules_from(game, rule),
-        deals,
-        seed=seed,
-        max_episode_steps=max_episode_steps,
-        records=records is not None,
-        review=review,
-        review_states=review_states,
-        batch_size=batch_size,
-        workers=workers,
-        ray=ray,
-        progress=running.on_terminal(),
-    )
+    options = Options.from_arguments(rules_from(game, rule), arguments)
+    numbers = distinct_deals(deals)
     running.check_outputs(out, records, plot)
     if out is not None:
-        check_rows_path(out)
+        rows_format(out)
     if plot is not None:
         check_plot_path(plot)
-    with running.others_aside():
-        players, groups = line_up(entries, observation)
 
-    files, failures = ResultFiles(out, records, settings, players), []
-    with files.opened() as stored:
-        evaluations = [Evaluation(settings, named, stored[named.name]) for named in players]
-        if kept := sum(map(len, stored.values())):
+    failures = []
+    with contextlib.ExitStack() as stack:
+        with running.stdout_to_stderr():
+            lineup = Lineup(entries, numbers, options, resumable=bool(out or records))
+            files = ResultFiles(out, records, plot, lineup)
+            kept = stack.enter_context(files.resumed())
+        if kept:
             running.note(f"{out} has {kept:,} of the games already; delete it to play them again")
-
-        def so_far() -> Comparison:
-            return Comparison({each.name: each.report() for each in evaluations}, groups)
-
         try:
-            with running.others_aside():
-                for evaluation in evaluations:
+            with running.stdout_to_stderr():
+                for evaluation in lineup.evaluations.values():
                     try:
-                        evaluation.run(lambda: files.save_if_due(so_far))
+                        evaluation.run(files.save_if_due)
                     except PlayerError as error:  # the other agents still get their turn
                         failures.append(str(error))
+                if as_json:  # the table says so itself
+                    warn_of_identical_runs(lineup.comparison())
         except KeyboardInterrupt:
             running.note(f"stopped; {running.how_to_resume(out)}")
             raise
         finally:  # finished games are kept after Ctrl-C or a lost worker too
-            _hand_over(so_far(), files, plot, as_json)
+            if any(evaluation.results for evaluation in lineup.evaluations.values()):
+                _save_and_print(files.save, lineup.comparison, as_json)
     if failures:
         raise SolitaireError("; ".join(failures))
 
@@ -156,19 +145,16 @@ def _methods(options: Sequence[str]) -> dict[str, list[str]]:
     return methods
 
 
-def _hand_over(
-    comparison: "Comparison", files: "ResultFiles", plot: Path | None, as_json: bool
+def _save_and_print(
+    save: Callable[[], None], comparison: Callable[[], "Comparison"], as_json: bool
 ) -> None:
-    """Write the files, and print the results even if that fails."""
-    if any(report.games for report in comparison.reports.values()):
-        try:
-            with uninterrupted(), running.others_aside():
-                files.save(comparison)
-                if plot is not None:
-                    comparison.plot(plot)
-        finally:
-            with contextlib.suppress(BrokenPipeError):  # which must not hide a failure
-                print("\n".join(_json_lines(comparison)) if as_json else comparison)
+    """The results are printed even if they cannot be saved."""
+    try:
+        with uninterrupted(), running.stdout_to_stderr():
+            save()
+    finally:
+        with contextlib.suppress(BrokenPipeError):  # which must not hide a failure
+            print("\n".join(_json_lines(comparison())) if as_json else comparison())
 
 
 def _json_lines(comparison: "Comparison") -> Iterator[str]:

@@ -1,11 +1,18 @@
-"""Arguments that several commands share."""
+"""Arguments that several commands share, and the rules, games and limits that they stand for."""
 
 import json
+import re
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from solitaire_env import Rules, SolitaireError
+from solitaire_env import Game, Rules, SolitaireError
+from solitaire_env.formats.boards import read_board
+from solitaire_env.formats.records import placed_records
+from solitaire_env.solver.solve import DEFAULT_SECONDS
+from solitaire_env.support.checks import brief, finite_number, whole_number
+from solitaire_env.support.files import error_context
 
 GameName = Annotated[
     str, typer.Argument(metavar="GAME", help="marie-rose, fortress-of-mercy or another preset.")
@@ -15,6 +22,28 @@ RuleChanges = Annotated[
     typer.Option("--rule", metavar="FIELD=VALUE", help="Change a rule. May be repeated."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines alone.")]
+Deal = Annotated[int | None, typer.Option(metavar="N", help="A deal's number.")]
+Board = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="A text board or a JSON position; - is standard input."),
+]
+RecordNumber = Annotated[
+    int | None, typer.Option("--record", metavar="N", help="The file's Nth record, from 1.")
+]
+MaxSeconds = Annotated[
+    float | None,
+    typer.Option(
+        metavar="S",
+        help="Time for each search.",
+        show_default=f"{DEFAULT_SECONDS:g}, unless --max-states is given",
+    ),
+]
+MaxStates = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N", help="Positions for each search. Alone, it makes answers repeatable."
+    ),
+]
 
 
 def assignments(flag: str, changes: list[str] | None, example: str) -> dict[str, Any]:
@@ -37,3 +66,47 @@ def assignments(flag: str, changes: list[str] | None, example: str) -> dict[str,
 def rules_from(game: str, changes: list[str] | None) -> Rules:
     fields = assignments("--rule", [change.lower() for change in changes or ()], "head_start=20")
     return Rules.named(game.strip().lower(), **fields)
+
+
+def start_game(rules: Rules, deal: int | None, board: Path | None) -> Game:
+    if board is not None and deal is None:
+        return Game.from_position(rules, read_board(rules, board))
+    if deal is not None and board is None:
+        return Game.from_deal(rules, deal)
+    raise SolitaireError("give either --deal N or --board FILE")
+
+
+def recorded_game(file: Path, number: int | None, deal: int | None) -> tuple[Game, int]:
+    """The first game of a file that has this place and deal, and how many records the file has."""
+    if number is not None:
+        whole_number("--record", number, 1)
+    game, count = None, 0
+    for count, (place, record) in enumerate(placed_records(file), 1):
+        if game is None and number in (None, count) and deal in (None, record.get("deal")):
+            with error_context(file), error_context(place):
+                game = Game.from_record(record)
+    if game is None:
+        wanted = f" {number}" * (number is not None) + f" of deal {deal}" * (deal is not None)
+        raise SolitaireError(
+            f"{file} has no record{wanted}" + f": it holds {count:,}" * (count > 0)
+        )
+    return game, count
+
+
+def search_limits(seconds: float | None, states: int | None) -> tuple[float | None, int | None]:
+    if seconds is not None:
+        finite_number("--max-seconds", seconds, positive=True)
+    if states is not None:
+        return seconds, whole_number("--max-states", states, 1)
+    return seconds or DEFAULT_SECONDS, None
+
+
+def memory_size(text: str) -> int:
+    """Bytes from `512MB`, `1.5 GiB`, `2g` or a bare count. Units go by 1,024."""
+    found = re.fullmatch(r"(\d{1,15}(?:\.\d{1,9})?)\s*(?:([kmgt])i?)?b?", text.strip().lower())
+    size = int(float(found[1]) * 1024 ** " kmgt".index(found[2] or " ")) if found else 0
+    if not 1 << 20 <= size <= 1 << 50:
+        raise SolitaireError(
+            f"--max-memory takes a size of at least 1MB, such as 512MB or 2GB, not {brief(text)}"
+        )
+    return size

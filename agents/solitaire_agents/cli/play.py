@@ -11,11 +11,9 @@ import typer
 from solitaire_env import Game, SolitaireError
 from solitaire_env.deals import TRAINING_DEALS
 
-from .options import RuleChanges, rules_from
+from .options import Deal, RecordNumber, RuleChanges, recorded_game, rules_from, start_game
 from .running import AGENT_HELP, check_outputs
-from .saves import SaveFile
-from .session import PlaySession
-from .starts import Deal, RecordNumber, recorded_game, start_game
+from .session import PlaySession, SaveFile
 
 _SHORT_DEALS = range(TRAINING_DEALS.start, 10**7)  # unreserved, and easy to type again
 

@@ -13,9 +13,8 @@ import solitaire_env
 from solitaire_env import Game, SolitaireError
 from solitaire_env.game import rewound
 
-from .options import AsJson
+from .options import AsJson, RecordNumber, recorded_game
 from .running import check_outputs, note
-from .starts import RecordNumber, recorded_game
 from .terminal import print_board, standing_of, title_of
 
 

@@ -12,8 +12,7 @@ from solitaire_env.formats.records import placed_records
 from solitaire_env.support.files import error_context
 
 from ..evaluation.text import labelled
-from .limits import MaxSeconds, MaxStates, search_limits
-from .options import AsJson
+from .options import AsJson, MaxSeconds, MaxStates, search_limits
 
 
 def command(

@@ -14,7 +14,12 @@ from solitaire_env.encodings.encoding import KINDS
 from solitaire_env.support.files import check_writable
 
 Workers = Annotated[
-    int | None, typer.Option(metavar="N", help="Processes to use.", show_default="every core")
+    int | None,
+    typer.Option(
+        metavar="N",
+        help="Processes to use, or threads for a text player.",
+        show_default="every core",
+    ),
 ]
 RayAddress = Annotated[
     str | None,
@@ -23,11 +28,7 @@ RayAddress = Annotated[
 Seed = Annotated[int, typer.Option(metavar="S", help="Seeds the agents that use chance.")]
 KIND_NAMES = "|".join(KINDS)
 DEALS_HELP = "A:B (which excludes B), test or validation."
-AGENT_HELP = "A built-in's name, a run's folder, a model file or module:object."
-
-
-def on_terminal() -> bool:
-    return sys.stderr.isatty()
+AGENT_HELP = "A built-in's name, a run's folder, a model file, FILE.py:object or module:object."
 
 
 def note(message: object) -> None:
@@ -39,7 +40,7 @@ def how_to_resume(out: Path | None) -> str:
 
 
 @contextlib.contextmanager
-def others_aside() -> Iterator[None]:
+def stdout_to_stderr() -> Iterator[None]:
     """Keep what players and Ray print off standard output, and give warnings a line each."""
     with contextlib.redirect_stdout(sys.stderr), warnings.catch_warnings():
         warnings.showwarning = lambda message, *details, **more: note(message)

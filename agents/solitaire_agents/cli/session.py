@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import solitaire_env
-from solitaire_env import Game, SolitaireError
+from solitaire_env import Game, SolitaireError, write_records
 from solitaire_env.game import rewound
 from solitaire_env.support.extras import MissingExtraError
+from solitaire_env.support.files import check_writable
 
-from ..parallel.interrupts import Terminated, uninterrupted
-from .hints import hint_from
-from .saves import SaveFile
+from ..jobs.interrupts import Terminated, uninterrupted
+from ..players import hint_from
+from ..storage.locks import sole_writer
 from .terminal import print_board, standing_of, title_of
 from .typed_moves import play_typed
 
@@ -37,6 +38,37 @@ _STOCK_HELP = """\
 _MERCI_HELP = """\
   m 7S 4       the merci: 7S, buried or not, to the top of pile 4 merci:7S-t4
 """
+
+
+class SaveFile:
+    """A saved game, which replaces only what was there at first or what it wrote itself.
+
+    Two `play`s may so read one file, and neither can overwrite what the other has saved.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._known = self._stamp()
+
+    @property
+    def changed(self) -> bool:
+        """Whether something else has written to the file."""
+        return self._stamp() not in (None, self._known)
+
+    def write(self, game: Game) -> None:
+        refusal = f"something else has written to {self.path}: save to another file"
+        check_writable(self.path)
+        with sole_writer(self.path, refusal):
+            if self.changed:
+                raise SolitaireError(refusal)
+            write_records(self.path, game)
+            self._known = self._stamp()
+
+    def _stamp(self) -> tuple[int, int, int] | None:
+        if not self.path.exists():
+            return None
+        status = self.path.stat()
+        return status.st_ino, status.st_mtime_ns, status.st_size
 
 
 class PlaySession:

@@ -9,8 +9,7 @@ import typer
 from solitaire_env import SolitaireError
 from solitaire_env.support.files import atomic_write, check_writable
 
-from .options import AsJson, GameName, RuleChanges, rules_from
-from .starts import Board, Deal, start_game
+from .options import AsJson, Board, Deal, GameName, RuleChanges, rules_from, start_game
 from .terminal import print_board
 
 

@@ -2,36 +2,46 @@
 
 import contextlib
 import json
+import statistics
 import sys
 import textwrap
+from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from solitaire_env import Game, SolitaireError
+from solitaire_env import SolitaireError, write_records
 from solitaire_env.deals import check_deal
-from solitaire_env.formats.boards import read_board
-from solitaire_env.formats.records import write_records
 
-from ..jobs.solving.lines import Limits, solve_game
-from ..jobs.solving.ranges import SolveJob
-from ..parallel.chunks import distinct_deals
+from ..evaluation.statistics import wilson_interval
+from ..evaluation.text import deals_title, duration, percent_span
+from ..jobs.chunks import distinct_deals
+from ..jobs.journal import Entry
+from ..jobs.solving import Limits, solution_lines, solve_game, verdict_counts
 from . import running
-from .limits import MaxSeconds, MaxStates, memory_size, search_limits
-from .options import AsJson, GameName, RuleChanges, rules_from
+from .options import (
+    AsJson,
+    Board,
+    Deal,
+    GameName,
+    MaxSeconds,
+    MaxStates,
+    RuleChanges,
+    memory_size,
+    rules_from,
+    search_limits,
+    start_game,
+)
 
 _SAW_STOCK = "The solver saw the stock, which a player cannot."
 
 
 def command(
     game: GameName,
-    deal: Annotated[int | None, typer.Option(metavar="N", help="One deal.")] = None,
+    deal: Deal = None,
     deals: Annotated[str | None, typer.Option(metavar="A:B", help=running.DEALS_HELP)] = None,
-    board: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="A text board or a JSON position; - is standard input."),
-    ] = None,
+    board: Board = None,
     rule: RuleChanges = None,
     as_json: AsJson = False,
     out: Annotated[
@@ -56,7 +66,7 @@ def command(
             raise SolitaireError("--ray spreads deals; a board is solved on this machine")
         if out is not None and out.exists():
             raise SolitaireError(f"{out} exists, and a board's solution needs a file of its own")
-        line = solve_game(Game.from_position(rules, read_board(rules, board)), limits)
+        line = solve_game(start_game(rules, None, board), limits)
         try:
             if out is not None:
                 write_records(out, line)
@@ -65,17 +75,17 @@ def command(
         return
 
     numbers = distinct_deals([check_deal(deal)] if deals is None else deals)
-    shown = running.on_terminal() and deals is not None
-    job = SolveJob(rules, numbers, limits, out, workers, ray, shown)
-    tally = job.tally
+    shown, tally = sys.stderr.isatty() and deals is not None, _Tally()
+    lines = solution_lines(rules, numbers, limits, out, workers, ray, shown)
     # Ray prints its notices on standard output. On a terminal, the bar keeps lines above itself.
     stdout = None if sys.stdout.isatty() else sys.stdout
     try:
         with (
-            running.others_aside() if stdout else contextlib.nullcontext(),
-            contextlib.closing(job.lines()) as lines,
+            running.stdout_to_stderr() if stdout else contextlib.nullcontext(),
+            contextlib.closing(lines),
         ):
             for line in lines:
+                tally.add(line)
                 if as_json:
                     print(json.dumps(line), file=stdout, flush=True)
                 elif deals is None:
@@ -87,10 +97,10 @@ def command(
     finally:
         if len(tally) and deals is not None and not as_json:
             part = f" (only {len(tally):,} of them)" if len(tally) < len(numbers) else ""
-            print(f"{job.title}{part}: {tally}" + f"\n{_SAW_STOCK}" * tally.saw_stock)
+            print(f"{deals_title(rules, numbers)}{part}: {tally}")
 
 
-def _describe(title: str, line: dict[str, Any]) -> str:
+def _describe(title: str, line: Entry) -> str:
     states, moves = f"{line.get('states', 0):,} positions", line.get("moves", [])
     if line["verdict"] == "winnable":
         parts = [f"{title}: winnable in {len(moves):,} moves (searched {states})"]
@@ -103,3 +113,43 @@ def _describe(title: str, line: dict[str, Any]) -> str:
             "A larger --max-seconds, --max-states or --max-memory may decide it.",
         ]
     return "\n".join(parts + [_SAW_STOCK] * bool(line.get("saw_stock")))
+
+
+class _Tally:
+    """The summary of a range of verdicts."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+        self._lengths: list[int] = []
+        self._seconds = 0.0
+        self._saw_stock = False
+
+    def __len__(self) -> int:
+        return self._counts.total()
+
+    def add(self, line: Entry) -> None:
+        self._counts[line["verdict"]] += 1
+        self._saw_stock |= line.get("saw_stock") is True
+        if isinstance(line.get("seconds"), int | float):
+            self._seconds += line["seconds"]
+        if line["verdict"] == "winnable" and isinstance(line.get("moves"), list):
+            self._lengths.append(len(line["moves"]))
+
+    def __str__(self) -> str:
+        deals, fewest = len(self), self._counts["winnable"]
+        most = fewest + self._counts["unknown"]
+
+        def share(count: int) -> str:
+            return (
+                f"{count / deals:.1%} (95% interval {percent_span(*wilson_interval(count, deals))})"
+            )
+
+        bounds = f"at least {share(fewest)}, at most {share(most)}"
+        lines = [
+            verdict_counts(self._counts),
+            f"Winnable: {bounds if most > fewest else share(fewest)}",
+        ]
+        if self._lengths:
+            lines.append(f"Median solution: {statistics.median(self._lengths):g} moves")
+        lines.append(f"CPU a deal: {duration(self._seconds / deals)}")
+        return "\n".join(lines + [_SAW_STOCK] * self._saw_stock)

@@ -3,25 +3,28 @@
 import dataclasses
 import functools
 import itertools
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from solitaire_env import SolitaireError
+import numpy as np
+from numpy.typing import NDArray
+
+from solitaire_env import SolitaireError, __version__
 from solitaire_env.deals import DealsLike
-from solitaire_env.rules import RulesLike
+from solitaire_env.rules import RulesLike, as_rules
 from solitaire_env.support.checks import brief
 from solitaire_env.support.files import PathLike
 
-from .defaults import DEALS
-from .evaluate import EvalSettings, Evaluation
-from .failures import PlayerError
-from .methods import Method
-from .named_player import NamedPlayer, name_player, named_apart
-from .plot import draw, save_figure
-from .report import Report
-from .rows import save_rows
-from .statistics import mcnemar_p_value, method_difference, paired_interval
-from .text import describe
+from ..figures import save_figure
+from ..jobs.chunks import distinct_deals
+from .evaluate import Evaluation
+from .named_player import name_player
+from .options import DEFAULT_DEALS, Options
+from .plots import draw_comparison
+from .report import REPORT_FORMAT, PlayerError, Report, save_rows
+from .statistics import method_difference, method_interval, paired_difference
+from .text import describe, identical_runs_note, labelled, numbered_apart
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,7 +33,7 @@ if TYPE_CHECKING:
 def compare(
     rules: RulesLike,
     players: Sequence[Any] | Mapping[str, Any],
-    deals: DealsLike = DEALS,
+    deals: DealsLike = DEFAULT_DEALS,
     *,
     observation: str = "flat",
     **options: Any,
@@ -42,48 +45,133 @@ def compare(
     """
     if isinstance(players, str) or not isinstance(players, Sequence | Mapping) or not players:
         raise SolitaireError(f"players must be a list or a dict of players, not {brief(players)}")
-    settings = EvalSettings.checked(rules, deals, **options)
+    if unknown := sorted(options.keys() - Options.keywords()):
+        known = ", ".join(Options.keywords())
+        raise TypeError(f"compare() has no option {unknown[0]!r}; its options are {known}")
     entries: list[tuple[str | None, Any]]
     if isinstance(players, Mapping):
         entries = [(str(name), given) for name, given in players.items()]
     else:
         entries = [(None, given) for given in players]
-    named_players, groups = line_up(entries, observation)
+    checked = Options(as_rules(rules), observation=observation, **options)
+    lineup = Lineup(entries, distinct_deals(deals), checked)
     reports: dict[str, Report] = {}
-    for evaluation in [Evaluation(settings, named) for named in named_players]:
+    for name, evaluation in lineup.evaluations.items():
         try:
             evaluation.run()
         except PlayerError as error:
             error.reports = reports | error.reports
             raise
-        reports[evaluation.name] = evaluation.report()
-    return Comparison(reports, groups)
+        reports[name] = evaluation.report()
+    comparison = Comparison(reports, lineup.groups)
+    warn_of_identical_runs(comparison)
+    return comparison
 
 
-def line_up(
-    entries: Sequence[tuple[str | None, Any]], observation: str
-) -> tuple[list[NamedPlayer], dict[str, list[str]]]:
-    """The players of (name, player or list of them), and `Comparison.groups` for them."""
-    players, methods = [], list[str | None]()
-    for name, given in entries:
-        if not isinstance(given, list | tuple):
-            players.append(name_player(given, observation, name))
-            methods.append(None)
-            continue
-        if name is None or not given:
-            raise SolitaireError("a method needs a name and runs: {'mine': [run0, run1, run2]}")
-        for run in given:
-            named = name_player(run, observation)
-            players.append(dataclasses.replace(named, name=f"{name}: {named.name}"))
-            methods.append(name)
-    players = named_apart(players)
-    groups: dict[str, list[str]] = {}
-    if any(method is not None for method in methods):
-        for method, named in zip(methods, players, strict=True):
-            if method is None and named.name in methods:
-                raise SolitaireError(f"{named.name} is the name of both a player and a method")
-            groups.setdefault(named.name if method is None else method, []).append(named.name)
-    return players, groups
+class Lineup:
+    """An evaluation for each player, from pairs of a name and a player or a list of runs."""
+
+    def __init__(
+        self,
+        entries: Sequence[tuple[str | None, Any]],
+        deals: Sequence[int],
+        options: Options,
+        *,
+        resumable: bool = False,
+    ) -> None:
+        players, names, methods = [], [], []
+        for name, given in entries:
+            is_method = isinstance(given, list | tuple)
+            if is_method and (name is None or not given):
+                raise SolitaireError("a method needs a name and runs: {'mine': [run0, run1, run2]}")
+            for run in given if is_method else [given]:
+                players.append(named := name_player(run, options.observation, resumable=resumable))
+                names.append(f"{name}: {named.name}" if is_method else name or named.name)
+                methods.append(name if is_method else None)
+        self.evaluations: dict[str, Evaluation] = {}
+        #: As `Comparison.groups`.
+        self.groups: dict[str, list[str]] = {}
+        for named, name, method in zip(players, numbered_apart(names), methods, strict=True):
+            if method is None and name in methods:
+                raise SolitaireError(f"{name} is the name of both a player and a method")
+            named.name = name
+            self.evaluations[name] = Evaluation(named, deals, options)
+            if any(methods):
+                self.groups.setdefault(method or name, []).append(name)
+
+    def comparison(self) -> "Comparison":
+        """Of the games that have finished."""
+        reports = {name: evaluation.report() for name, evaluation in self.evaluations.items()}
+        return Comparison(reports, self.groups)
+
+
+def warn_of_identical_runs(comparison: "Comparison") -> None:
+    for method in comparison.methods.values():
+        if method._distinct_runs < len(method.reports):
+            warnings.warn(identical_runs_note(method.to_dict()), stacklevel=3)
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Method:
+    """The results of several runs of one method on the same deals."""
+
+    #: The key that `compare` was given.
+    name: str
+    #: A report for each run.
+    reports: list[Report]
+
+    @property
+    def win_rates(self) -> list[float]:
+        """The win rate of each run."""
+        return [report.win_rate for report in self.reports]
+
+    @property
+    def win_rate(self) -> float:
+        """The mean of the runs' win rates."""
+        return sum(self.win_rates) / len(self.reports)
+
+    @functools.cached_property
+    def interval(self) -> tuple[float, float]:
+        """The 95% interval of the method's mean win rate, over all seeds and all deals.
+
+        A single new seed can fall well outside it. With one run, it is that run's own interval.
+        """
+        return method_interval(self._wins) if self.reports[1:] else self.reports[0].interval
+
+    @property
+    def sees_stock(self) -> bool:
+        """Whether any of its players is shown the stock's order."""
+        return any(report.sees_stock for report in self.reports)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The summary, as JSON values."""
+        return {
+            "format": REPORT_FORMAT,
+            "version": __version__,
+            "method": self.name,
+            "agents": [report.agent for report in self.reports],
+            "distinct_runs": self._distinct_runs,
+            "sees_stock": self.sees_stock,
+            "win_rates": self.win_rates,
+            "win_rate": self.win_rate,
+            "interval": list(self.interval),
+        }
+
+    @property
+    def _label(self) -> str:
+        return labelled(self.name, self.sees_stock)
+
+    @functools.cached_property
+    def _distinct_runs(self) -> int:
+        return len({frozenset(game.outcome for game in run._results) for run in self.reports})
+
+    @functools.cached_property
+    def _wins(self) -> NDArray[np.bool_]:
+        """A row for each run, and a column for each deal, lowest first."""
+        return np.array([[r.won for r in sorted(report._results)] for report in self.reports])
+
+    def __repr__(self) -> str:
+        return f"<Method {self._label}: {len(self.reports)} runs won {self.win_rate:.1%}>"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -139,7 +227,7 @@ class Comparison:
         leads = one._wins.mean(axis=0) - other._wins.mean(axis=0)
         ahead, behind = int((leads > 0).sum()), int((leads < 0).sum())
         if len(reports) == 2:
-            interval, p = paired_interval(ahead, behind, games), mcnemar_p_value(ahead, behind)
+            interval, p = paired_difference(ahead, behind, games)
         else:
             interval, p = method_difference(one._wins, other._wins)
         return Pair(first, second, games, ahead, behind, float(leads.mean()), interval, p)
@@ -165,9 +253,11 @@ class Comparison:
     def plot(self, path: PathLike | None = None) -> "Figure":
         """Win rates with their intervals, and how far games got. Needs the `plots` extra."""
         if all(report.complete for report in self.reports.values()):
-            figure = draw(list(self.methods.values()))
+            figure = draw_comparison(list(self.methods.values()))
         else:
-            figure = draw([Method(name, [r]) for name, r in self.reports.items() if r.games])
+            figure = draw_comparison(
+                [Method(name, [r]) for name, r in self.reports.items() if r.games]
+            )
         if path is not None:
             save_figure(figure, path)
         return figure

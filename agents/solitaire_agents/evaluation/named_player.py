@@ -1,84 +1,84 @@
 """A player made ready to be evaluated."""
 
+import contextlib
 import dataclasses
 import os
-from collections.abc import Sequence
+import sys
+from pathlib import Path
 from typing import Any
 
-from solitaire_env import Rules
 from solitaire_env.encodings.encoding import KINDS
 from solitaire_env.support.checks import one_of
 
-from ..loading import as_player
-from ..parallel.pool import NotPortableError, pack, unpack
-from ..players import BuiltIn, BuiltInPolicy, is_planner
+from ..jobs.pools import NotPortableError, pack, unpack
+from ..loading import as_player, module_file
+from ..players import BuiltIn, BuiltInPolicy, TextPlayer, is_planner
+from .dependencies import files_read, with_shared_modules
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class NamedPlayer:
     player: Any
     name: str
     observation: str
-    sees_stock: bool
     #: The name or path that it was loaded from, if any.
     source: str | None
+    #: For a run that may be resumed, the user's files that loading it read.
+    files_loaded: set[Path] | None = None
+    #: For such a run, those that it has read in play.
+    files_played: set[Path] = dataclasses.field(default_factory=set)
 
     @property
-    def is_policy(self) -> bool:
-        """Whether it plays a batch of games at once."""
-        is_agent = callable(getattr(self.player, "start", None))
-        return isinstance(self.player, BuiltInPolicy) or is_planner(self.player) or not is_agent
+    def sees_stock(self) -> bool:
+        return getattr(self.player, "sees_stock", False) is True
 
-    def check(self, rules: Rules) -> None:
-        """Refuse a game that a built-in or a model cannot play, before any work starts."""
-        if check := getattr(self.player, "_check", None):
-            check(rules)
+    @property
+    def prompt_version(self) -> int | None:
+        return self.player.prompt_version if isinstance(self.player, TextPlayer) else None
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    @property
+    def plays_batches(self) -> bool:
+        one_at_a_time = callable(getattr(self.player, "start", None)) or self.prompt_version
+        return (
+            isinstance(self.player, BuiltInPolicy) or is_planner(self.player) or not one_at_a_time
+        )
+
+    # A player that does not survive pickling is loaded again from its source.
+    def __getstate__(self) -> dict[str, Any]:
         try:
-            payload = pack(self.player)
+            return vars(self) | {"player": pack(self.player)}
         except NotPortableError:
             if self.source is None:
                 raise
-            payload = None
-        return _rebuild, (payload, self.name, self.observation, self.sees_stock, self.source)
+            return vars(self) | {"player": b""}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        try:
+            self.player = unpack(state["player"])
+        except NotPortableError:
+            if self.source is None:
+                raise
+            self.player = as_player(self.source)
 
 
-def _rebuild(
-    payload: bytes | None, name: str, observation: str, sees_stock: bool, source: str | None
-) -> NamedPlayer:
-    """A player that does not survive pickling is loaded again from where it came."""
-    try:
-        player = as_player(source) if payload is None else unpack(payload)
-    except NotPortableError:
-        if source is None:
-            raise
-        player = as_player(source)
-    return NamedPlayer(player, name, observation, sees_stock, source)
-
-
-def name_player(given: Any, observation: str = "flat", name: str | None = None) -> NamedPlayer:
+def name_player(given: Any, observation: str = "flat", *, resumable: bool = False) -> NamedPlayer:
     """`observation` is for a player that does not name its own kind."""
-    one_of("observation", observation, KINDS)
-    player = as_player(given)
-    own = getattr(player, "observation", None)
-    if isinstance(own, str):
-        observation = one_of("a player's observation", own, KINDS)
     source = os.fspath(given) if isinstance(given, str | os.PathLike) else None
-    sees_stock = getattr(player, "sees_stock", False) is True
-    return NamedPlayer(player, name or _name_of(player, source), observation, sees_stock, source)
-
-
-def named_apart(named_players: Sequence[NamedPlayer]) -> list[NamedPlayer]:
-    """The same players, with a number after each name that is already taken."""
-    taken: dict[str, NamedPlayer] = {}
-    for named in named_players:
-        name, copies = named.name, 1
-        while name in taken:
-            copies += 1
-            name = f"{named.name} ({copies})"
-        taken[name] = dataclasses.replace(named, name=name)
-    return list(taken.values())
+    with files_read() if resumable else contextlib.nullcontext(set[Path]()) as files:
+        player = as_player(given)
+    if isinstance(own := getattr(player, "observation", None), str):
+        observation = one_of("a player's observation", own, KINDS)
+    named = NamedPlayer(player, _name_of(player, source), observation, source)
+    if resumable and source:
+        # A built-in's weights are in its `identity`, and its class may come from outside.
+        if file := module_file(source):
+            files.add(file)
+        elif isinstance(player, BuiltIn):
+            file = getattr(sys.modules.get(type(player).__module__), "__file__", None)
+            files = {Path(file)} if file else set()
+        named.files_loaded = with_shared_modules(files)
+    return named
 
 
 def _name_of(player: Any, source: str | None) -> str:

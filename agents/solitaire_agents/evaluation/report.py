@@ -5,13 +5,14 @@ import functools
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import solitaire_env
 from solitaire_env import End, Rules, SolitaireError
-from solitaire_env.support.files import PathLike
+from solitaire_env.support.files import PathLike, atomic_write
 
-from .rows import save_rows
+from ..jobs.journal import Entry, encode
 from .statistics import wilson_interval
 from .text import describe, labelled, span_of
 
@@ -27,17 +28,41 @@ END_NAMES: dict[int, str] = {
     End.WALLED_IN: "walled in",
     End.PLAYING: "step limit",
 }
+FORFEIT = "forfeit"
+ENDS = (*END_NAMES.values(), FORFEIT)
+
+
+class PlayerError(SolitaireError):
+    """A player raised, or returned something that is no action.
+
+    `deal` and `move` (from 1) say where, and `report` holds the games that had finished. Under
+    `compare`, `reports` has those of every player, by name.
+    """
+
+    deal: int
+    move: int
+    report: "Report"
+    reports: dict[str, "Report"]
 
 
 class Result(NamedTuple):
+    """One finished game."""
+
     deal: int
     end: str
     cards_home: int
     moves: int
     illegal_actions: int
     seconds: float
-    record: dict[str, Any] | None
-    review: "Review | None"
+    actions: Sequence[int] = ()
+    invalid_replies: int = 0
+    record: dict[str, Any] | None = None
+    review: "Review | None" = None
+
+    @property
+    def outcome(self) -> tuple[int, str, int, int, int]:
+        """All that a row shows of how the game went."""
+        return self.deal, self.end, self.cards_home, self.moves, self.illegal_actions
 
     @property
     def won(self) -> bool:
@@ -58,6 +83,8 @@ class Report:
     seed: int
     #: The step limit of each game.
     max_episode_steps: int
+    #: For a `TextPlayer`, the version of the prompt that it played from.
+    prompt_version: int | None = None
     _deals: Sequence[int]
     _results: Sequence[Result]
 
@@ -93,14 +120,22 @@ class Report:
 
     @property
     def ends(self) -> dict[str, int]:
-        """How many games were won, lost, walled in by repeats, and cut off at the step limit."""
+        """How many games were won, lost, walled in by repeats, and cut off at the step limit.
+
+        For a `TextPlayer`, "forfeit" counts those given up after too many invalid replies.
+        """
         counts = Counter(result.end for result in self._results)
-        return {end: counts[end] for end in END_NAMES.values()}
+        return {end: counts[end] for end in ENDS if end != FORFEIT or self.prompt_version}
 
     @property
     def illegal_actions(self) -> int:
         """How many actions the mask forbade, in all games. Each cost a step and changed nothing."""
         return sum(result.illegal_actions for result in self._results)
+
+    @property
+    def invalid_replies(self) -> int:
+        """How many of a `TextPlayer`'s replies named no open move, in all games."""
+        return sum(result.invalid_replies for result in self._results)
 
     @property
     def seconds_per_game(self) -> float:
@@ -132,7 +167,8 @@ class Report:
             if result.record is None:
                 raise SolitaireError("this report has no records: evaluate with records=True")
             about = {"agent": self.agent, "sees_stock": self.sees_stock, "end": result.end}
-            records.append({**result.record, **about, "moves": list(result.record["moves"])})
+            lists = {key: list(val) for key, val in result.record.items() if isinstance(val, list)}
+            records.append(result.record | about | lists)
         return records
 
     @property
@@ -169,7 +205,7 @@ class Report:
             "agent": self.agent,
             "sees_stock": self.sees_stock,
         }
-        return [about | _row(result) for result in self._results]
+        return [about | _row(result, self.prompt_version) for result in self._results]
 
     def save(self, path: PathLike) -> None:
         """Write the rows to a .csv, .json or .jsonl file."""
@@ -180,6 +216,7 @@ class Report:
         deals, share = self._deals, self.share_of_winnable
         summary = {
             "format": REPORT_FORMAT,
+            "version": solitaire_env.__version__,
             "rules": self.rules.name or self.rules.to_dict(),
             "deals": span_of(deals) or list(deals),
             "agent": self.agent,
@@ -197,6 +234,9 @@ class Report:
             "illegal_actions": self.illegal_actions,
             "seconds_per_game": self.seconds_per_game,
         }
+        if self.prompt_version:
+            summary["prompt_version"] = self.prompt_version
+            summary["invalid_replies"] = self.invalid_replies
         if self._reviewed:
             summary["review"] = {
                 "findings": self.findings,
@@ -226,7 +266,7 @@ class Report:
         printer.text(str(self))
 
 
-def _row(result: Result) -> dict[str, Any]:
+def _row(result: Result, prompt_version: int | None) -> dict[str, Any]:
     row = {
         "deal": result.deal,
         "won": result.won,
@@ -236,6 +276,8 @@ def _row(result: Result) -> dict[str, Any]:
         "illegal_actions": result.illegal_actions,
         "seconds": round(result.seconds, 6),
     }
+    if prompt_version:
+        row |= {"prompt_version": prompt_version, "invalid_replies": result.invalid_replies}
     if (review := result.review) is not None:
         row |= {
             "finding": str(review.finding),
@@ -248,3 +290,17 @@ def _row(result: Result) -> dict[str, Any]:
             "hindsight": review.hindsight,
         }
     return row
+
+
+def rows_format(path: PathLike) -> str:
+    """The file's kind, from its ending."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".csv", ".json", ".jsonl"):
+        raise SolitaireError(f"rows are saved as .csv, .json or .jsonl, and {path} is none of them")
+    return suffix
+
+
+def save_rows(path: PathLike, rows: Sequence[Entry]) -> None:
+    data = encode(rows, rows_format(path))
+    with atomic_write(path) as file:
+        file.write(data)

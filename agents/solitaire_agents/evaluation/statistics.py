@@ -28,11 +28,24 @@ def mcnemar_p_value(only_first: int, only_second: int) -> float:
     return min(1.0, 2 * math.fsum(map(math.exp, logs)))
 
 
+def paired_difference(
+    only_first: int, only_second: int, games: int
+) -> tuple[tuple[float, float], float]:
+    """The interval and two-sided p-value of one player's win rate less another's."""
+    p_value = mcnemar_p_value(only_first, only_second)
+    return _agreeing(paired_interval(only_first, only_second, games), p_value), p_value
+
+
+def _agreeing(interval: tuple[float, float], p_value: float) -> tuple[float, float]:
+    """An approximate interval, widened to reach 0 if the test cannot rule 0 out."""
+    low, high = interval
+    return (min(low, 0.0), max(high, 0.0)) if p_value >= 0.05 else interval
+
+
 def paired_interval(only_first: int, only_second: int, games: int) -> tuple[float, float]:
     """Tango's score interval for the first player's win rate less the second's."""
-    return _lower_end(only_first, only_second, games), 0 - _lower_end(
-        only_second, only_first, games
-    )
+    low = _lower_end(only_first, only_second, games)
+    return low, 0 - _lower_end(only_second, only_first, games)
 
 
 def _lower_end(only_first: int, only_second: int, games: int) -> float:
@@ -70,7 +83,8 @@ def method_difference(
     seeds = _redraw_seeds(first, rng, draws) - _redraw_seeds(second, rng, draws)
     leads = _redraw_deals(by_deal, -1, rng, draws) + seeds
     rarer = min(np.count_nonzero(leads <= 0), np.count_nonzero(leads >= 0))
-    return _middle(leads.clip(-1, 1), by_deal.mean()), min(1.0, 2 * (rarer + 1) / (draws + 1))
+    p_value = min(1.0, 2 * (int(rarer) + 1) / (draws + 1))
+    return _agreeing(_middle(leads.clip(-1, 1), by_deal.mean()), p_value), p_value
 
 
 def _redraw_deals(
@@ -88,13 +102,13 @@ def _redraw_seeds(wins: NDArray[Any], rng: np.random.Generator, draws: int) -> N
     """What other seeds would add to the mean.
 
     Picking three seeds from three can never go beyond them, so the draws are from Student's t.
-    Seeds also differ by luck on single deals. Redrawing the deals counts that, so it is taken out.
+    Seeds also differ by chance on single deals. Redrawing the deals counts that, so it is removed.
     """
     seeds, deals = wins.shape
     if seeds == 1:
         return np.zeros(draws)
-    luck = (wins - wins.mean(axis=0)).var(axis=1).sum() / ((seeds - 1) * max(1, deals - 1))
-    variance = max(0.0, wins.mean(axis=1).var(ddof=1) - luck)
+    chance = (wins - wins.mean(axis=0)).var(axis=1).sum() / ((seeds - 1) * max(1, deals - 1))
+    variance = max(0.0, wins.mean(axis=1).var(ddof=1) - chance)
     return math.sqrt(variance / seeds) * rng.standard_t(seeds - 1, draws)
 
 

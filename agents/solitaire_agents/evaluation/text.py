@@ -1,6 +1,7 @@
 """Reports and comparisons as plain text, from the summaries that their `to_dict` gives."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from rich.cells import cell_len
@@ -23,8 +24,10 @@ def describe(
     if played:
         parts += [_scores(played), _endings(played)]
     parts += [_masked_actions(report) for report in played if report["illegal_actions"]]
+    parts += [_replies(report) for report in played if "prompt_version" in report]
     if methods:
         parts.append(_methods(methods))
+        parts += [identical_runs_note(m) for m in methods if m["distinct_runs"] < len(m["agents"])]
     if pairs:
         labels = {r["agent"]: _label(r) for r in reports} | {
             m["method"]: _label(m) for m in methods
@@ -43,6 +46,24 @@ def describe(
 def labelled(name: str, sees_stock: bool) -> str:
     """A player's name as it is printed beside a score."""
     return f"{name} (sees the stock)" if sees_stock else name
+
+
+def numbered_apart(names: Iterable[str]) -> list[str]:
+    """The same names, with a number after each that is already taken."""
+    taken: list[str] = []
+    for name in names:
+        choices = (f"{name} ({number})" if number > 1 else name for number in itertools.count(1))
+        taken.append(next(choice for choice in choices if choice not in taken))
+    return taken
+
+
+def identical_runs_note(method: Summary) -> str:
+    runs, distinct = len(method["agents"]), method["distinct_runs"]
+    return (
+        f"Some runs of {method['method']} had identical results on every deal: {runs} runs, "
+        f"{distinct} distinct.\nIf they are copies, its interval and p-values do not allow for "
+        "other seeds.\nTrain each run with its own seed."
+    )
 
 
 def span_of(deals: Sequence[int]) -> str | None:
@@ -89,14 +110,17 @@ def _share(bounds: Sequence[float] | None) -> str:
 
 def _endings(reports: Sequence[Summary]) -> str:
     ends = [report["ends"] for report in reports]
+    columns = [end for end in max(ends, key=len) if end != "won"]
     table = _table(
         {
             "agent": [_label(report) for report in reports],
-            **{end: [f"{counts[end]:,}" for counts in ends] for end in ends[0] if end != "won"},
+            **{end: [f"{counts.get(end, 0):,}" for counts in ends] for end in columns},
             "illegal actions": [f"{report['illegal_actions']:,}" for report in reports],
             "CPU a game": [duration(report["seconds_per_game"]) for report in reports],
         }
     )
+    if not any(counts["walled in"] for counts in ends):
+        return table
     usual = " Most lost games of Marie Rose end so." * (reports[0]["rules"] == "marie-rose")
     return f"{table}\nWalled in: lost, as every legal move would repeat a position.{usual}"
 
@@ -106,6 +130,13 @@ def _masked_actions(report: Summary) -> str:
         f"{_label(report)} ignored the mask in {report['illegal_actions']:,} steps. "
         "Such a step changes nothing,\nso a player may repeat it up to the step limit. Choose only "
         "actions whose mask is 1:\nin Stable-Baselines3, train with sb3-contrib's MaskablePPO."
+    )
+
+
+def _replies(report: Summary) -> str:
+    return (
+        f"{_label(report)} played from prompt version {report['prompt_version']}. Invalid replies: "
+        f"{report['invalid_replies']:,}. Games forfeited: {report['ends']['forfeit']:,}."
     )
 
 

@@ -1,1 +1,1 @@
-"""Work on ranges of deals that ends in a file: verdicts and datasets."""
+"""Long runs over deals: workers and Ray, signals, the journal of results, and solving."""

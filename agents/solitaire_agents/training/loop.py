@@ -16,7 +16,7 @@ from solitaire_env.support.files import error_context, naming_failures, warn_if_
 
 from ..common.trainer import Setup, TrainStats
 from ..evaluation.evaluate import evaluate
-from ..parallel.progress import progress_bar
+from ..jobs.chunks import progress_bar
 from ..registry import from_weights, player_for, policies, trained_agent
 from ..storage import runs
 from ..storage.history import write_history

@@ -14,7 +14,7 @@ from PIL import Image
 from samples import MAIN_GAMES, endgame, played
 
 from solitaire_agents.cli import main
-from solitaire_agents.cli.saves import SaveFile
+from solitaire_agents.cli.session import SaveFile
 from solitaire_env import Game, Rules, SolitaireError, read_records, write_records
 
 MERCY = Rules.named("fortress-of-mercy")

@@ -1,6 +1,8 @@
 """`solitaire solve` and `solitaire review`."""
 
+import errno
 import json
+import os
 
 import pytest
 from evaluation_players import last_legal
@@ -8,8 +10,8 @@ from evaluation_players import last_legal
 from solitaire_agents import evaluate, solve_deals
 from solitaire_agents.cli import main
 from solitaire_agents.evaluation.statistics import wilson_interval
-from solitaire_agents.jobs.solving import lines
-from solitaire_agents.jobs.solving.journal import Journal
+from solitaire_agents.jobs import solving
+from solitaire_agents.jobs.journal import Journal
 from solitaire_env import Game, Rules, SolitaireError, read_records, review, solve, write_records
 
 # Small games, of which some can be won and some cannot.
@@ -29,13 +31,13 @@ def untimed(text):
 @pytest.fixture
 def solved(monkeypatch):
     """The deals that the solver is given."""
-    deals, solve_game = [], lines.solve_game
+    deals, solve_game = [], solving.solve_game
 
     def counting(game, limits):
         deals.append(game.deal)
         return solve_game(game, limits)
 
-    monkeypatch.setattr(lines, "solve_game", counting)
+    monkeypatch.setattr(solving, "solve_game", counting)
     return deals
 
 
@@ -110,7 +112,6 @@ def test_it_resumes_whatever_a_power_cut_or_joining_leaves(capsys, tmp_path, sol
     solved.clear()
     assert (run(capsys, "--deals", "0:4", "--out", out)[0], solved) == (0, lost)
     assert sorted(untimed(out.read_text()), key=lambda line: line["deal"]) == untimed(whole)
-    assert list(tmp_path.iterdir()) == [out]
 
 
 def test_solve_deals_gives_what_solve_does_and_shares_the_commands_file(capsys, tmp_path, solved):
@@ -174,10 +175,12 @@ LINE = {"format": 1, "rules": RULES.to_dict(), "deal": 0, "verdict": "unwinnable
         (json.dumps(LINE | {"rules": "marie-rose"}) + '\n{"for', "is of marie-rose, not"),
         (json.dumps(LINE | {"format": 99}), "upgrade"),
         (json.dumps(LINE | {"verdict": "maybe"}), "maybe"),
-        (json.dumps(LINE) + "\n" + json.dumps(LINE | {"verdict": "winnable"}), "line 2: deal 0"),
-        (json.dumps(LINE) + "\nmy notes\n", "line 2"),
+        (
+            json.dumps(LINE) + "\n" + json.dumps(LINE | {"verdict": "winnable"}),
+            "deal 0 is unwinnable on",
+        ),
         (json.dumps(Game.from_deal(RULES, 0).to_record()), "did not write this"),
-        ("my notes", "line 1"),
+        ("my notes", "did not write this"),
     ],
 )
 def test_a_file_of_something_else_is_refused_and_left_alone(capsys, tmp_path, text, said):
@@ -188,10 +191,29 @@ def test_a_file_of_something_else_is_refused_and_left_alone(capsys, tmp_path, te
     assert said in err
 
 
+def test_notes_among_the_verdicts_are_backed_up(capsys, tmp_path, solved):
+    out, text = tmp_path / "file", json.dumps(LINE) + "\nmy notes\n"
+    out.write_text(text)
+    status, _, err = run(capsys, "--deals", "0:2", "--out", out)
+    assert (status, solved, (tmp_path / "file.bak").read_text()) == (0, [1], text)
+    assert "file.bak" in err
+
+
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP])
+def test_it_resumes_on_a_file_system_without_locks(capsys, tmp_path, monkeypatch, solved, code):
+    def flock(*_):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", flock)
+    (tmp_path / ".file.lock").write_text("left by a killed run on another machine")
+    for deals in ("0:2", "0:3"):
+        assert run(capsys, "--deals", deals, "--out", tmp_path / "file")[0] == 0
+    assert solved == [0, 1, 2]
+
+
 def test_two_runs_cannot_share_a_file(capsys, tmp_path):
-    first = Journal(tmp_path / "file", RULES)
-    assert "another run" in run(capsys, "--deal", 0, "--out", tmp_path / "file")[2]
-    first.close()
+    with Journal(tmp_path / "file").locked():
+        assert "another run" in run(capsys, "--deal", 0, "--out", tmp_path / "file")[2]
     assert run(capsys, "--deal", 0, "--out", tmp_path / "file")[0] == 0
 
 

@@ -15,7 +15,7 @@ from machine import wait_until
 from paths import TESTS
 
 from solitaire_agents.cli import main
-from solitaire_agents.parallel.interrupts import Terminated, stopping_as_ctrl_c, uninterrupted
+from solitaire_agents.jobs.interrupts import Terminated, stopping_as_ctrl_c, uninterrupted
 from solitaire_env import read_records
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

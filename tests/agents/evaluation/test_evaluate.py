@@ -1,6 +1,7 @@
 """`evaluate` and `compare`, held against plain loops over the single env."""
 
 import csv
+import itertools
 import json
 import math
 import pickle
@@ -98,10 +99,22 @@ def test_illegal_actions_are_counted_up_to_the_ids_limit(wrap, recwarn):
     assert not recwarn.list
 
 
-def test_the_table_explains_walled_in_and_blames_no_fair_player():
-    table = str(evaluate(RULES, first_legal, "0:3"))
-    assert "Walled in: lost, as every legal move would repeat a position." in table
-    assert "ignored the mask" not in table
+def test_the_table_explains_walled_in_only_if_a_game_was():
+    report = evaluate(RULES, first_legal, "0:30")
+    assert "Walled in: lost, as every legal move would repeat a position." in str(report)
+    assert "ignored the mask" not in str(report)
+    others = [row["deal"] for row in report.rows if row["end"] != "walled in"]
+    assert "Walled in:" not in str(evaluate(RULES, first_legal, others))
+
+
+def test_the_summary_names_the_release():
+    assert evaluate(RULES, first_legal, "0:1").to_dict()["version"] == solitaire_env.__version__
+
+
+@pytest.mark.parametrize(("function", "player"), [(evaluate, "random"), (compare, ["random"])])
+def test_an_unknown_keyword_is_named_with_its_function(function, player):
+    with pytest.raises(TypeError, match=rf"^{function.__name__}\(\) .*'worker'"):
+        function(RULES, player, "0:1", worker=2)
 
 
 @pytest.mark.parametrize("player", [lambda *_: 1 / 0, OneAtATime(lambda *_: 1 / 0)])
@@ -382,3 +395,11 @@ def test_the_paired_intervals_ends_are_where_the_score_test_turns(one, other, ga
 def test_the_paired_interval_stays_within_what_is_possible():
     low, high = statistics.paired_interval(10, 0, 10)
     assert 0 < low < high == 1
+
+
+def test_the_paired_interval_leaves_out_zero_exactly_when_the_test_does():
+    for one, other in itertools.product(range(0, 60, 2), repeat=2):
+        (low, high), p_value = statistics.paired_difference(one, other, 200)
+        assert (low <= 0 <= high) == (p_value >= 0.05)
+    (low, high), p_value = statistics.paired_difference(32, 18, 200)
+    assert (low, high, p_value) == pytest.approx((0, 0.139, 0.065), abs=1e-3)

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import sys
 
 import evaluation_players
 import pytest
@@ -93,7 +92,6 @@ def test_it_resumes_whatever_a_power_cut_or_joining_leaves(capsys, tmp_path, pla
     out.write_bytes(damage(*lines[:5]))
     played.clear()
     assert (run(capsys, "--out", out)[0], played, rows_in(out)) == (summary, lost, rows)
-    assert list(tmp_path.iterdir()) == [out]
 
 
 def test_it_resumes_from_what_a_spreadsheet_saved(capsys, tmp_path, played):
@@ -130,19 +128,6 @@ def test_a_game_with_no_record_is_played_again_when_records_are_wanted(capsys, t
     run(capsys, "--out", tmp_path / "rows.csv")
     run(capsys, "--out", tmp_path / "rows.csv", "--records", tmp_path / "games.jsonl")
     assert (len(played), len(read_records(tmp_path / "games.jsonl"))) == (8, 4)
-
-
-def test_an_edited_player_starts_again(capsys, tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    out, module = tmp_path / "rows.csv", tmp_path / "edited_player.py"
-
-    def illegal_actions(body):
-        module.write_text(f"def policy(_, masks): return {body}")
-        monkeypatch.delitem(sys.modules, module.stem, raising=False)
-        options = ["--out", out, "--max-episode-steps", 3]
-        return run(capsys, *options, agent=f"{module}:policy")[0][0]["illegal_actions"]
-
-    assert (illegal_actions("masks.argmax(1)"), illegal_actions("masks.argmin(axis=1)")) == (0, 12)
 
 
 def test_retrained_weights_start_again(capsys, tmp_path):

@@ -3,6 +3,7 @@
 import io
 import json
 import pickle
+import signal
 
 import numpy as np
 import pytest
@@ -120,3 +121,18 @@ def test_a_dataset_takes_a_planner(tmp_path):
     dataset = make_dataset(RULES, FirstLegal(), "10000:10003", out=tmp_path)
     rows = evaluate(RULES, first_legal, "10000:10003").rows
     assert [len(episode.actions) for episode in dataset] == [row["moves"] for row in rows]
+
+
+def test_ctrl_c_keeps_the_games_of_a_batch_that_had_finished(tmp_path, monkeypatch):
+    class Interrupted(FirstLegal):
+        def plan(self, games, ids):
+            if len(games) <= 4:
+                signal.raise_signal(signal.SIGTERM)
+            return super().plan(games, ids)
+
+    monkeypatch.setattr("evaluation_players.interrupted", Interrupted(), raising=False)
+    out, agent = tmp_path / "rows.json", "--agent=evaluation_players:interrupted"
+    assert main(["evaluate", *GAME, agent, "--deals=0:9", "--workers=1", f"--out={out}"]) == 143
+    lengths = sorted(row["moves"] for row in evaluate(RULES, first_legal, "0:9").rows)
+    kept = sorted(row["moves"] for row in json.loads(out.read_text()))
+    assert kept == [moves for moves in lengths if moves <= lengths[4]]

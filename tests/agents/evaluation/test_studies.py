@@ -20,7 +20,10 @@ TOOL = ROOT / "tools" / "interval_coverage.py"
 
 def test_a_method_is_the_mean_of_its_runs(tmp_path):
     runs = {"mixed": [first_legal, last_legal, "greedy"], "twins": (first_legal, first_legal)}
-    result = compare(RULES, runs | {"lone": first_legal}, "0:40")
+    with pytest.warns(UserWarning, match="twins had identical results"):
+        result = compare(RULES, runs | {"lone": first_legal}, "0:40")
+    assert str(result).count("had identical results") == 1
+    assert [method.to_dict()["distinct_runs"] for method in result.methods.values()] == [3, 1, 1]
     mixed, twins, lone = result.methods.values()
     rates = [evaluate(RULES, run, "0:40").win_rate for run in runs["mixed"]]
     assert (mixed.win_rates, mixed.win_rate) == (rates, pytest.approx(np.mean(rates)))
@@ -78,9 +81,12 @@ def test_the_command_compares_methods(capsys, tmp_path, monkeypatch):
     plain = "plain=evaluation_players:first_legal, evaluation_players:last_legal"
     options = ["--method", "mine=runs/mine-*", "--method", plain, "--agent", "random"]
     assert main(["evaluate", *GAME, *options, "--deals=0:9", "--workers=1", "--json"]) == 0
-    lines = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    out, err = capsys.readouterr()
+    assert "mine had identical results" in err
+    lines = [json.loads(line) for line in out.splitlines()]
     methods = {"mine": ["runs/mine-0", "runs/mine-1"], "plain": [first_legal, last_legal]}
-    expected = compare(RULES, {"random": "random"} | methods, "0:9")
+    with pytest.warns(UserWarning, match="identical"):
+        expected = compare(RULES, {"random": "random"} | methods, "0:9")
     assert [line.get("method") for line in lines] == [None] * 5 + ["random", "mine", "plain"]
     assert lines[-2]["agents"] == ["mine: runs/mine-0", "mine: runs/mine-1"]
     assert lines[-1]["interval"] == list(expected.methods["plain"].interval)
@@ -130,7 +136,7 @@ def test_a_comparisons_plot_has_a_bar_a_method_and_a_dot_a_run():
 
 
 def test_curves_are_the_mean_in_a_band_from_worst_to_best(run_with, tmp_path):
-    runs = [run_with([(0, 0), (100, 0.2)]), Run(run_with([(0, 0), (50, 0.3), (102, 0.3)]))]
+    runs = [run_with([(0, 0), (100, 0.2)]), Run(run_with([(0, 0), (50, 0.3), (102, 0.3)], seed=1))]
     [axes] = plot_runs({r"_$\oops$": runs}, tmp_path / "curves.png").axes
     assert axes.lines[0].get_xydata().tolist() == [[0, 0], [50, 0.2], [100, 0.25]]
     band = {tuple(point) for point in axes.collections[0].get_paths()[0].vertices.tolist()}
@@ -152,6 +158,37 @@ def test_a_list_of_runs_is_grouped_and_labelled_by_what_differs(run_with):
         "fortress-of-mercy (head_start=32)": ["moves, epochs=2 (2 runs)", "moves, epochs=4", "mlp"],
         "marie-rose": ["moves"],
     }
+
+
+LONG = "x" * 60
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "labels"),
+    [
+        ({"seed": 0}, {"seed": 0}, ["moves (2 runs, 1 distinct seed)"]),
+        ({"after": "train --seed 0"}, {"after": "train --seed 1", "seed": 1}, ["moves (2 runs)"]),
+        (
+            {"after": "train a=44"},
+            {"after": "train a=48"},
+            ["moves, after a=44", "moves, after a=48"],
+        ),
+        ({}, {"after": "train"}, ["moves", "moves, warm start"]),
+        (
+            {"versions": {"torch": "1"}},
+            {"versions": {"torch": "2"}},
+            ["moves, torch=1", "moves, torch=2"],
+        ),
+        (
+            {"new": f"{LONG}1"},
+            {"new": f"{LONG}2"},
+            [f"moves, new={LONG[:33]}...", f"moves, new={LONG[:33]}... (2)"],
+        ),
+    ],
+)
+def test_only_runs_that_differ_in_nothing_but_the_seed_are_averaged(run_with, one, other, labels):
+    [axes] = plot_runs([run_with([(1, 0.1)], **changes) for changes in (one, other)]).axes
+    assert [text.get_text() for text in axes.get_legend().get_texts()] == labels
 
 
 def test_a_run_with_one_point_shows_and_one_with_none_is_named(run_with):

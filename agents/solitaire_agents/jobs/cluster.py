@@ -5,6 +5,7 @@ import socket
 import time
 import urllib.parse
 from collections.abc import Sequence
+from concurrent.futures import Future
 from typing import Any
 
 from solitaire_env import SolitaireError, __version__
@@ -12,7 +13,7 @@ from solitaire_env.support.checks import brief
 from solitaire_env.support.extras import require_extra
 
 from .interrupts import keeping_handlers
-from .pool import NotPortableError, Work, WorkerLostError, pack, run_packed
+from .pools import NotPortableError, Work, WorkerLostError, pack, run_packed
 
 _RETRIES = 5
 _CONNECT_SECONDS = 10
@@ -28,7 +29,7 @@ class Cluster:
             raise SolitaireError(f"the player cannot be sent to a cluster ({error})") from None
         import ray
 
-        self._out: dict[Any, tuple[int, Sequence[int]]] = {}
+        self._out: dict[Future[Any], tuple[Any, Sequence[int]]] = {}
         self._cpus, self._counted = 0, float("-inf")
         self._own_connection = not ray.is_initialized()
         if self._own_connection:
@@ -46,18 +47,18 @@ class Cluster:
         # A queued chunk for each CPU hides the network's delay, and shows an autoscaler demand.
         return 2 * max(1, self._cpus)
 
-    def submit(self, offset: int, deals: Sequence[int]) -> None:
-        self._out[self._task.remote(self._payload, __version__, deals)] = offset, deals
+    def submit(self, deals: Sequence[int]) -> Future[Any]:
+        task = self._task.remote(self._payload, __version__, deals)
+        future: Future[Any] = task.future()
+        self._out[future] = task, deals
+        return future
 
-    def collect(self) -> tuple[int, Any]:
+    def result(self, future: Future[Any], deals: Sequence[int]) -> Any:
         import ray
 
-        ready: list[Any] = []
-        while not ready:
-            ready, _ = ray.wait(list(self._out), timeout=0.25)
-        offset, deals = self._out.pop(ready[0])
+        task, deals = self._out.pop(future)  # Ray loses chunks one at a time
         try:
-            answer = ray.get(ready[0])
+            answer = ray.get(task)
         except ray.exceptions.RayTaskError as error:
             cause = str(error.cause).strip().splitlines()[-1:]
             raise SolitaireError(
@@ -68,7 +69,7 @@ class Cluster:
             raise WorkerLostError.during(deals, f"Ray gave up: {type(error).__name__}") from error
         if isinstance(answer, SolitaireError):
             raise answer
-        return offset, answer
+        return answer
 
     def close(self) -> None:
         import ray
@@ -76,7 +77,7 @@ class Cluster:
         if self._own_connection:
             ray.shutdown()  # which ends the job's tasks
         else:
-            for task in self._out:
+            for task, _ in self._out.values():
                 ray.cancel(task, force=True)
 
 

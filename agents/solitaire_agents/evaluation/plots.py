@@ -1,6 +1,8 @@
-"""Learning curves of several methods, each over its seeds."""
+"""The picture of a comparison, and learning curves."""
 
+import json
 import os
+import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -13,9 +15,9 @@ from solitaire_env.rules import as_rules
 from solitaire_env.support.checks import brief, one_of
 from solitaire_env.support.files import PathLike
 
-from ..figures import new_figure
+from ..figures import check_plot_path, new_figure, save_figure
 from ..storage.runs import Run
-from .plot import check_plot_path, save_figure
+from .text import deals_title, numbered_apart
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,6 +33,54 @@ _Y_LABELS = {
 }
 _PANELS_A_ROW = 3
 _POINTS = 200
+
+
+def draw_comparison(methods: Sequence[Any]) -> "Figure":
+    """A bar and a curve for each `Method`. A bar has a dot for each run."""
+    first = methods[0].reports[0]
+    figure = new_figure(10, max(3.4, 1.4 + 0.45 * len(methods)))
+    from matplotlib.ticker import PercentFormatter
+
+    rates, progress = figure.subplots(1, 2)
+    figure.suptitle(deals_title(first.rules, first._deals))
+    cards = np.arange(first.rules.head_start, first.rules.cards + 1)
+    for place, method in enumerate(methods):
+        colour, rate, (low, high) = f"C{place % 10}", method.win_rate, method.interval
+        rates.barh(place, rate, 0.6, color=colour, hatch="//" * method.sees_stock, edgecolor="w")
+        rates.errorbar(rate, place, xerr=[[rate - low], [high - rate]], color="0.15", capsize=4)
+        places = [place] * len(method.reports)
+        rates.plot(
+            method.win_rates,
+            places,
+            "o",
+            color=colour,
+            markeredgecolor="0.15",
+            clip_on=False,
+            zorder=3,
+        )
+        rates.annotate(
+            f"{rate:.1%}",
+            (max(high, *method.win_rates), place),
+            (6, 0),
+            textcoords="offset points",
+            va="center",
+        )
+        homes = np.sort([result.cards_home for run in method.reports for result in run._results])
+        reached = 1 - np.searchsorted(homes, cards) / len(homes)
+        progress.step(cards, reached, "--" if method.sees_stock else "-", color=colour)
+
+    labels = [each._label + " (unfinished)" * (not each.reports[0].complete) for each in methods]
+    rates.set_yticks(range(len(methods)), labels, parse_math=False)
+    rates.set(xlabel="games won, with 95% interval", ylim=(len(methods) - 0.4, -0.6))
+    rates.set_xlim(0, 1.18 * max(max(each.interval[1], *each.win_rates) for each in methods))
+    rates.set_xticks([tick for tick in rates.get_xticks() if tick <= min(1, rates.get_xlim()[1])])
+    rates.xaxis.set_major_formatter(PercentFormatter(1))
+    progress.set(xlabel="cards home", ylabel="games that got this far", ylim=(0, 1.02))
+    progress.yaxis.set_major_formatter(PercentFormatter(1))
+    progress.grid(alpha=0.3)
+    for axes in (rates, progress):
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure
 
 
 def plot_runs(
@@ -67,7 +117,9 @@ def plot_runs(
         legend = {}
         for place, (name, each) in enumerate(methods.items()):
             if here := [run for run in each if _rules(run) == rules]:
-                label = f"{name} ({len(here)} runs)" if here[1:] else name
+                seeds = len({run.settings.get("seed") for run in here})
+                copies = f", {seeds} distinct seed{'s' * (seeds > 1)}" * (seeds < len(here))
+                label = f"{name} ({len(here)} runs{copies})" if here[1:] else name
                 legend[label] = _draw_method(axes, here, x, y, f"C{place % 10}")
         _finish_panel(axes, rules, legend, x, y)
     if path is not None:
@@ -88,25 +140,42 @@ def _rules(run: Run) -> Rules:
 
 
 def _by_settings(runs: Sequence[Run]) -> dict[str, list[Run]]:
-    """Name each run by its policy, and by how it differs from others of that policy and game."""
-
-    def choices(run: Run) -> dict[str, Any]:
-        chosen = {key: run.settings.get(key) for key in ("steps", "minutes", "deals")}
-        chosen["warm start"] = bool(run.settings.get("after"))
-        return chosen | run.settings.get("hyperparameters", {})
-
+    """Group the runs that differ only in their seed. Games have panels, so may share a name."""
     methods: dict[str, list[Run]] = {}
-    for run in runs:
-        policy = run.settings.get("policy")
-        kind = (policy, _rules(run))
-        peers = [choices(p) for p in runs if (p.settings.get("policy"), _rules(p)) == kind]
-        apart = [
-            textwrap.shorten(f"{key}={value}", 40, placeholder=" ...")
-            for key, value in choices(run).items()
-            if value is not None and any(peer.get(key) != value for peer in peers)
-        ]
-        methods.setdefault(", ".join([str(policy), *apart]), []).append(run)
+    for rules in dict.fromkeys(map(_rules, runs)):
+        groups: dict[str, list[Run]] = {}
+        for run in (run for run in runs if _rules(run) == rules):
+            groups.setdefault(json.dumps(_choices(run), sort_keys=True), []).append(run)
+        choices = [_choices(group[0]) for group in groups.values()]
+        names = numbered_apart(_method_name(own, choices) for own in choices)
+        for name, group in zip(names, groups.values(), strict=True):
+            methods.setdefault(name, []).extend(group)
     return methods
+
+
+def _choices(run: Run) -> dict[str, Any]:
+    """All of a run's settings but its game and its seeds, in one flat dict."""
+    settings = run.settings | run.settings.get("hyperparameters", {})
+    settings |= settings.get("versions", {})
+    if settings.get("after"):  # the commands that made the weights which it began from
+        settings["after"] = re.sub(r" --seed \d+", "", str(settings["after"]))
+    left_out = ("format", "rules", "seed", "command", "hyperparameters", "versions")
+    return {key: val for key, val in settings.items() if key not in left_out and val is not None}
+
+
+def _method_name(own: dict[str, Any], methods: Sequence[dict[str, Any]]) -> str:
+    """Its policy, and what sets it apart from the other methods of that policy."""
+    peers = [other for other in methods if other.get("policy") == own.get("policy")]
+    parts = [str(own.get("policy"))]
+    for key, value in own.items():
+        if others := [peer.get(key) for peer in peers if peer.get(key) != value]:
+            text = f"{key}={value}"
+            if key == "after":
+                shared = set.intersection(*(set(str(other).split()) for other in others))
+                words = [word for word in value.split() if word not in shared]
+                text = f"after {' '.join(words)}" if all(others) and words else "warm start"
+            parts.append(text if len(text) <= 40 else f"{text[:37]}...")
+    return ", ".join(parts)
 
 
 def _draw_method(axes: "Axes", runs: Sequence[Run], x: str, y: str, colour: str) -> Any:

@@ -1,1 +1,3 @@
 """An agent's games as a Minari dataset."""
+
+DEFAULT_GAMES = 1000

@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,38 +15,53 @@ from minari.dataset.minari_storage import MinariStorage
 from minari.namespace import NAMESPACE_METADATA_FILENAME
 
 from solitaire_env import SolitaireError
+from solitaire_env.envs.registry import env_id_for
 from solitaire_env.support.checks import brief
-from solitaire_env.support.files import check_writable, naming_failures, write_text
+from solitaire_env.support.files import PathLike, check_writable, naming_failures, write_text
 
-from ...evaluation.playing import Played
+from ..evaluation.options import Options
+from ..evaluation.report import FORFEIT, Result
 from .hdf5 import append_episodes
 
-
-def default_root() -> Path:
-    """Where `minari.load_dataset` looks."""
-    return Path(os.environ.get("MINARI_DATASETS_PATH") or Path.home() / ".minari" / "datasets")
+_GAMES_A_WRITE = 32
 
 
 class Draft:
-    def __init__(self, root: Path, dataset_id: str, env: gym.Env[Any, Any]) -> None:
+    def __init__(self, out: PathLike | None, dataset_id: str, options: Options) -> None:
         try:
             parse_dataset_id(dataset_id)
         except (ValueError, TypeError):
             raise SolitaireError(
                 f"a dataset's id looks like name-v0 or group/name-v0, not {brief(dataset_id)}"
             ) from None
+        root = out or os.environ.get("MINARI_DATASETS_PATH") or "~/.minari/datasets"
         # Minari cannot measure a dataset at a relative path.
-        self.root, self._id, self._env = root.expanduser().absolute(), dataset_id, env
+        self.root, self.id = Path(root).expanduser().absolute(), dataset_id
         self.path = self.root / dataset_id
         self._check_free()
         for folder in (self.root, self.path.parent):
             check_writable(folder, folder=True)
         self._folder = self.root / f".draft-{secrets.token_hex(4)}"
         self._data = self._folder / "data"
-        self.episodes = self.steps = 0
+        self._env = gym.make(
+            env_id_for(options.rules),
+            rules=options.rules.name or options.rules.to_dict(),
+            observation=options.observation,
+            max_episode_steps=options.step_limit,
+            disable_env_checker=True,
+        )
+        self._waiting: list[Result] = []
+        self.episodes, self.steps, self.published = 0, 0, False
 
-    def add(self, games: Sequence[Played]) -> None:
+    def add(self, game: Result) -> None:
+        if game.actions or game.end != FORFEIT:  # an episode needs a step
+            self._waiting.append(game)
+        if len(self._waiting) == _GAMES_A_WRITE:
+            self._write()
+
+    def _write(self) -> None:
         """Replay games into the file. Only one game's observations are in memory at a time."""
+        games, self._waiting = self._waiting, []
         with naming_failures(self.path):
             if not self.episodes:
                 self._folder.mkdir(parents=True)
@@ -56,9 +71,14 @@ class Draft:
                 )
             append_episodes(self._data / "main_data.hdf5", map(self._episode, games))
 
-    def publish(self, metadata: Mapping[str, Any]) -> None:
+    def publish(self, **metadata: Any) -> None:
+        """Move the dataset into place, unless it has no episode."""
+        if self._waiting:
+            self._write()
+        if not self.episodes:
+            return
         about = {
-            "dataset_id": self._id,
+            "dataset_id": self.id,
             "minari_version": minari.__version__,
             "total_episodes": self.episodes,
             "total_steps": self.steps,
@@ -70,10 +90,11 @@ class Draft:
                 with file.open("rb+") as written:
                     os.fsync(written.fileno())
         self._check_free()
-        for namespace in Path(self._id).parents[:-1]:
+        for namespace in Path(self.id).parents[:-1]:
             if not (marker := self.root / namespace / NAMESPACE_METADATA_FILENAME).exists():
                 write_text(marker, "{}")
         self._folder.rename(self.path)
+        self.published = True
 
     def load(self) -> minari.MinariDataset:
         """The dataset, once it is published."""
@@ -86,13 +107,13 @@ class Draft:
     def _check_free(self) -> None:
         if self.path.exists():
             raise SolitaireError(
-                f"the dataset {self._id} exists, at {self.path}: choose another id, or delete it"
+                f"the dataset {self.id} exists, at {self.path}: choose another id, or delete it"
             )
 
-    def _episode(self, game: Played) -> tuple[int, int, dict[str, Any]]:
+    def _episode(self, game: Result) -> tuple[int, int, dict[str, Any]]:
         first_observation, first_info = self._env.reset(options={"deal": game.deal})
         # A deal with no move at all reports its end on the first step, whatever the action.
-        actions = game.actions.tolist() or [0]
+        actions = game.actions or [0]
         steps = [self._env.step(action) for action in actions]
         observations, rewards, terminations, truncations, infos = zip(*steps, strict=True)
         columns: dict[str, Any] = {
@@ -103,6 +124,7 @@ class Draft:
             "truncations": np.array(truncations),
             "infos": _stacked([first_info, *infos]),
         }
+        columns["truncations"][-1] |= game.end == FORFEIT
         self.episodes += 1
         self.steps += len(actions)
         return self.episodes - 1, game.deal, columns

@@ -14,8 +14,8 @@ from machine import wait_until
 from paths import TESTS
 
 from solitaire_agents import evaluate
-from solitaire_agents.parallel.chunks import in_order, map_chunks
-from solitaire_agents.parallel.pool import WorkerLostError
+from solitaire_agents.jobs.chunks import in_order, map_chunks
+from solitaire_agents.jobs.pools import WorkerLostError
 
 
 def test_each_deal_is_run_once_by_workers_with_one_thread(tmp_path, capfd):
@@ -70,6 +70,24 @@ def test_a_worker_that_dies_is_reported_with_its_deal():
         list(map_chunks(work, range(10), workers=2, chunk_size=1))
     named = [int(deal) for deal in re.findall(r"\d+", str(caught.value))]
     assert min(named) <= 7 <= max(named)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_a_worker_can_end_the_processes_that_it_starts():
+    def work(deals):
+        with subprocess.Popen(["sleep", "30"]) as program:
+            program.terminate()
+        reader, writer = os.pipe()
+        if (fork := os.fork()) == 0:
+            os.write(writer, b"ready")
+            time.sleep(30)
+            os._exit(0)
+        os.read(reader, 5)
+        os.kill(fork, signal.SIGTERM)
+        return program.returncode, os.waitstatus_to_exitcode(os.waitpid(fork, 0)[1])
+
+    statuses = [status for _, status in map_chunks(work, range(2), workers=2)]
+    assert statuses == [(-signal.SIGTERM, -signal.SIGTERM)] * 2
 
 
 def is_running(process):

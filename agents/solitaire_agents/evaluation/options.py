@@ -1,0 +1,58 @@
+"""The options of an evaluation, with their defaults and their checks."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from solitaire_env import Rules, SolitaireError
+from solitaire_env.encodings.encoding import KINDS
+from solitaire_env.envs.registry import step_limit_for
+from solitaire_env.envs.vector import MAX_ROWS
+from solitaire_env.rules import RulesLike, as_rules
+from solitaire_env.support.checks import brief, one_of, whole_number
+
+from ..jobs.chunks import check_workers
+
+DEFAULT_DEALS = "10000:11000"
+
+
+@dataclasses.dataclass
+class Options:
+    """The same for every player of a comparison. `evaluate` explains each."""
+
+    rules: Rules
+    seed: int = 0
+    observation: str = "flat"
+    max_episode_steps: int | None = None
+    records: bool = False
+    review: bool = False
+    review_states: int = 500_000
+    batch_size: int = 256
+    workers: int | None = 1
+    ray: str | None = None
+    progress: bool = False
+
+    @classmethod
+    def keywords(cls) -> list[str]:
+        return [field.name for field in dataclasses.fields(cls)[1:]]
+
+    @classmethod
+    def from_arguments(cls, rules: RulesLike, arguments: Mapping[str, Any]) -> "Options":
+        """From the `locals()` of a function that has a parameter for every option."""
+        return cls(as_rules(rules), **{name: arguments[name] for name in cls.keywords()})
+
+    def __post_init__(self) -> None:
+        one_of("observation", self.observation, KINDS)
+        if not isinstance(self.records, bool):
+            raise SolitaireError(
+                f"records must be True or False, not {brief(self.records)}; "
+                "write_records(path, report.records) saves them"
+            )
+        limit = self.max_episode_steps
+        limit = step_limit_for(self.rules) if limit is None else limit
+        self.step_limit = whole_number("max_episode_steps", limit, 1, 1_000_000)
+        self.seed = whole_number("seed", self.seed, 0)
+        self.batch_size = whole_number("batch_size", self.batch_size, 1, MAX_ROWS)
+        self.workers = check_workers(self.workers)
+        if self.review:
+            self.review_states = whole_number("review_states", self.review_states, 1)

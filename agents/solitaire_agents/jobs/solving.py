@@ -1,0 +1,194 @@
+"""Solving many deals. Each answer is a line of JSON, which is also a record of the solution."""
+
+import contextlib
+import dataclasses
+import functools
+import time
+from collections import Counter
+from collections.abc import Generator, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import solitaire_env
+from solitaire_env import FormatError, Game, Move, Rules, RulesError, SolitaireError, Solution
+from solitaire_env.deals import DealsLike, check_deal
+from solitaire_env.formats.records import RECORD_FORMAT
+from solitaire_env.rules import RulesLike, as_rules
+from solitaire_env.solver.solve import DEFAULT_MEMORY, DEFAULT_SECONDS
+from solitaire_env.support.checks import finite_number, one_of, whole_number
+from solitaire_env.support.files import (
+    PathLike,
+    atomic_write,
+    check_version,
+    check_writable,
+    error_context,
+)
+
+from .chunks import check_workers, distinct_deals, in_order, map_chunks, progress_bar
+from .journal import Entry, Journal, encode
+
+_VERDICTS = ("winnable", "unwinnable", "unknown")
+_NOT_OURS = "`solitaire solve` did not write this: choose another --out"
+
+
+def solve_deals(
+    rules: RulesLike,
+    deals: DealsLike,
+    *,
+    max_seconds: float | None = None,
+    max_states: int | None = None,
+    max_memory: int = DEFAULT_MEMORY,
+    out: PathLike | None = None,
+    workers: int | None = 1,
+    ray: str | None = None,
+    progress: bool = False,
+) -> dict[int, Solution]:
+    """Solve each deal, as `solitaire solve` does, and return the solutions in the deals' order.
+
+    - `max_seconds`, `max_states` and `max_memory` (in bytes): the limits of `solve`, for each deal.
+    - `out`: a file that gets a line of JSON a deal. Deals that it holds are not solved again,
+      except unknown ones if a limit is now larger.
+    - `workers` (None for every core) and `ray` (a cluster's address): where the work runs.
+    - `progress`: show a bar on standard error.
+    """
+    limits = Limits(max_seconds, max_states, max_memory)
+    path, numbers = None if out is None else Path(out).expanduser(), distinct_deals(deals)
+    lines = solution_lines(as_rules(rules), numbers, limits, path, workers, ray, progress)
+    with contextlib.closing(lines):
+        solutions = {line["deal"]: _solution(line) for line in lines}
+    return {deal: solutions[deal] for deal in numbers}
+
+
+@dataclasses.dataclass
+class Limits:
+    """The limits as `solve` takes them, with its default time written out."""
+
+    max_seconds: float | None
+    max_states: int | None
+    max_memory: int
+
+    def __post_init__(self) -> None:
+        if self.max_seconds is not None:
+            self.max_seconds = finite_number("max_seconds", self.max_seconds, positive=True)
+        if self.max_states is not None:
+            self.max_states = whole_number("max_states", self.max_states, 1)
+        elif self.max_seconds is None:
+            self.max_seconds = DEFAULT_SECONDS
+        self.max_memory = whole_number("max_memory", self.max_memory, 1)
+
+    def exceed(self, line: Entry) -> bool:
+        """Whether any of these lets the search go further than it went for a stored line."""
+        for name, ours in dataclasses.asdict(self).items():
+            theirs = line.get(name)
+            if isinstance(theirs, int | float) and (ours is None or ours > theirs):
+                return True
+        return False
+
+
+def solve_game(game: Game, limits: Limits) -> dict[str, Any]:
+    _load_kernels(game.rules)
+    began = time.process_time()
+    solution = solitaire_env.solve(game, **dataclasses.asdict(limits))
+    seconds = time.process_time() - began
+    start = game.to_record()
+    del start["moves"]
+    return {
+        **start,
+        "verdict": str(solution.verdict),
+        "states": int(solution.states),
+        "seconds": round(seconds, 6),
+        "saw_stock": bool(solution.saw_stock),
+        **dataclasses.asdict(limits),
+        "moves": [str(move) for move in solution.moves],
+    }
+
+
+def solution_lines(
+    rules: Rules,
+    deals: Sequence[int],
+    limits: Limits,
+    out: Path | None,
+    workers: int | None,
+    ray: str | None,
+    progress: bool,
+) -> Generator[Entry, None, None]:
+    """A line for each deal: first those that `out` holds, then the rest, as they are added."""
+    workers, journal = check_workers(workers), None if out is None else Journal(out)
+    with contextlib.ExitStack() as stack:
+        stored: dict[int, Entry] = {}
+        if journal is not None:
+            check_writable(journal.path)
+            if journal.is_stream:
+                raise SolitaireError(f"{out} is not a regular file, so a run could not resume")
+            stack.enter_context(journal.locked())
+            stored = _resume(journal, rules, deals, limits)
+        show = stack.enter_context(progress_bar(str(rules), len(deals), shown=progress))
+        kept = [stored[deal] for deal in deals if deal in stored]
+        verdicts = Counter(line["verdict"] for line in kept)
+        yield from kept
+        if missing := [deal for deal in deals if deal not in stored]:
+            work = functools.partial(_solve_chunk, rules, limits)
+            chunks = map_chunks(work, missing, workers=workers, ray=ray)
+            for line in in_order(stack.enter_context(contextlib.closing(chunks))):
+                if journal is not None:
+                    journal.append(line)
+                verdicts[line["verdict"]] += 1
+                show(verdicts.total(), verdict_counts(verdicts))
+                yield line
+
+
+def verdict_counts(verdicts: Counter[str]) -> str:
+    return ", ".join(f"{verdicts[verdict]:,} {verdict}" for verdict in _VERDICTS)
+
+
+def _resume(
+    journal: Journal, rules: Rules, deals: Sequence[int], limits: Limits
+) -> dict[int, Entry]:
+    """Leave the file with a whole line a deal, and none for the deals to be solved again."""
+    entries = journal.read()
+    with error_context(journal.path):
+        lines = _lines_by_deal(entries, rules)
+        if not lines and journal.text().lstrip()[:1] not in ("", "{"):
+            raise FormatError(_NOT_OURS)
+    journal.replace(list(lines.values()))
+    unknown = {deal for deal, line in lines.items() if line["verdict"] == "unknown"}
+    if again := {deal for deal in unknown.intersection(deals) if limits.exceed(lines[deal])}:
+        lines = {deal: line for deal, line in lines.items() if deal not in again}
+        with atomic_write(journal.path) as file:
+            file.write(encode(list(lines.values()), ".jsonl"))
+    return lines
+
+
+def _lines_by_deal(entries: Iterable[Entry], rules: Rules) -> dict[int, Entry]:
+    lines: dict[int, Entry] = {}
+    for line in entries:
+        if not {"rules", "deal", "verdict"} <= line.keys():
+            raise FormatError(_NOT_OURS)
+        check_version("a verdict", line.get("format"), RECORD_FORMAT)
+        if (stored := as_rules(line["rules"])) != rules:
+            raise RulesError(f"this file is of {stored}, not {rules}: choose another --out")
+        deal = check_deal(line["deal"])
+        verdict = one_of(f"the verdict of deal {deal}", line["verdict"], _VERDICTS, FormatError)
+        # Files from several machines may be joined. A decided deal then outranks an unknown one.
+        earlier = lines[deal]["verdict"] if deal in lines else "unknown"
+        if earlier == "unknown":
+            lines[deal] = line
+        elif verdict not in (earlier, "unknown"):
+            raise FormatError(f"deal {deal} is {earlier} on one line, and {verdict} on another")
+    return lines
+
+
+def _solution(line: Entry) -> Solution:
+    moves = [Move.parse(token) for token in line.get("moves", ())]
+    return Solution(line["verdict"], moves, line.get("states", 0), line.get("saw_stock") is True)
+
+
+def _solve_chunk(rules: Rules, limits: Limits, deals: Sequence[int]) -> list[dict[str, Any]]:
+    return [solve_game(Game.from_deal(rules, deal), limits) for deal in deals]
+
+
+@functools.cache
+def _load_kernels(rules: Rules) -> None:
+    """Loading or compiling them must not use up the first deal's time."""
+    nearly_won = rules.replace(head_start=rules.cards - 2)
+    solitaire_env.solve(Game.from_deal(nearly_won, 0), max_states=1000)

@@ -1,1 +1,0 @@
-"""Solving ranges of deals, and the file that keeps the verdicts."""

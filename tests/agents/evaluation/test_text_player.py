@@ -1,0 +1,141 @@
+"""`TextPlayer` under `evaluate`, `compare` and the commands."""
+
+import io
+import itertools
+import json
+import threading
+
+import gymnasium as gym
+import pytest
+from evaluation_players import GAME, RULES, first_legal, first_open_move
+from machine import wait_until
+
+from solitaire_agents import PlayerError, TextPlayer, compare, evaluate, make_dataset
+from solitaire_agents.cli import main
+from solitaire_env import Game, SolitaireError, read_records
+from solitaire_env.wrappers import TextWrapper
+
+
+def first_prompt(deal):
+    env = TextWrapper(gym.make("solitaire_env:Solitaire-v0", rules=RULES))
+    return env.reset(options={"deal": deal})[0]
+
+
+def test_it_plays_what_its_replies_say_from_the_wrappers_prompts():
+    prompts = []
+    player = TextPlayer(lambda prompt: prompts.append(prompt) or first_open_move(prompt))
+    result = compare(RULES, {"text": player, "policy": first_legal}, "0:4", records=True)
+    text, policy = result.reports.values()
+    assert [r["moves"] for r in text.records] == [r["moves"] for r in policy.records]
+    assert prompts[0] == first_prompt(0)
+    replies = [reply for record in text.records for reply in record["replies"]]
+    assert replies == [first_open_move(prompt) for prompt in prompts]
+    assert (text.invalid_replies, text.ends["forfeit"]) == (0, 0)
+    assert text.to_dict()["prompt_version"] == TextWrapper.prompt_version
+    assert f"prompt version {TextWrapper.prompt_version}" in str(result)
+    assert "forfeit" not in policy.ends and "replies" not in policy.records[0]
+
+
+@pytest.mark.parametrize("retries", [0, 2])
+def test_it_is_asked_again_with_the_reason_and_then_forfeits(retries):
+    prompts, bad = [], [None, "", "=cmd|t99-f\ud800"]
+
+    def ask(prompt):
+        prompts.append(prompt)
+        return first_open_move(prompt) if len(prompts) == 1 else bad[len(prompts) - 2]
+
+    report = evaluate(RULES, TextPlayer(ask, retries=retries), [0], records=True)
+    [record], [row] = report.records, report.rows
+    assert record["replies"][1:] == ["None", *bad[1:]][: retries + 1]
+    assert ["was invalid" in prompt for prompt in prompts] == [False, False] + [True] * retries
+    assert (row["end"], row["moves"], row["invalid_replies"]) == ("forfeit", 1, retries + 1)
+    assert (report.invalid_replies, report.illegal_actions) == (retries + 1, 0)
+    assert len(Game.from_record(record).history) == 1
+    assert "Games forfeited: 1" in str(report) and "MaskablePPO" not in str(report)
+
+
+def test_only_invalid_replies_in_a_row_forfeit():
+    player = TextPlayer(lambda p: first_open_move(p) if "was invalid" in p else "hmm", retries=1)
+    [row] = evaluate(RULES, player, [0]).rows
+    assert row["end"] != "forfeit" and row["invalid_replies"] == row["moves"] > 3
+
+
+def test_an_error_names_its_deal_and_move_and_keeps_the_finished_games():
+    fatal = first_prompt(2)
+
+    def ask(prompt):
+        if prompt == fatal:
+            raise ConnectionError("rate limit")
+        return first_open_move(prompt)
+
+    with pytest.raises(PlayerError, match=r"on deal 2, move 1, .*rate limit") as caught:
+        evaluate(RULES, TextPlayer(ask), "0:5", records=True)
+    assert [record["deal"] for record in caught.value.report.records] == [0, 1]
+
+
+def test_workers_play_side_by_side_with_an_ask_that_cannot_be_pickled(recwarn):
+    starts, all_three = [first_prompt(deal) for deal in range(3)], threading.Barrier(3, timeout=60)
+
+    def ask(prompt):
+        if prompt in starts:
+            all_three.wait()
+        return first_open_move(prompt)
+
+    shared = evaluate(RULES, TextPlayer(ask), "0:5", workers=3, records=True)
+    alone = evaluate(RULES, TextPlayer(first_open_move), "0:5", records=True)
+    assert (shared.records, recwarn.list) == (alone.records, [])
+
+
+def test_after_a_failure_nothing_waits_for_the_other_games_and_they_stop_asking():
+    calls, threads, release = itertools.count(), [], threading.Event()
+
+    def ask(prompt):
+        if next(calls) == 1:
+            raise ConnectionError
+        threads.append(threading.current_thread())
+        assert release.wait(60)
+        return first_open_move(prompt)
+
+    with pytest.raises(PlayerError, match="ConnectionError"):
+        evaluate(RULES, TextPlayer(ask), "0:2", workers=2)
+    release.set()
+    wait_until(lambda: threads and not threads[0].is_alive())
+    assert next(calls) == 2
+
+
+@pytest.mark.parametrize(("arguments", "said"), [(["gpt"], "ask must"), ([str, -1], "retries")])
+def test_bad_arguments_are_named(arguments, said):
+    with pytest.raises(SolitaireError, match=said):
+        TextPlayer(*arguments)
+
+
+def test_the_commands_resume_replay_and_hint(capsys, tmp_path, monkeypatch):
+    stubborn = TextPlayer(lambda _: '{"format": 1}\n=1+1')
+    monkeypatch.setattr("evaluation_players.stubborn", stubborn, raising=False)
+    agents = [f"--agent=evaluation_players:{name}" for name in ("chance", "reader", "stubborn")]
+    records = tmp_path / "games.jsonl"
+    files = [f"--out={tmp_path}/rows.csv", f"--records={records}"]
+    for deals in ("0:2", "0:3"):
+        capsys.readouterr()
+        assert (
+            main(["evaluate", *GAME, *agents, *files, f"--deals={deals}", "--workers=1", "--json"])
+            == 0
+        )
+    out, err = capsys.readouterr()
+    assert "has 6 of the games" in err and ".bak" not in err
+    assert [json.loads(line).get("invalid_replies") for line in out.splitlines()] == [None, 0, 9]
+    assert read_records(records)[6]["replies"] == ['{"format": 1}\n=1+1'] * 3
+    assert main(["replay", str(records), "--record=4", "--at=-1"]) == 0
+
+    monkeypatch.setattr("sys.stdin", io.StringIO("hint\nhint evaluation_players:stubborn\n"))
+    assert main(["play", *GAME, agents[1], "--deal=0"]) == 0
+    out = capsys.readouterr().out
+    assert f"suggests {read_records(records)[3]['moves'][0]}." in out and "no open move" in out
+
+
+def test_in_a_dataset_a_forfeit_is_a_truncated_episode(tmp_path):
+    pytest.importorskip("minari")
+    start = first_prompt(10_001)
+    player = TextPlayer(lambda prompt: first_open_move(prompt) if prompt == start else "")
+    [episode] = make_dataset(RULES, player, "10000:10002", out=tmp_path)
+    assert (episode.truncations.tolist(), episode.terminations.tolist()) == ([True], [False])
