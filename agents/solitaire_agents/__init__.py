@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .jobs.solving import solve_deals
     from .loading import load_agent
     from .players import Agent, BuiltIn, BuiltInPolicy, Planner, Policy, TextPlayer
+    from .search.analysis import Analysis, analyse
     from .storage.runs import Run
     from .training.train import train
 else:
@@ -32,6 +33,7 @@ else:
             "load_agent": ".loading",
             **dict.fromkeys(("Agent", "BuiltIn", "BuiltInPolicy", "Planner", "Policy"), ".players"),
             "TextPlayer": ".players",
+            **dict.fromkeys(("Analysis", "analyse"), ".search.analysis"),
             "Run": ".storage.runs",
             "train": ".training.train",
         },
@@ -39,6 +41,7 @@ else:
 
 __all__ = [
     "Agent",
+    "Analysis",
     "BuiltIn",
     "BuiltInPolicy",
     "Comparison",
@@ -50,6 +53,7 @@ __all__ = [
     "Report",
     "Run",
     "TextPlayer",
+    "analyse",
     "compare",
     "evaluate",
     "load_agent",

@@ -11,7 +11,7 @@ from solitaire_env import SolitaireError, __version__
 from solitaire_env.support.extras import MissingExtraError
 
 from ..jobs.interrupts import stopping_as_ctrl_c
-from . import bench, dataset, evaluate, play, replay, review, show, solve, train
+from . import analyse, bench, dataset, evaluate, play, replay, review, show, solve, train
 from .running import note
 
 __all__ = ["main"]
@@ -37,7 +37,7 @@ def _app() -> typer.Typer:
         if context.invoked_subcommand is None:
             print(context.get_help())
 
-    for module in (train, evaluate, solve, review, show, play, replay, dataset, bench):
+    for module in (train, evaluate, solve, review, analyse, show, play, replay, dataset, bench):
         app.command(module.__name__.rpartition(".")[2])(module.command)
     return app
 

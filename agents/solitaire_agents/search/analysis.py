@@ -1,0 +1,211 @@
+"""A fair analysis of a game with a stock: its chance of a win at each draw, and its mistakes.
+
+The value network of `search-v0` judges each turn's afterstate, which is the position in which the
+card is drawn, against the best one that a search of the turn finds. It never reads the order of
+the stock. tools/calibrate_analysis.py fits the constants that turn its values into chances.
+"""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from solitaire_env import Encoding, Game, Rules, RulesError, SolitaireError
+from solitaire_env.engine import board
+from solitaire_env.engine.jit import kernel
+from solitaire_env.engine.moves import DRAW_MOVE, NO_MOVE, play, unpack
+from solitaire_env.engine.safe_moves import safe_move
+from solitaire_env.engine.state import Array
+from solitaire_env.game import rewound, state_of
+from solitaire_env.support.checks import brief
+from solitaire_env.support.files import PathLike
+
+from ..figures import new_figure, save_figure
+from .agent import shipped_value_network
+from .turns import TurnSearch
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MARIE_ROSE = Rules.named("marie-rose")
+#: A weak player leaves many runs to rearrange, and the agent's own width then takes seconds a game.
+WIDTH = 400
+#: The logit of a win, as a weight for each of `calibration_terms`.
+CALIBRATION = (-0.98, 1.6, 0.77, -0.16)
+#: The best of many noisy values is too high, so only this share of a gap in chances is real.
+SHRINKAGE = 0.6
+#: The least loss that counts as a mistake.
+MISTAKE = 0.03
+_MISTAKES_TOLD = 3
+
+
+@dataclasses.dataclass(frozen=True)
+class Analysis:
+    """What `analyse` found. `str(analysis)` tells the story in a few lines."""
+
+    #: A dict for each completed turn, which is the moves up to and including a draw:
+    #: `move_number`, `win_chance`, `loss` and `better`. docs/analysis.md explains them.
+    rows: list[dict[str, Any]] = dataclasses.field(repr=False)
+
+    @property
+    def mistakes(self) -> list[dict[str, Any]]:
+        """The rows whose loss stands clear of the estimate's noise, worst first."""
+        flagged = (row for row in self.rows if row["loss"] >= MISTAKE)
+        return sorted(flagged, key=lambda row: -row["loss"])
+
+    def plot(self, path: PathLike | None = None) -> "Figure":
+        """Draw the chance of a win, with the mistakes marked. `path` is a .png, .svg or .pdf."""
+        figure = new_figure(8, 3.4)
+        from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+        def column(key: str, rows: list[dict[str, Any]]) -> Array:
+            return np.array([row[key] for row in rows])
+
+        axes = figure.subplots()
+        axes.plot(column("move_number", self.rows), column("win_chance", self.rows), ".-", ms=3)
+        if mistakes := self.mistakes:
+            moves, chances = column("move_number", mistakes), column("win_chance", mistakes)
+            label = "a mistake, and the chance that it gave up"
+            axes.vlines(moves, chances, chances + column("loss", mistakes), color="C3")
+            axes.plot(moves, chances, "o", color="C3", ms=5, label=label)
+            figure.legend(loc="outside upper right", frameon=False)
+        axes.set(xlabel="move", ylabel="estimated chance of a win", xlim=0, ylim=(-0.02, 1.02))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.grid(alpha=0.3)
+        axes.spines[["top", "right"]].set_visible(False)
+        if path is not None:
+            save_figure(figure, path)
+        return figure
+
+    def __str__(self) -> str:
+        if not self.rows:
+            return "No card was drawn, so there is no turn to analyse. `review` judges such a game."
+        return "\n".join([*_course(self.rows), *_mistakes(self.mistakes)])
+
+
+def _course(rows: list[dict[str, Any]]) -> Iterator[str]:
+    def chance(row: dict[str, Any]) -> str:
+        return f"{row['win_chance']:.0%} at move {row['move_number']}"
+
+    first, last = rows[0], rows[-1]
+    if first is last:
+        yield f"A strong player's estimated chance of a win was {chance(first)}, the only draw."
+        return
+    yield (
+        f"A strong player's estimated chance of a win went from {chance(first)}, the first draw, "
+        f"to {chance(last)}, the last."
+    )
+    peak = max(rows, key=lambda row: row["win_chance"])
+    if peak["win_chance"] > max(first["win_chance"], last["win_chance"]) + MISTAKE:
+        yield f"It peaked at {chance(peak)}."
+    before, after = max(
+        itertools.pairwise(rows), key=lambda pair: pair[0]["win_chance"] - pair[1]["win_chance"]
+    )
+    if (fall := before["win_chance"] - after["win_chance"]) > MISTAKE:
+        cause = "the play" if after["loss"] > SHRINKAGE * fall / 2 else "the card drawn"
+        yield f"Its steepest fall, from {chance(before)} to {chance(after)}, was mostly {cause}."
+
+
+def _mistakes(mistakes: list[dict[str, Any]]) -> Iterator[str]:
+    if not mistakes:
+        yield "No turn stands out as a mistake."
+    elif len(mistakes) == 1:
+        yield "One turn was a mistake:"
+    else:
+        worst = f". The worst {_MISTAKES_TOLD}" if len(mistakes) > _MISTAKES_TOLD else ""
+        yield f"{len(mistakes)} turns were mistakes{worst}:"
+    for row in mistakes[:_MISTAKES_TOLD]:
+        yield (
+            f"  The turn ending at move {row['move_number']} cost about {100 * row['loss']:.0f} "
+            f"points. Better: {' '.join(row['better'])}"
+        )
+
+
+def analyse(game: Game | Mapping[str, Any]) -> Analysis:
+    """Estimate the chance of a win at each draw of a Marie Rose game, and find its mistakes.
+
+    `game` is a Game or a record, finished or not. Each turn is judged on what the player could
+    see. The moves after the last draw are for `review` to judge, as are games with other rules.
+    """
+    if isinstance(game, Mapping):
+        game = Game.from_record(game)
+    if not isinstance(game, Game):
+        raise SolitaireError(f"analyse takes a Game or a record, not {brief(game)}")
+    check_rules(game.rules)
+    rows = []
+    for turn in turns_of(game):
+        chance = round(win_chance(turn.logit, turn.stock), 4)
+        loss = round(SHRINKAGE * max(0.0, turn.gap), 3)
+        better = turn.best_line if loss else []
+        rows.append(
+            {"move_number": turn.move_number, "win_chance": chance, "loss": loss, "better": better}
+        )
+    return Analysis(rows)
+
+
+def check_rules(rules: Rules) -> None:
+    """The chances hold for Marie Rose from any start, and for no other way of moving cards."""
+    as_dealt = {"piles": rules.piles, "head_start": rules.head_start}
+    if len(rules.piles) != len(MARIE_ROSE.piles) or rules != MARIE_ROSE.replace(**as_dealt):
+        raise RulesError(
+            f"analyse knows the chances of marie-rose only, and this game is {rules}: "
+            "`review` finds the losing move under any rules"
+        )
+
+
+class Turn(NamedTuple):
+    """The network's raw values for one turn."""
+
+    move_number: int  # of the draw
+    stock: int  # cards unseen before it
+    logit: float  # of the player's afterstate
+    best_logit: float
+    best_line: list[str]
+
+    @property
+    def gap(self) -> float:
+        """How much higher the best afterstate's chance seems to be."""
+        return win_chance(self.best_logit, self.stock) - win_chance(self.logit, self.stock)
+
+
+def turns_of(game: Game) -> Iterator[Turn]:
+    network, encoding = shipped_value_network(MARIE_ROSE), Encoding(game.rules)
+    search = TurnSearch(network, WIDTH)
+    start = state_of(rewound(game, 0))
+    states = board.clone(start)
+    for number, move in enumerate(game.history, 1):
+        if move.kind != "draw":
+            board.play(states, move)
+            continue
+        afterstate = board.clone(states)
+        _send_safe_tableau_cards_home(afterstate)
+        [logit], _ = network.evaluate(game.rules, encoding.kind.observe(afterstate))
+        best_logit, codes = search.best_afterstate(start)
+        line = [*map(str, board.to_moves(start, [*codes, DRAW_MOVE]))]
+        yield Turn(number, int(states["stock"][0]), float(logit), best_logit, line)
+        board.play(states, move)
+        start = board.clone(states)
+
+
+@kernel
+def _send_safe_tableau_cards_home(states: Array) -> None:
+    """These can as well go home after the draw. The waste's top card cannot: the draw buries it."""
+    s = states[0]
+    move = safe_move(s)
+    while move != NO_MOVE and unpack(move)[1] != s.piles:
+        play(s, move)
+        move = safe_move(s)
+
+
+def calibration_terms(logit: float, stock: int) -> tuple[float, ...]:
+    unseen = stock / MARIE_ROSE.stock_size
+    return 1, logit, unseen, logit * unseen
+
+
+def win_chance(logit: float, stock: int) -> float:
+    """The network's value is no chance as it stands, since it counts a lost game as up to 0.3."""
+    return (1 + math.tanh(np.dot(CALIBRATION, calibration_terms(logit, stock)) / 2)) / 2
