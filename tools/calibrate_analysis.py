@@ -44,7 +44,7 @@ CHECK_DEALS = {
     "graph-v0": range(10_000, 10_250),
     "search-v0": range(10_000, 10_500),
 }
-PLAYOUTS = 1200  # pairs of them, for each agent
+PLAYOUTS = 1200  # roughly how many pairs of them each agent gets
 PLAYOUT_WIDTH, ENDGAME_STATES = 60, 10_000
 LEAST_GAP = 0.04  # smaller ones are mostly noise, and are never flagged
 
@@ -144,7 +144,7 @@ def fit_shrinkage(measurements: Measurements) -> None:
     for agent, deals in FIT_DEALS.items():
         games = measurements.games(agent, deals)
         turns = [(g, t) for g in games for t in analysis.turns_of(g) if t.gap >= LEAST_GAP]
-        n = -(-PLAYOUTS // len(turns))
+        n = max(1, round(PLAYOUTS / len(turns)))
         lost = [measurements.wins_lost(agent, g, t.move_number, t.best_line, n) for g, t in turns]
         means = np.mean(lost), np.mean([turn.gap for _, turn in turns])
         print(f"{agent}: {len(turns)} turns lost {means[0]:.3f} for a gap of {means[1]:.3f}")
@@ -155,7 +155,7 @@ def fit_shrinkage(measurements: Measurements) -> None:
 def check_mistakes(measurements: Measurements, agent: str) -> None:
     games = measurements.games(agent, CHECK_DEALS[agent])
     flagged = [(game, row) for game in games for row in analyse(game).mistakes]
-    n = -(-PLAYOUTS // len(flagged))
+    n = max(1, round(PLAYOUTS / len(flagged)))
     lost = [measurements.wins_lost(agent, g, r["move_number"], r["better"], n) for g, r in flagged]
     stated = np.mean([row["loss"] for _, row in flagged])
     measured = mean_and_margin(np.array(lost), np.array([game.deal for game, _ in flagged]))

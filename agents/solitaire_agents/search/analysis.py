@@ -34,7 +34,7 @@ MARIE_ROSE = Rules.named("marie-rose")
 #: A weak player leaves many runs to rearrange, and the agent's own width then takes seconds a game.
 WIDTH = 400
 #: The logit of a win, as a weight for each of `calibration_terms`.
-CALIBRATION = (-0.98, 1.6, 0.77, -0.16)
+CALIBRATION = (-0.75, 1.54, 0.66, -0.13)
 #: The best of many noisy values is too high, so only this share of a gap in chances is real.
 SHRINKAGE = 0.6
 #: The least loss that counts as a mistake.
