@@ -19,16 +19,12 @@ from typing import Any
 import solitaire_env
 
 _PACKAGES = [Path(solitaire_env.__file__).parent, Path(__file__).parents[1]]
-_NOT_THE_USERS = [
-    *_PACKAGES,
-    sysconfig.get_path("stdlib"),
-    *site.getsitepackages(),
-    "/proc",
-    "/sys",
-]
+_LIBRARIES = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
 _NUMBA_CACHE = (".nbi", ".nbc")
 _IMPORT = re.compile(r"\b(?:from|import) +(\w[\w, ]*)")
 _QUOTED_WORD = re.compile(r"""["'](\w+)["']""")
+# These formats are usually opened by compiled code, which `files_read` cannot see.
+_QUOTED_MODEL = re.compile(r"""["']([^"'\n]+\.(?:safetensors|onnx|gguf|h5|keras|pt))["']""")
 
 #: Each path that has been opened within `files_read`, and whether it was ever for writing.
 _opened = contextvars.ContextVar[dict[str, bool] | None]("opened", default=None)
@@ -48,7 +44,7 @@ def files_read() -> Iterator[set[Path]]:
         for name in (name for name, written in opened.items() if not written):
             with contextlib.suppress(ValueError):
                 name = importlib.util.source_from_cache(name) if name.endswith(".pyc") else name
-            is_users = not any(map(Path(name).is_relative_to, _NOT_THE_USERS))
+            is_users = not _within(Path(name), [*_PACKAGES, *_LIBRARIES, "/proc", "/sys"])
             if is_users and os.path.isfile(name) and not name.endswith(_NUMBA_CACHE):
                 files.add(Path(name))
 
@@ -65,11 +61,16 @@ def _listen_for_opens() -> None:
     sys.addaudithook(on_event)
 
 
-def with_shared_modules(files: set[Path]) -> set[Path]:
-    """The files that loading a player read, and those of modules that an earlier one imported.
-
-    Python reads a module only once, so its files are seen only for the first player that uses it.
-    """
+def files_of_player(module: Path | None, read: set[Path]) -> set[Path]:
+    """All the files behind a player, from its module's and those that were read as it loaded."""
+    files = set(read)
+    if module and not _within(module, _PACKAGES):
+        is_installed = _within(module, _LIBRARIES) and module.with_name("__init__.py").exists()
+        files.update(module.parent.rglob("*.py") if is_installed else [module])
+    for file in list(files):
+        for name in _QUOTED_MODEL.findall(_source_code([file])):
+            files |= set(filter(os.path.isfile, (Path(name).absolute(), file.parent / name)))
+    # Python reads a module only once, so its files were seen only for the first player to use it.
     imported = _imports(_source_code(files))
     for earlier in reversed(_earlier_loads):
         modules = [file for file in earlier if file.suffix == ".py"]
@@ -118,3 +119,7 @@ def _version(library: str) -> str | None:
         return importlib.metadata.version(library)
     except importlib.metadata.PackageNotFoundError:
         return None
+
+
+def _within(path: Path, folders: Iterable[str | Path]) -> bool:
+    return any(map(path.is_relative_to, folders))

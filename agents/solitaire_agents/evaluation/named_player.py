@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import os
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from solitaire_env.support.checks import one_of
 from ..jobs.pools import NotPortableError, pack, unpack
 from ..loading import as_player, module_file
 from ..players import BuiltIn, BuiltInPolicy, TextPlayer, is_planner
-from .dependencies import files_read, with_shared_modules
+from .dependencies import files_of_player, files_read
 
 
 @dataclasses.dataclass
@@ -71,13 +70,10 @@ def name_player(given: Any, observation: str = "flat", *, resumable: bool = Fals
         observation = one_of("a player's observation", own, KINDS)
     named = NamedPlayer(player, _name_of(player, source), observation, source)
     if resumable and source:
-        # A built-in's weights are in its `identity`, and its class may come from outside.
-        if file := module_file(source):
-            files.add(file)
-        elif isinstance(player, BuiltIn):
-            file = getattr(sys.modules.get(type(player).__module__), "__file__", None)
-            files = {Path(file)} if file else set()
-        named.files_loaded = with_shared_modules(files)
+        if isinstance(player, BuiltIn) and not module_file(source):
+            # `identity` covers its weights, but its class may come from outside our packages.
+            source, files = f"{type(player).__module__}:", set()
+        named.files_loaded = files_of_player(module_file(source), files)
     return named
 
 

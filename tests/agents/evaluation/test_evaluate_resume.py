@@ -2,12 +2,14 @@
 
 import csv
 import json
+import shutil
 
 import evaluation_players
 import pytest
 from evaluation_players import GAME, RULES, Chance
-from stored_samples import STORED
+from stored_samples import EASY_WORDS, STORED
 
+from solitaire_agents import registry
 from solitaire_agents.cli import main
 from solitaire_agents.storage.locks import sole_writer
 from solitaire_env import Encoding, Game, read_records
@@ -144,3 +146,75 @@ def test_two_runs_cannot_share_a_file(capsys, tmp_path):
     with sole_writer(tmp_path / "rows.csv", ""):
         assert main(["evaluate", *GAME, "--agent=random", f"--out={tmp_path}/rows.csv"]) == 2
     assert "another run" in capsys.readouterr().err
+
+
+@pytest.fixture
+def first_release(tmp_path):
+    """Rows and records that release 0.1.0 wrote, of greedy, mlp-v0 and a run's weights."""
+    shutil.copytree(STORED / "resumable-1", tmp_path, dirs_exist_ok=True)
+    agents = [f"--agent={agent}" for agent in ("greedy", "mlp", STORED / "run-1")]
+    files = [f"--out={tmp_path}/rows.csv", f"--records={tmp_path}/games.jsonl"]
+    return ["evaluate", *EASY_WORDS, *agents, *files, "--deals=10000:10004"]
+
+
+def test_the_first_releases_files_resume(capsys, first_release):
+    for games in (9, 12):
+        assert main(first_release) == 0
+        assert f"has {games} of the games already" in capsys.readouterr().err
+
+
+def test_they_do_not_for_an_agent_that_now_plays_otherwise(capsys, monkeypatch, first_release):
+    class Edited(registry.Random):
+        name = "greedy"
+
+    monkeypatch.setitem(registry.AGENTS, "greedy", Edited)
+    assert main(first_release) == 0
+    assert "has 6 of the games already" in capsys.readouterr().err
+
+
+def test_no_earlier_version_of_any_output_is_lost(capsys, tmp_path):
+    pytest.importorskip("matplotlib")
+    names = {"--out": "rows.csv", "--records": "games.jsonl", "--plot": "plot.png"}
+    files, versions = [f"{flag}={tmp_path / name}" for flag, name in names.items()], set()
+    for seed, deals in ((0, "0:6"), (1, "0:2"), (2, "0:3")):
+        run(capsys, *files, "--seed", seed, agent="random", deals=deals)
+        versions |= {(tmp_path / name).read_bytes() for name in names.values()}
+    assert {file.read_bytes() for file in tmp_path.iterdir()} == versions
+    assert len(versions) == 9
+
+
+EDITS = {
+    "a column": lambda text: text.replace("\n", ",mine\n"),
+    "a note": lambda text: f"{text}my note\n",
+    "a changed cell": lambda text: text.replace(",random,", ",mine,"),
+    "a game of other deals": lambda text: text + text.splitlines()[1].replace(",0,0,", ",0,9,", 1),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_what_a_user_added_is_backed_up_and_the_games_resume(capsys, tmp_path, edit):
+    out = tmp_path / "rows.csv"
+    run(capsys, "--out", out, agent="random")
+    out.write_text(edited := EDITS[edit](out.read_text()))
+    assert "has 4 of the games" in run(capsys, "--out", out, agent="random")[1]
+    assert (tmp_path / "rows.csv.bak").read_text() == edited
+
+
+def test_what_is_added_during_a_run_is_backed_up_too(capsys, tmp_path, monkeypatch):
+    out = tmp_path / "rows.csv"
+
+    class Meanwhile(Chance):
+        def start(self, rules, rng):
+            if out.exists():
+                out.write_text("my note")
+            return super().start(rules, rng)
+
+    monkeypatch.setattr(evaluation_players, "meanwhile", Meanwhile(), raising=False)
+    run(capsys, "--out", out, agent="evaluation_players:meanwhile")
+    assert ((tmp_path / "rows.csv.bak").read_text(), len(rows_in(out))) == ("my note", 4)
+
+
+def test_an_agent_resumes_whichever_others_are_added(capsys, tmp_path):
+    run(capsys, "--out", tmp_path / "rows.csv", agent="mlp")
+    err = run(capsys, "--out", tmp_path / "rows.csv", "--agent=mlp", agent="random")[1]
+    assert "has 4 of the games" in err and ".bak" not in err

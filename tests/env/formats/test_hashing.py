@@ -1,0 +1,25 @@
+"""Stored hashes of rules outlast a new rule."""
+
+import dataclasses
+import json
+
+from solitaire_env import Game, Rules, review
+from solitaire_env.formats.hashing import hashed_rules
+
+
+@dataclasses.dataclass(frozen=True)
+class LaterRules(Rules):
+    redeals: int = 0
+
+
+def test_a_new_field_counts_only_when_it_is_changed():
+    rules = Rules.named("marie-rose", head_start=3)
+    later = LaterRules(**rules.to_dict())
+    assert json.dumps(hashed_rules(later)) == json.dumps(hashed_rules(rules))
+    assert hashed_rules(later.replace(redeals=1)) == hashed_rules(rules) | {"redeals": 1}
+
+
+def test_a_reviews_fingerprint_is_the_first_releases():
+    rules = Rules.named("fortress-of-mercy", head_start=52)
+    for each in (rules, LaterRules(**rules.to_dict())):
+        assert review(Game.from_deal(each, 1)).fingerprint == "e28dec3e903997a0"
