@@ -24,6 +24,7 @@ from .visited import make_room
 #: How far a rollout has come: its row, that row's moves so far, and its random numbers drawn.
 PROGRESS = np.dtype([("row", "i8"), ("moves", "i8"), ("stream", "i8")])
 _SLICE = 500_000  # moves between chances for Ctrl-C
+_AHEAD = 12  # rows between a prefetch and its use
 
 
 @inline
@@ -120,6 +121,11 @@ def write_keys(episodes: Array, keys: Array) -> None:
     """Hash each position. Rows may be of different deals, so the foundations must count too."""
     for row in range(len(episodes)):
         s, foundations = episodes[row].state, i64(0)
+        # Only the three cache lines that are read: the layout lies just before `reach`.
+        soon = episodes[min(row + _AHEAD, len(episodes) - 1)].state
+        prefetch(soon.foundation, i64(0))
+        prefetch(soon.reach, i64(-1))
+        prefetch(soon.pile_hash, i64(s.piles))
         for suit in range(4):
             for deck in range(MAX_DECKS):
                 foundations = foundations << 4 | s.foundation[suit, deck]
@@ -145,6 +151,7 @@ def copy_rows(
         if not make_room(spans[rows[i]], pool, source_spans[i * stride].count):
             return False
     for i in range(len(rows)):
+        prefetch(episodes, rows[min(i + 2, len(rows) - 1)])
         span, source_span = spans[rows[i]], source_spans[i * stride]
         episodes[rows[i]] = sources[i * stride]
         move_items(pool, span.at, source_pool, source_span.at, source_span.count)
