@@ -8,6 +8,7 @@ all. A move is then scored from the vectors of its cards. docs/graph.md describe
 from collections.abc import Mapping
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from solitaire_env import SolitaireError
@@ -21,12 +22,11 @@ from solitaire_env.encodings.graph import (
     TABLE_FACTS,
 )
 
-#: The logit of a masked action.
+#: The logit of a masked action. Logits are float32 under autocast too, as float16 cannot hold it.
 MASKED = -1e9
 MERCI = MOVE_TYPES.index("merci")
-# A card hears the cards under and over it, all copies of itself and of the next ranks of its suit
-# down and up, and the whole table.
-NEIGHBOURS = 6
+# The 52 kinds of card, and then a rank of zeros between one game's kings and the next one's aces.
+KIND_ROWS = 56
 
 
 class _Facts(nn.Linear):
@@ -39,25 +39,41 @@ class _Facts(nn.Linear):
         self.register_buffer("unit", (3 / torch.tensor([*highest.values()])).clamp(max=1))
 
     def forward(self, facts: Tensor) -> Tensor:
-        return super().forward(facts * self.unit)
+        return F.linear(facts.to(self.unit), self.weight * self.unit, self.bias)
 
 
 class _Round(nn.Module):
-    """One round of message passing. The names of its layers are keys of stored weights."""
+    """One round of message passing. The names of its layers are keys of stored weights.
+
+    A card has six neighbours: the cards under and over it, all copies of itself and of the next
+    ranks of its suit down and up, and the whole table. Each has its own block of `hear`.
+    """
 
     def __init__(self, width: int, message: int) -> None:
         super().__init__()
         self.say = nn.Linear(width, message)
         self.own = nn.Linear(width, width)
-        self.hear = nn.Linear(NEIGHBOURS * message, width, bias=False)
+        self.hear = nn.Linear(6 * message, width, bias=False)
 
-    def forward(self, cards: Tensor, kinds: Tensor, kind_of: Tensor, edge_index: Tensor) -> Tensor:
-        sent = self.say(cards).relu_()
-        by_kind = kinds.index_add(0, kind_of, sent)
-        by_table = by_kind.unflatten(0, (-1, 52)).mean(1)
-        messages = torch.cat([sent.new_zeros(1, sent.shape[1]), sent, by_kind, by_table])
-        received = messages.index_select(0, edge_index).view(-1, self.hear.in_features)
-        return cards + (self.own(cards) + self.hear(received)).relu_()
+    def forward(self, cards: Tensor, kinds: Tensor, kind_of: Tensor, has_under: Tensor) -> Tensor:
+        messages = self.say(cards).relu_()
+        # Autocast leaves in-place products alone, so their weights are cast here.
+        own, blocks = self.own.weight.T.to(messages), self.hear.weight.T.to(messages).chunk(6)
+        under, over, copies, lower, higher, table = blocks
+
+        # All copies of a card have the same last four neighbours: aggregate once for each kind.
+        by_kind = kinds.index_add(0, kind_of, messages)
+        by_game = by_kind.unflatten(0, (-1, KIND_ROWS)).sum(1) / 52
+        for_kind = self.own.bias.addmm(by_game, table).repeat_interleave(KIND_ROWS, 0)
+        for_kind.addmm_(by_kind, copies)
+        for_kind.addmm_(by_kind.roll(4, 0), lower)  # a rank is four kinds, one of each suit
+        for_kind.addmm_(by_kind.roll(-4, 0), higher)
+
+        # A pile's cards are consecutive rows, so a shift by one passes messages along it.
+        update = for_kind.index_select(0, kind_of)
+        update.addmm_(messages.roll(1, 0) * has_under, under)
+        update.addmm_((messages * has_under).roll(-1, 0), over)
+        return cards + update.addmm_(cards, own).relu_()
 
 
 class CardGraphNet(nn.Module):
@@ -90,19 +106,20 @@ class CardGraphNet(nn.Module):
         _check(observations["cards"], masks)
         cards, number, summary = self._encode(observations)
         moves = observations["moves"]
-        allowed = masks.bool() & (moves[..., MOVE_TYPE] > 0)
-        mercis = allowed & (moves[..., MOVE_TYPE] == MERCI)
+        types = moves[..., MOVE_TYPE].contiguous()
+        allowed = masks.bool() & types.bool()
+        mercis = allowed & (types == MERCI)
 
         game, action = (allowed & ~mercis).nonzero(as_tuple=True)
         move = moves[game, action].long()
         its_cards = cards.index_select(0, number[game[:, None], move[:, :MOVE_TYPE]].flatten())
         inputs = [
             its_cards.view(len(move), 3 * cards.shape[1]),
-            nn.functional.one_hot(move[:, MOVE_TYPE], len(MOVE_TYPES)).to(cards.dtype),
+            F.one_hot(move[:, MOVE_TYPE], len(MOVE_TYPES)).to(cards.dtype),
             summary.index_select(0, game),
         ]
-        logits = summary.new_full(allowed.shape, MASKED)
-        logits[game, action] = self.score(self.move(torch.cat(inputs, 1)).relu_())[:, 0]
+        logits = self.apart.new_full(allowed.shape, MASKED)
+        logits[game, action] = self.score(self.move(torch.cat(inputs, 1)).relu_())[:, 0].to(logits)
 
         # There can be 500 mercis to a handful of other moves. They share one logit, the gate, so
         # that together they begin as likely as one move.
@@ -114,34 +131,27 @@ class CardGraphNet(nn.Module):
             logits[game] = torch.where(
                 mercis[game], shares + self.gate(summary[game]), logits[game]
             )
-        return logits, self.value(summary)[:, 0]
+        return logits, self.value(summary)[:, 0].to(logits)
 
     def _encode(self, observations: Mapping[str, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
         """The vectors of all the batch's cards; where each row's is; and each game's summary."""
-        present = observations["cards"][..., RANK] > 0
-        game, row = present.nonzero(as_tuple=True)
+        present = observations["cards"][..., RANK].bool()
         number = present.flatten().cumsum(0).view_as(present) * present  # 0 is no card
-        under, over, kind, _ = observations["links"][game, row].long().T
-        kind_of = 52 * game + kind
-        own_kind = 1 + len(game) + kind_of
-        neighbours = [
-            number[game, under],
-            number[game, over],
-            own_kind,
-            (own_kind - 4) * (kind >= 4),
-            (own_kind + 4) * (kind < 48),
-            1 + len(game) + 52 * len(present) + game,
-        ]
-        edge_index = torch.stack(neighbours, 1).flatten()
+        [rows] = present.flatten().nonzero(as_tuple=True)
+        game = rows // present.shape[1]
+        under, _, kind, _ = observations["links"].flatten(0, 1).index_select(0, rows).long().T
 
         table = self.table(observations["table"])
         kinds = self.kind(observations["kinds"]).relu_()
-        cards = (self.card(observations["cards"][game, row]) + table.index_select(0, game)).relu_()
+        facts = observations["cards"].flatten(0, 1).index_select(0, rows)
+        cards = (self.card(facts) + table.index_select(0, game)).relu_()
+        kind_of, has_under = KIND_ROWS * game + kind, (under > 0).to(cards)[:, None]
+        padded = F.pad(kinds, (0, 0, 0, KIND_ROWS - 52)).flatten(0, 1)
         for round_ in self.rounds:
-            cards = round_(cards, kinds.flatten(0, 1), kind_of, edge_index)
+            cards = round_(cards, padded, kind_of, has_under)
         total = torch.zeros_like(table).index_add(0, game, cards) / 52
         summary = self.summary(torch.cat([total, table, kinds.mean(1)], 1)).relu_()
-        return nn.functional.pad(cards, (0, 0, 1, 0)), number, summary
+        return F.pad(cards, (0, 0, 1, 0)), number, summary
 
     def _mercis(self, cards: Tensor, number: Tensor, kinds: Tensor, moves: Tensor) -> Tensor:
         """A score for each action, from how well the card it moves suits the card it covers."""
