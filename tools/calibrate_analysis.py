@@ -32,19 +32,19 @@ from solitaire_env.game import rewound, state_of
 from solitaire_env.solver.solve import winning_line
 from solitaire_env.support.files import write_text
 
-SELF_PLAY_DEALS = range(11_000, 12_500)
+SELF_PLAY_DEALS = range(11_000, 14_000)
 FIT_DEALS = {
-    "greedy": range(13_000, 13_040),
-    "ppo-v0": range(13_000, 13_100),
-    "graph-v0": range(13_000, 13_150),
+    "greedy": range(14_000, 14_150),
+    "ppo-v0": range(14_000, 14_200),
+    "graph-v0": range(14_000, 14_400),
 }
 CHECK_DEALS = {
-    "greedy": range(10_000, 10_040),
-    "ppo-v0": range(10_000, 10_150),
-    "graph-v0": range(10_000, 10_250),
-    "search-v0": range(10_000, 10_500),
+    "greedy": range(10_000, 10_100),
+    "ppo-v0": range(10_000, 10_200),
+    "graph-v0": range(10_000, 10_400),
+    "search-v0": range(10_000, 11_000),
 }
-PLAYOUTS = 1200  # roughly how many pairs of them each agent gets
+PLAYOUTS = 2400  # roughly how many pairs of them each agent gets
 PLAYOUT_WIDTH, ENDGAME_STATES = 60, 10_000
 LEAST_GAP = 0.04  # smaller ones are mostly noise, and are never flagged
 
@@ -135,11 +135,11 @@ def fit_calibration(measurements: Measurements) -> None:
             terms += map(analysis.calibration_terms, logits, range(len(logits), 0, -1))
             outcomes += [won] * len(logits)
     weights = logistic_regression(np.array(terms), np.array(outcomes))
-    print(f"CALIBRATION = {tuple(weights.round(2).tolist())}", flush=True)
+    analysis.CALIBRATION = tuple(weights.round(2).tolist())  # the shrinkage is fitted with it
+    print(f"CALIBRATION = {analysis.CALIBRATION}", flush=True)
 
 
 def fit_shrinkage(measurements: Measurements) -> None:
-    """With the CALIBRATION that the package has now."""
     totals = np.zeros(2)
     for agent, deals in FIT_DEALS.items():
         games = measurements.games(agent, deals)

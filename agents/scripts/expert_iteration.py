@@ -20,6 +20,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from solitaire_agents.graph.dead_ends import dead_ends_among
+from solitaire_agents.graph.network import MASKED, MERCI
 from solitaire_agents.networks import (
     CardGraphNet,
     Soap,
@@ -27,25 +29,18 @@ from solitaire_agents.networks import (
     load_network,
     save_network,
 )
-from solitaire_env import End, GameBatch, Rules
+from solitaire_env import Encoding, End, GameBatch, Rules
 from solitaire_env.deals import TRAINING_DEALS
-from solitaire_env.encodings.graph import MOVE_TYPES, TABLE_FACTS
-from solitaire_env.engine.jit import kernel
-from solitaire_env.engine.machine import clear_items, i64
-from solitaire_env.engine.moves import MOST_MOVES, list_moves, play
-from solitaire_env.engine.state import STATE, Array, is_won, position_hash
-from solitaire_env.engine.table import is_new
+from solitaire_env.encodings.graph import MOVE_TYPE, TABLE_FACTS
 
 RULES = Rules.named("fortress-of-mercy")
-MERCI = MOVE_TYPES.index("merci")
+FLAT = Encoding(RULES)
 MERCIS_LEFT = [*TABLE_FACTS].index("mercis")
-MASKED = -1e9
 MOVE_COST = 1.3e-3  # about what graph-v0's move cost and discount take from a value at each move
 
 DEALS = 256  # in each iteration
 LINES = 3  # in each deal's tree: the policy's own, and two that stray from it
 DEPTH = 24
-ALIVE = 300  # a position from which this many can be reached is no dead end
 AFTER_MERCI = 0.87  # the chance that a line goes on at each move once the merci is spent
 SURE = 0.84  # the expected share of the cards at which a line may stop
 
@@ -58,38 +53,14 @@ LEARNING_RATE = 8e-4
 Positions = dict[str, Tensor]  # a graph observation, with masks and targets under further keys
 
 
-@kernel
-def _search_dead_ends(
-    episodes: Array, spans: Array, pool: Array, stack: Array, table: Array, moves: Array, out: Array
-) -> None:
-    """Depth-first search with no merci, and never through a position that the mask forbids."""
-    for row in range(len(episodes)):
-        start, span = episodes[row].state, spans[row]
-        clear_items(table, 0, len(table))
-        for i in range(min(span.count, ALIVE)):
-            is_new(table, position_hash(start) ^ start.layout ^ pool[span.at + i])
-        is_new(table, position_hash(start))
-        stack[1], waiting, found = start, i64(1), i64(1)
-        while waiting and found < ALIVE and not is_won(stack[waiting]):
-            stack[0] = stack[waiting]
-            waiting -= 1
-            for i in range(list_moves(stack[0], moves, False)):
-                stack[waiting + 1] = stack[0]
-                play(stack[waiting + 1], i64(moves[i]))
-                if is_new(table, position_hash(stack[waiting + 1])):
-                    waiting, found = waiting + 1, found + 1
-        out[row] = not waiting
-
-
 def dead_ends(games: GameBatch, asked: Tensor) -> Tensor:
-    """Which of the asked actions lead to a dead end, if no merci is played after them."""
+    """Which of the asked actions lead to a dead end, or at once to a position with no open move."""
+    dead = dead_ends_among(FLAT, games.observe(), asked.numpy())
     rows, actions = asked.numpy().nonzero()
-    children, dead = games[rows], np.empty(len(rows), bool)
+    children = games[rows]
     children.step(actions)
-    memory = np.empty(2 * ALIVE, STATE), np.empty(1024, np.int64), np.empty(MOST_MOVES, np.int32)
-    _search_dead_ends(children._rows.episodes, *children._rows.visited.arrays, *memory, dead)
-    dead |= children.end == End.WALLED_IN  # a finished game has forgotten where it has been
-    return asked.masked_scatter(asked, torch.from_numpy(dead))
+    dead[rows, actions] |= children.end == End.WALLED_IN
+    return torch.from_numpy(dead)
 
 
 @torch.no_grad()
@@ -121,7 +92,7 @@ def label(games: GameBatch, nodes: Positions) -> Positions:
 
     While there is a merci only mercis are searched, since no other move can end the game.
     """
-    logits, mercis = nodes["logits"], nodes["masks"] & (nodes["moves"][..., 3] == MERCI)
+    logits, mercis = nodes["logits"], nodes["masks"] & (nodes["moves"][..., MOVE_TYPE] == MERCI)
     choices = torch.where(mercis.any(1, keepdim=True), mercis, nodes["masks"])
     searched = likeliest(logits, choices, 4)
     dead = dead_ends(games, searched)
@@ -240,6 +211,7 @@ def minibatches(positions: Positions, size: int) -> Iterator[Positions]:
 
 def train(minutes: float, out: str, seed: int) -> None:
     torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
     torch.manual_seed(seed)
     rng, began = np.random.default_rng(seed), time.monotonic()
     net = load_network("graph-v0", RULES)

@@ -22,16 +22,10 @@ _ANCHORS = {"start": "ls", "middle": "ms", "end": "rs"}
 _SUITS = {sign: suit for suit, sign in SUIT_SIGNS.items()}
 
 
-def draw_image(
-    rules: Rules, position: dict[str, Any], last_move: Move | None = None
-) -> Image.Image:
-    return to_image(compose(rules, position, last_move))
-
-
 def draw_array(
     rules: Rules, position: dict[str, Any], last_move: Move | None = None
 ) -> NDArray[np.uint8]:
-    return np.array(draw_image(rules, position, last_move))
+    return np.array(to_image(compose(rules, position, last_move)))
 
 
 def draw_png(rules: Rules, position: dict[str, Any], last_move: Move | None = None) -> bytes:

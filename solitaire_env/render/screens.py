@@ -4,20 +4,14 @@ import base64
 import contextlib
 import sys
 import time
-from typing import Any, Protocol
+from typing import Any, TypeAlias
 
 from ..moves import Move
 from ..rules import Rules
 from .text import draw_text
 
-
-class Screen(Protocol):
-    #: Whether a frame replaces the one before, so that someone needs time to see it.
-    animated: bool
-
-    def show(self, rules: Rules, position: dict[str, Any], last_move: Move | None) -> None: ...
-
-    def close(self) -> None: ...
+#: Each can `show` and `close`. It is `animated` if a frame replaces the one before.
+Screen: TypeAlias = "Cell | Window | Terminal"
 
 
 def open_screen() -> Screen:

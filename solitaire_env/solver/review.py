@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, TypeAlias
 
 from ..formats.hashing import hashed_rules
@@ -73,39 +73,44 @@ class Review:
         return cls(**fields)
 
     def __str__(self) -> str:
-        text = self._story()
+        kind = "" if self.cause in (None, "other", "repeat masking") else f" ({self.cause})"
+        text = " ".join(story(self, f"{self.move}{kind}", str(self.better or "")))
         if self.hindsight and self.finding != "won":
             return f"In hindsight, seeing the stock: {text[0].lower()}{text[1:]}"
         return text
 
-    def _story(self) -> str:
-        with_better = f", with {self.better}" if self.better else ""
-        if self.finding == "mistake" and self.exact:
-            kind = "" if self.cause in ("other", "repeat masking") else f" ({self.cause})"
-            why = ": every win after it repeats a position" * (self.cause == "repeat masking")
-            instead = f" {self.better} would have kept the win." if self.better else ""
-            return f"Move {self.move_number}, {self.move}{kind}, lost the game{why}.{instead}"
-        if self.finding in ("mistake", "unknown"):
-            known = []
-            if self.winnable_after is not None:
-                when = (
-                    f"after move {self.winnable_after}" if self.winnable_after else "at the start"
-                )
-                known.append(f"It could be won {when}{with_better}.")
-            if self.move_number is not None:
-                known.append(f"It could not be won after move {self.move_number}, {self.move}.")
-            question = "which move lost the game" if self.finding == "mistake" else (
-                "whether the game could be won" if self.winnable_after is None
-                else "whether the game can still be won"
-            )  # fmt: skip
-            return " ".join([f"The solver cannot tell {question}.", *known])
-        return {
-            "won": "The game was won.",
-            "unwinnable deal": "The game could not be won from the start.",
-            "still winnable": f"The game can still be won{with_better}.",
-            "walled in": "The game could still be won, but every move repeats a position, so "
-            f"repeat masking ended it. {self.better} begins a win.",
-        }[self.finding]
+
+def story(found: Review, move: str, better: str) -> Iterator[str]:
+    """A review's sentences, given the names of its two moves. `better` may be empty."""
+    with_better = better and f", with {better}"
+    if found.finding == "won":
+        yield "The game was won."
+    elif found.finding == "unwinnable deal":
+        yield "The game could not be won from the start."
+    elif found.finding == "still winnable":
+        yield f"The game can still be won{with_better}."
+    elif found.finding == "walled in":
+        yield (
+            "The game could still be won, but every move repeats a position, so repeat masking "
+            "ended it."
+        )
+        yield f"{better} begins a win."
+    elif found.finding == "mistake" and found.exact:
+        why = ": every win after it repeats a position" * (found.cause == "repeat masking")
+        yield f"Move {found.move_number}, {move}, lost the game{why}."
+        if better:
+            yield f"{better} would have kept the win."
+    else:
+        if found.winnable_after is None:
+            yield "The solver cannot tell whether the game could be won."
+        else:
+            lost = found.finding == "mistake"
+            question = "which move lost the game" if lost else "whether the game can still be won"
+            when = f"after move {found.winnable_after}" if found.winnable_after else "at the start"
+            yield f"The solver cannot tell {question}."
+            yield f"It could be won {when}{with_better}."
+        if found.move_number is not None:
+            yield f"It could not be won after move {found.move_number}, {move}."
 
 
 def review(

@@ -4,8 +4,8 @@ from ..game import Game, rewound
 from ..moves import Move
 from ..render import art
 from ..render.marks import Arrow
-from ..solver.review import Review
-from .words import name_move
+from ..solver.review import Review, story
+from .words import name_move, sentence
 
 
 class Hindsight:
@@ -45,36 +45,16 @@ class Hindsight:
         return "The solver cannot tell if a win is left here."
 
     def __str__(self) -> str:
-        sentences = [self._story()]
-        if self._review.finding != "won":
-            if self._review.avoid_repeats:
+        review = self._review
+        move = self._name(self.lost - 1, review.move)
+        better = self._name(self.winnable, review.better)
+        sentences = [*map(sentence, story(review, move, better))]
+        if review.finding != "won":
+            if review.avoid_repeats:
                 sentences.append("Moves that repeat a position are masked, as in the env.")
-            if self._review.hindsight:
+            if review.hindsight:
                 sentences.append("This is hindsight: the solver saw the stock.")
         return " ".join(sentences)
 
-    def _story(self) -> str:
-        review, winnable, lost = self._review, self.winnable, self.lost
-        if review.finding in ("won", "unwinnable deal"):
-            return "The game was won." if lost else "The game could not be won from the start."
-        better = self._name(winnable, review.better) if review.better else ""
-        if review.finding == "still winnable":
-            return f"At the end, the game can still be won by {better}."
-        if review.finding == "walled in":
-            return f"At the end every move repeats a position, but {better} begins a win."
-        if review.finding == "mistake" and self.exact:
-            played = self._name(winnable, self._moves[winnable])
-            why = ": every win after it repeats a position" * (review.cause == "repeat masking")
-            return f"Move {lost}, {played}, lost the game{why}. Instead, {better} wins."
-        if review.finding == "mistake":
-            story = f"One of moves {winnable + 1} to {lost} lost the game, and the solver "
-            story += "cannot tell which."
-        elif lost <= len(self._moves):
-            story = f"No win is left after move {lost}. The solver cannot tell if there was one."
-        else:
-            story = "The solver cannot tell if a win is left at the end."
-        when = f"After move {winnable}" if winnable else "At the start"
-        return f"{story} {when}, {better} wins." if better else story
-
-    def _name(self, step: int, move: Move) -> str:
-        return name_move(rewound(self._game, step), move)
+    def _name(self, step: int, move: Move | None) -> str:
+        return name_move(rewound(self._game, step), move) if move else ""

@@ -36,10 +36,14 @@ def dead_ends_among(encoding: Encoding, observations: Any, asked: Any) -> NDArra
 
 
 @helper
-def _runs_out(stack: Array, table: Array, moves: Array) -> bool:
-    """Whether `stack[1]` leads to no win, and to too few positions to fill the stack."""
+def _runs_out(before: int, stack: Array, table: Array, moves: Array) -> bool:
+    """Whether `stack[1]` leads to no win, and to too few positions to fill the stack.
+
+    Repeat masking forbids going back to the position whose hash is `before`.
+    """
     most = min(len(stack) - 2, len(table) // 2)
     clear_items(table, 0, len(table))
+    is_new(table, before)
     is_new(table, position_hash(stack[1]))
     here, waiting, found = stack[0], i64(1), i64(1)
     while waiting:
@@ -80,4 +84,4 @@ def _find_dead_ends(
             stack[1] = states[0]
             play(stack[1], move)
             stack[1].merci = 0
-            dead[action] = _runs_out(stack, table, moves)
+            dead[action] = _runs_out(position_hash(states[0]), stack, table, moves)

@@ -31,9 +31,11 @@ def tuned_torch(threads: int) -> Iterator[None]:
     torch.empty(30 << 20, dtype=torch.uint8)
     before = torch.get_num_threads()
     torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)  # unlikely actions make tiny numbers, which are slow to multiply
     try:
         yield
     finally:
+        torch.set_flush_denormal(False)
         torch.set_num_threads(before)
 
 

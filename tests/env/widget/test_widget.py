@@ -427,10 +427,10 @@ def test_a_review_of_another_game_is_refused_whatever_it_found():
 @pytest.mark.parametrize(
     ("finding", "winnable", "lost", "marks", "story"),
     [
-        ("mistake", 1, 3, ["", "may lose wins", "may lose", "", ""], "One of moves 2 to 3 lost"),
-        ("unknown", 1, None, ["", "may lose wins", "may lose", "may lose", ""], "at the end"),
-        ("unknown", None, 2, ["may lose", "may lose", "", "", ""], "No win is left after move 2"),
-        ("still winnable", 4, None, ["", "", "", "", "wins"], "can still be won by K♣ from"),
+        ("mistake", 1, 3, ["", "may lose wins", "may lose", "", ""], "won after move 3, a draw"),
+        ("unknown", 1, None, ["", "may lose wins", "may lose", "may lose", ""], "still be won"),
+        ("unknown", None, 2, ["may lose", "may lose", "", "", ""], "not be won after move 2"),
+        ("still winnable", 4, None, ["", "", "", "", "wins"], "can still be won, with K♣ from"),
         ("unwinnable deal", None, None, [""] * 5, "from the start"),
     ],
 )
@@ -444,6 +444,13 @@ def test_each_mark_of_a_review_is_at_its_own_position(finding, winnable, lost, m
     for step, words in enumerate(marks):
         widget.step = step
         assert " ".join(arrow_words(widget)) == words
+
+
+def test_a_review_that_rests_on_the_shipped_verdict_names_no_move():
+    game = Game.from_deal("marie-rose", 10_006)
+    widget = ReplayWidget(game, review=solitaire_env.review(game, max_states=1))
+    assert widget._view["message"].startswith("The game can still be won. This is hindsight")
+    assert arrow_words(widget) == []
 
 
 def test_an_agents_record_is_reviewed_under_the_mask_that_it_played_with():
