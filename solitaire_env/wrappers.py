@@ -207,7 +207,7 @@ class TextWrapper(gym.Wrapper[str, str, Any, Any], gym.utils.RecordConstructorAr
         except IllegalMoveError as error:
             number, refusal = int(mask.argmin()), str(error)
         try:
-            _, reward, terminated, truncated, info = self.env.step(number)
+            _, reward, terminated, truncated, info = self.env.step(number)  # type: ignore[arg-type]
         except IllegalMoveError:
             raise IllegalMoveError(refusal) from None
         return self._prompt(refusal), reward, terminated, truncated, info

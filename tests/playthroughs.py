@@ -5,8 +5,10 @@ import zlib
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.utils.env_checker import data_equivalence
 
 from solitaire_env import sample_actions, solve
+from solitaire_env.encodings.kind import take
 
 _KEYWORDS = {"observation": "cards", "reward": "win", "move_cost": 0.01, "repeats": "allow"}
 _RELATIVES = ["fortress", "forty-thieves", "josephine", "streets-and-alleys", "beleaguered-castle"]
@@ -93,3 +95,23 @@ def write(env_id, path):
         keywords += [{"rules": {"merci": 2, "merci_target": "own", "runs_to_empty": True}}]
     episodes = [play(env_id, k, {"seed": seed}, _at_random()) for seed, k in enumerate(keywords)]
     path.write_text(json.dumps([_a_win(env_id), *episodes], indent=1) + "\n")
+
+
+def replayed_games(dataset):
+    """Replay every episode of a dataset in the recovered env, holding each stored array to it."""
+    env, games = dataset.recover_environment(), []
+    about = list(dataset.storage.get_episode_metadata(range(len(dataset))))
+    for episode, metadata in zip(dataset, about, strict=True):
+        observation, info = env.reset(options=metadata["options"])
+        steps = [env.step(action) for action in episode.actions]
+        observations, rewards, terminations, truncations, infos = zip(*steps, strict=True)
+        for step, expected in enumerate([observation, *observations]):
+            assert data_equivalence(take(episode.observations, step), expected, exact=True)
+        assert episode.rewards.tolist() == list(rewards)
+        assert episode.terminations.tolist() == list(terminations)
+        assert episode.truncations.tolist() == list(truncations)
+        assert terminations[-1] or truncations[-1]
+        for key in info:
+            assert np.array_equal(episode.infos[key], [each[key] for each in (info, *infos)])
+        games.append(env.unwrapped.game)
+    return games

@@ -26,6 +26,7 @@ RUNS = {
     "run-1": (EASY, "moves", 4096, _SMALL_PPO),
     "run-mlp-1": (TINY, "mlp", 512, _SMALL_PPO | {"layers": (4, 4)}),
     "run-search-1": (TINY, "search", 256, {"games": 4, "batch": 16, "width": 20}),
+    "run-graph-1": (TINY, "graph", 256, {"width": 4, "rounds": 1, "envs": 8}),
 }
 #: Released weights by game, and how many games of each are kept.
 AGENTS = {"graph-v0": 2, "mlp-v0": 2, "ppo-v0": 2, "search-v0": 1}
@@ -64,6 +65,16 @@ def write_learnt_model(path):
         seed=0,
     )
     model.learn(32).save(path)
+    games = games_of(path, TINY, "10000:10003")
+    write_records(path.with_suffix(".jsonl"), [game | {"agent": path.name} for game in games])
+
+
+def write_graph_model(path):
+    """With the graph policy, and its optimizer's state."""
+    from solitaire_agents.sb3 import SolitaireVecEnv, load_model
+
+    envs = SolitaireVecEnv(TINY, 4, observation="graph")
+    load_model(STORED / "run-graph-1", env=envs, batch_size=32).learn(64).save(path)
     games = games_of(path, TINY, "10000:10003")
     write_records(path.with_suffix(".jsonl"), [game | {"agent": path.name} for game in games])
 
@@ -120,6 +131,7 @@ def writers():
         yield name, write_run
     yield "model-mlp-1.zip", write_learnt_model
     yield "model-buffer-1.zip", write_learnt_model
+    yield "model-graph-1.zip", write_graph_model
     yield "model-1.zip", write_model
     dataset = ["--agent=solver", "--games=1", "--id=sample-v0"]
     yield "datasets-1", lambda path: command("dataset", *EASY_WORDS, *dataset, "--out", path)

@@ -129,7 +129,8 @@ def logistic_regression(terms: NDArray[Any], outcomes: NDArray[Any]) -> NDArray[
 
 
 def fit_calibration(measurements: Measurements) -> None:
-    terms, outcomes = [], []
+    terms: list[tuple[float, ...]] = []
+    outcomes = []
     for first in SELF_PLAY_DEALS[::100]:
         for logits, won in measurements.kept(f"self-{first}", self_play, range(first, first + 100)):
             terms += map(analysis.calibration_terms, logits, range(len(logits), 0, -1))

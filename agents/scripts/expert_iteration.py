@@ -1,6 +1,6 @@
 """Trains `graph-v1` from `graph-v0` in Fortress of Mercy, by expert iteration on the openings.
 
-    python agents/scripts/expert_iteration.py --minutes 30
+    python agents/scripts/expert_iteration.py --minutes 70
 
 Nearly every lost game is lost early, by a move into a dead end: a position from which few others
 can be reached, and no win. For each deal the expert grows a small tree with the policy's own moves,
@@ -29,9 +29,10 @@ from solitaire_agents.networks import (
     load_network,
     save_network,
 )
+from solitaire_agents.training.hardware import tuned_torch
 from solitaire_env import Encoding, End, GameBatch, Rules
 from solitaire_env.deals import TRAINING_DEALS
-from solitaire_env.encodings.graph import MOVE_TYPE, TABLE_FACTS
+from solitaire_env.encodings.graph import MOVE_TYPE, MOVE_TYPES, TABLE_FACTS
 
 RULES = Rules.named("fortress-of-mercy")
 FLAT = Encoding(RULES)
@@ -179,7 +180,7 @@ def worth_learning(levels: list[Positions]) -> Positions:
 
 def late_positions(net: CardGraphNet, games: GameBatch) -> Positions:
     """The positions of the network's own games in which it is sure of a win, with its outputs."""
-    kept = []
+    kept: list[Positions] = []
     while len(games) and len(kept) < 200:
         nodes = evaluated(net, games)
         kept.append(taken(nodes, nodes["share"] > SURE))
@@ -209,15 +210,43 @@ def minibatches(positions: Positions, size: int) -> Iterator[Positions]:
         yield taken(positions, torch.randint(len(positions["masks"]), (size,)))
 
 
-def train(minutes: float, out: str, seed: int) -> None:
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
+def widened(net: CardGraphNet, width: int) -> CardGraphNet:
+    """A wider network that computes the same, since nothing old reads its new units yet."""
+    wide, old = CardGraphNet(width, len(net.rounds)), net.state_dict()
+
+    def blocks(layer: str, width: int, inputs: int) -> list[int]:
+        """The sizes of the vectors that are joined to make a layer's input."""
+        joined = {
+            "hear": [width // 2] * 6,
+            "summary": [width, width, width // 2],
+            "move": [width, width, width, len(MOVE_TYPES), 2 * width],
+        }
+        return joined.get(layer, [inputs])
+
+    for name, new in wide.state_dict().items():
+        if name.startswith("place."):  # it is multiplied by `pick`, new units and all
+            new.zero_()
+        kept = new[: len(old[name])].zero_()
+        if new.ndim == 1:
+            kept.copy_(old[name])
+            continue
+        layer = name.split(".")[-2]
+        before = old[name].split(blocks(layer, net.card.out_features, old[name].shape[1]), 1)
+        for part, block in zip(
+            before, kept.split(blocks(layer, width, new.shape[1]), 1), strict=True
+        ):
+            block[:, : part.shape[1]] = part
+    return wide
+
+
+def train(minutes: float, width: int, out: str, seed: int) -> None:
     torch.manual_seed(seed)
     rng, began = np.random.default_rng(seed), time.monotonic()
     net = load_network("graph-v0", RULES)
-    optimizer, updates = Soap(net.parameters()), 0
     late = minibatches(late_positions(net, new_games(400, rng)), LATE_BATCH)
-    recent: collections.deque[Positions] = collections.deque(maxlen=8)
+    net = widened(net, width)
+    optimizer, updates = Soap(net.parameters()), 0
+    recent: collections.deque[Positions] = collections.deque(maxlen=16)
     for iteration in itertools.count(1):
         levels = grow_trees(net, new_games(DEALS, rng))
         back_up(levels)
@@ -245,7 +274,9 @@ def train(minutes: float, out: str, seed: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--minutes", type=float, default=70)
+    parser.add_argument("--width", type=int, default=48, help="an even number, 32 or more")
     parser.add_argument("--out", default="graph-v1.npz")
     parser.add_argument("--seed", type=int, default=0)
-    train(**vars(parser.parse_args()))
+    with tuned_torch(threads=1):
+        train(**vars(parser.parse_args()))

@@ -51,9 +51,9 @@ def draw_arrows(places: Places, arrows: Sequence[Arrow]) -> list[Stamp | Label]:
         strokes.insert(0, _stroke(path, arrow))
         if arrow.text:
             middle = path[3:-3]
-            others = [_around(point) for other in paths if other is not path for point in other]
+            crossed = [_around(point) for other in paths if other is not path for point in other]
             width = round(14 + 0.56 * _TAG_SIZE * len(arrow.text))
-            box = _tag_box(places, middle, width, taken, others)
+            box = _tag_box(places, middle, width, taken, crossed)
             taken.append(box)
             nearest = min(middle, key=lambda point: math.dist(point, box.centre))
             strokes.append(Stamp((Shape(line(nearest, box.centre), stroke=arrow.colour, width=2),)))

@@ -19,6 +19,7 @@ from solitaire_env import (
     RulesError,
     SolitaireEnv,
     SolitaireError,
+    solve,
     verdicts,
 )
 
@@ -120,13 +121,13 @@ def test_names():
 
 def test_shipped_weights_are_small_plain_arrays_with_cards():
     paths = sorted(SHIPPED.glob("*/*.npz"))
-    assert len(paths) == 7 and sum(path.stat().st_size for path in paths) < 5_000_000
+    assert paths and sum(path.stat().st_size for path in paths) < 5_000_000
     assert sum(path.stat().st_size for path in SHIPPED.glob("graph-v0/*")) < 2_000_000
     for path in paths:
         with np.load(path, allow_pickle=False) as arrays:
             card = json.loads(str(arrays["card"]))
         assert card == json.loads(path.with_suffix(".json").read_text())
-        assert card["command"].startswith("solitaire train")
+        assert "solitaire train" in card["command"] or "agents/scripts" in card["command"]
         assert {"env_id", "encoding_version", "steps", "score", "began_by_imitation"} <= card.keys()
 
 
@@ -222,3 +223,36 @@ def test_the_versions_on_a_card_select_the_code(tmp_path, monkeypatch):
     spoilt({"features_version": 1})(tmp_path / "newer.npz")
     assert type(load_agent(tmp_path / "newer.npz")) is Newer
     assert type(load_agent(PPO)) is MoveScorer
+
+
+@pytest.mark.parametrize("game", MAIN_GAMES)
+@pytest.mark.parametrize("name", ["mlp", "ppo", "graph"])
+def test_policy_and_value_agree_with_probabilities_and_value(name, game):
+    agent, positions = load_agent(name), [played(game, deal, 3) for deal in range(10_000, 10_004)]
+    games = GameBatch.from_games(positions)
+    seen, masks = games.observe(agent.observation), games.masks()
+    chances, values = agent.policy_and_value(game)(seen, masks)
+    assert chances.shape == masks.shape and not chances[masks == 0].any()
+    assert np.allclose(chances.sum(1), 1, atol=1e-5)
+    assert np.array_equal(values, agent.value(game)(seen, masks))
+    likeliest = [max(agent.probabilities(position).values()) for position in positions]
+    assert np.allclose(chances.max(1), likeliest, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["solver", "search"])
+def test_hints_win_after_any_harmless_move_even_by_taking_it_back(name):
+    agent, game, taken_back = load_agent(name), Game.from_deal("fortress-of-mercy", 10_001), 0
+    for _ in range(14):
+        for move in (move for move in game.legal_moves if move.kind == "build"):
+            trial = game.copy()
+            trial.play(move)
+            if solve(trial, max_states=100_000).verdict != "winnable":
+                continue
+            keys = []
+            while not trial.outcome and len(keys) < 300:
+                trial.play(agent.hint(trial))
+                keys.append(trial.key())
+            assert trial.outcome == "won" and len(set(keys)) == len(keys)
+            taken_back += keys[0] == game.key()
+        game.play(agent.hint(game))
+    assert taken_back

@@ -15,9 +15,10 @@ from samples import MAIN_GAMES, make, played, starts
 from tables import wins
 
 from solitaire_agents import evaluate, load_agent
-from solitaire_agents.kernels.layers import add_sparse_product
-from solitaire_agents.search.turns import Planner, layers_of
-from solitaire_agents.storage.weights import SHIPPED, read_weights
+from solitaire_agents.common.layers import add_sparse_product
+from solitaire_agents.search.agent import shipped_value_network
+from solitaire_agents.search.turns import TurnSearch
+from solitaire_agents.storage.weights import SHIPPED
 from solitaire_env import Encoding, Game, Rules, SolitaireError, action_verdicts, solve
 from solitaire_env.encodings.encoding import KINDS
 from solitaire_env.encodings.kind import take
@@ -25,7 +26,7 @@ from solitaire_env.engine import board
 from solitaire_env.game import state_of
 from solitaire_env.solver import search, searcher
 
-LAYERS = layers_of(read_weights(SHIPPED / "search-v0/marie-rose.npz"))
+NETWORK = shipped_value_network(Rules.named("marie-rose"))
 ODD = [-1, 2, 255, 1e9, np.nan, np.inf]
 
 
@@ -48,19 +49,17 @@ def test_the_solver_on_any_rules(start):
 
 @settings(max_examples=60)
 @given(starts())
-def test_the_planner_and_the_features_on_any_rules(start):
-    game, planner = started(start), Planner(LAYERS, start[2].choice([1, 2, 30]))
+def test_the_turn_search_and_the_features_on_any_rules(start):
+    game, turns = started(start), TurnSearch(NETWORK, start[2].choice([1, 2, 30]))
     if stock := len(game.position()["stock"]):
-        # Too little room for the whole stock, and luck that is no number from 0 to 1.
-        luck = np.resize([0.5, -3, np.nan, 0.999999, 7], min(stock, 5))
         states = board.clone(state_of(game))
-        planner.play_to_last_draw(states, luck)
-        assert len(board.stock_of(states)) == stock - len(luck)
+        turns.play_turn_with_counterfactual(states, np.random.default_rng(0))
+        turns.play_to_last_draw(states)
+        assert len(board.stock_of(states)) == 0
         encoding = Encoding(game.rules)
-        every = np.ones(encoding.numbering.size, bool)
-        judged = planner.judge(encoding.numbering.blocks, state_of(game), every)
-        assert not judged[encoding.mask(game) == 0].any()
-        for move in board.to_moves(state_of(game), planner.plan(state_of(game))):
+        actions = np.flatnonzero(encoding.mask(game))[:20].tolist()
+        assert np.isfinite(turns.action_values(encoding, state_of(game), actions)).all()
+        for move in board.to_moves(state_of(game), turns.plan(state_of(game))):
             game.play(move)
         assert len(game.position()["stock"]) == stock - 1
     if not game.outcome:
@@ -133,19 +132,19 @@ def test_the_search_stops_short_of_the_end_of_its_arrays():
 
 def test_sizes_that_do_not_fit_reach_no_kernel():
     with pytest.raises(SolitaireError, match="width"):
-        Planner(LAYERS, 0)
+        TurnSearch(NETWORK, 0)
     for rows, counted, weighted in [(2, 64, 64), (3, 64, 63), (3, 8, 8)]:
         totals, dense = np.zeros((rows, 16), np.float32), np.zeros((weighted, 16), np.float32)
         with pytest.raises(ValueError, match="do not fit"):
             add_sparse_product(totals, np.ones((3, counted), np.int8), dense, False)
 
 
-def test_threads_that_share_a_planner_or_a_game_get_the_usual_answers():
+def test_threads_that_share_a_search_or_a_game_get_the_usual_answers():
     games = [played("marie-rose", deal, 20) for deal in range(4)]
-    planner = Planner(LAYERS, 1000)
+    turns = TurnSearch(NETWORK, 1000)
 
     def answers(game):
-        return planner.plan(state_of(game)), solve(game, max_states=5000, avoid_repeats=True)
+        return turns.plan(state_of(game)), solve(game, max_states=5000, avoid_repeats=True)
 
     expected = [answers(game) for game in games]
     with ThreadPoolExecutor(4) as threads:

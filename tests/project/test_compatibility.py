@@ -163,14 +163,16 @@ def test_a_run_resumes(name, tmp_path):
         ("model-1.zip", EASY, "run-1/games.jsonl"),
         ("model-mlp-1.zip", TINY, "model-mlp-1.jsonl"),
         ("model-buffer-1.zip", TINY, "model-buffer-1.jsonl"),
+        ("model-graph-1.zip", TINY, "model-graph-1.jsonl"),
     ],
-    ids=["moves", "mlp", "buffer"],
+    ids=["moves", "mlp", "buffer", "graph"],
 )
 def test_a_saved_model_plays_as_it_did_and_learns_on(name, rules, games):
     sb3_contrib = pytest.importorskip("sb3_contrib")
     from solitaire_agents.sb3 import SolitaireVecEnv
 
-    model = sb3_contrib.MaskablePPO.load(STORED / name, SolitaireVecEnv(rules, 8), device="cpu")
+    envs = SolitaireVecEnv(rules, 8, observation="graph" if "graph" in name else "flat")
+    model = sb3_contrib.MaskablePPO.load(STORED / name, envs, device="cpu")
     assert plays_as_in(STORED / games, STORED / name) and plays_as_in(STORED / games, model)
     before = model.policy.parameters_to_vector()
     assert (model.learn(1).policy.parameters_to_vector() != before).any()
@@ -179,10 +181,9 @@ def test_a_saved_model_plays_as_it_did_and_learns_on(name, rules, games):
 @pytest.mark.parametrize("name", ["datasets-1", "datasets-cards-1"])
 def test_a_dataset_loads_and_replays(name, monkeypatch):
     minari = pytest.importorskip("minari")
-    from test_dataset import replayed_games
-
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(STORED / name))
-    assert [game.outcome for game in replayed_games(minari.load_dataset("sample-v0"))] == ["won"]
+    games = playthroughs.replayed_games(minari.load_dataset("sample-v0"))
+    assert [game.outcome for game in games] == ["won"]
 
 
 @pytest.mark.parametrize("name", AGENTS)

@@ -66,12 +66,12 @@ def command(
             raise SolitaireError("--ray spreads deals; a board is solved on this machine")
         if out is not None and out.exists():
             raise SolitaireError(f"{out} exists, and a board's solution needs a file of its own")
-        line = solve_game(start_game(rules, None, board), limits)
+        solved = solve_game(start_game(rules, None, board), limits)
         try:
             if out is not None:
-                write_records(out, line)
+                write_records(out, solved)
         finally:
-            print(json.dumps(line) if as_json else _describe(f"{rules}, {board}", line))
+            print(json.dumps(solved) if as_json else _describe(f"{rules}, {board}", solved))
         return
 
     numbers = distinct_deals([check_deal(deal)] if deals is None else deals)

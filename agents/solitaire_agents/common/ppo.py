@@ -188,7 +188,8 @@ class PPOTrainer(Trainer):
         kept, given = dict(arguments["policy_kwargs"]), options.get("policy_kwargs") or {}
         if "optimizer_class" in given:
             kept.pop("optimizer_kwargs", None)
-        return algorithm(env=env, **arguments | options | {"policy_kwargs": kept | given})
+        arguments |= options | {"policy_kwargs": kept | given}
+        return algorithm(env=env, **arguments)
 
     def learn(self) -> TrainStats:
         model, counter = self.model, self._counter

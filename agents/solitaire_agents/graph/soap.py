@@ -35,23 +35,29 @@ class Soap(torch.optim.Optimizer):
         return loss
 
     def _direction(self, weights: Tensor, gradient: Tensor) -> Tensor:
-        state, is_matrix = self.state[weights], gradient.ndim == 2
+        state = self.state[weights]
         if not state:
             state.update(step=torch.tensor(0.0), mean=gradient * 0, squares=gradient * 0)
-            for side, size in enumerate(gradient.shape if is_matrix else ()):
+            for side, size in enumerate(gradient.shape if gradient.ndim == 2 else ()):
                 state[_COVARIANCES[side]] = gradient.new_zeros(size, size)
                 state[_EIGENBASES[side]] = torch.eye(size).to(gradient)
         step = int(state["step"].add_(1))
         mean = state["mean"].lerp_(gradient, 1 - _MOMENTUM)
-        if is_matrix:
-            for side, rows in enumerate((gradient, gradient.T)):
-                covariance = state[_COVARIANCES[side]].addmm_(rows, rows.T, beta=_COVARIANCE)
-                if step % _STEPS_A_BASIS == 1:  # one power iteration; MPS has no QR
-                    basis = state[_EIGENBASES[side]]
-                    basis.copy_(torch.linalg.qr((covariance @ basis + 1e-20 * basis).cpu()).Q)
-            left, right = (state[key] for key in _EIGENBASES)
-            gradient, mean = left.T @ gradient @ right, left.T @ mean @ right
-        squares = state["squares"].lerp_(gradient.square(), 1 - _SQUARES)
-        unbias = (1 - _SQUARES**step) ** 0.5 / (1 - _MOMENTUM**step)
-        direction = (mean * unbias / (squares.sqrt() + 1e-8)).clamp_(-3, 3)
-        return left @ direction @ right.T if is_matrix else direction
+        if gradient.ndim != 2:
+            return _adam(state["squares"], mean, gradient, step)
+        left, right = (state[key] for key in _EIGENBASES)
+        rotated = _adam(state["squares"], left.T @ mean @ right, left.T @ gradient @ right, step)
+        direction = left @ rotated @ right.T
+        for side, rows in enumerate((gradient, gradient.T)):
+            covariance = state[_COVARIANCES[side]].addmm_(rows, rows.T, beta=_COVARIANCE)
+            if step % _STEPS_A_BASIS == 1:  # one power iteration; MPS has no QR
+                basis = state[_EIGENBASES[side]]
+                basis.copy_(torch.linalg.qr((covariance @ basis + 1e-20 * basis).cpu()).Q)
+        return direction
+
+
+def _adam(squares: Tensor, mean: Tensor, gradient: Tensor, step: int) -> Tensor:
+    """Adam's direction, bounded because `squares` lags behind a change of basis."""
+    squares.lerp_(gradient.square(), 1 - _SQUARES)
+    unbias = (1 - _SQUARES**step) ** 0.5 / (1 - _MOMENTUM**step)
+    return mean.div(squares.sqrt().add_(1e-8)).mul_(unbias).clamp_(-3, 3)

@@ -27,7 +27,7 @@ _REGRET_WIDTH = 30
 
 class GraphTrainer(PPOTrainer):
     def __init__(self, setup: Setup) -> None:
-        self._teacher_network = setup.teacher and value_network_of(setup.teacher)
+        self._teacher_network = value_network_of(setup.teacher)
         super().__init__(setup)
         self.model.on_policy = setup.teacher is None
 
@@ -44,7 +44,7 @@ class GraphTrainer(PPOTrainer):
         wrapped = WithFlatObservation(env, rules) if recipe.is_taught else env
         if not setup.teacher:
             return wrapped
-        search = network and TurnSearch(network, recipe.teacher_width)
+        search = TurnSearch(network, recipe.teacher_width) if network else None
         plan = partial(
             find_line, rules, search, _ENDGAME_STATES if search else _STATES_WITHOUT_STOCK
         )

@@ -35,5 +35,5 @@ class MlpTrainer(PPOTrainer):
         }
 
     def wrap(self, env: SolitaireVecEnv, setup: Setup) -> VecEnv:
-        network = setup.teacher and value_network_of(setup.teacher)
+        network = value_network_of(setup.teacher)
         return ValueShaping(env, network, setup.recipe.move_cost) if network else env

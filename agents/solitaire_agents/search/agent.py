@@ -94,7 +94,7 @@ class Search(Trained):
         """Begin a game, and return a callable `(observation, mask) -> action`."""
         rules = as_rules(rules)
         self._check(rules)
-        search = self.network and TurnSearch(self.network, self.width)
+        search = TurnSearch(self.network, self.width) if self.network else None
         return LineFollower(rules, functools.partial(find_line, rules, search, self.endgame_states))
 
     def hint(self, game: Game) -> Move:
@@ -136,8 +136,10 @@ def find_line(rules: Rules, search: TurnSearch | None, max_states: int, states: 
     return winning_line(rules, states, max_states)
 
 
-def value_network_of(agent: Trained) -> ValueNetwork | None:
-    """The network of a coach or a teacher. In a game without a stock it has none."""
+def value_network_of(agent: Trained | None) -> ValueNetwork | None:
+    """The network of a coach or a teacher, if there is one. Without a stock it has none."""
+    if agent is None:
+        return None
     if not isinstance(agent, Search):
         raise SolitaireError(f"a coach or a teacher is a search agent, and {agent.name} is not one")
     return agent.network

@@ -139,7 +139,7 @@ class ValueTrainer(Trainer):
                 chosen, other, elsewhere = search.play_turn_with_counterfactual(states, rng)
             else:
                 chosen, other, elsewhere = search.play_turn(states), None, None
-            if elsewhere is None:
+            if other is None or elsewhere is None:
                 turns.append((chosen, chosen, chosen, False))
             else:
                 turns.append((chosen, other, search.play_turn(elsewhere), True))

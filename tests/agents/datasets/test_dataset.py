@@ -4,16 +4,14 @@ import json
 import tracemalloc
 
 import evaluation_players
-import numpy as np
 import pytest
 from evaluation_players import GAME, RULES, Chance, first_legal
-from gymnasium.utils.env_checker import data_equivalence
 from machine import files_limited_to
+from playthroughs import replayed_games
 
 from solitaire_agents import evaluate, make_dataset
 from solitaire_agents.cli import main
 from solitaire_env import SolitaireError
-from solitaire_env.encodings.kind import take
 
 minari = pytest.importorskip("minari")
 pytest.importorskip("h5py")
@@ -31,26 +29,6 @@ def run(capsys, agent, *options, game=GAME, workers=1):
     agent = agent if agent == "solver" else f"evaluation_players:{agent}"
     status = main(["dataset", *game, "--agent", agent, "--workers", *map(str, (workers, *options))])
     return status, *capsys.readouterr()
-
-
-def replayed_games(dataset):
-    """Replay every episode in the recovered env, holding each stored array to it."""
-    env, games = dataset.recover_environment(), []
-    about = list(dataset.storage.get_episode_metadata(range(len(dataset))))
-    for episode, metadata in zip(dataset, about, strict=True):
-        observation, info = env.reset(options=metadata["options"])
-        steps = [env.step(action) for action in episode.actions]
-        observations, rewards, terminations, truncations, infos = zip(*steps, strict=True)
-        for step, expected in enumerate([observation, *observations]):
-            assert data_equivalence(take(episode.observations, step), expected, exact=True)
-        assert episode.rewards.tolist() == list(rewards)
-        assert episode.terminations.tolist() == list(terminations)
-        assert episode.truncations.tolist() == list(truncations)
-        assert terminations[-1] or truncations[-1]
-        for key in info:
-            assert np.array_equal(episode.infos[key], [each[key] for each in (info, *infos)])
-        games.append(env.unwrapped.game)
-    return games
 
 
 @pytest.mark.parametrize(("observation", "workers"), [("flat", 1), ("cards", 2), ("graph", 1)])

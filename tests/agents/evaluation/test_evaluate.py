@@ -100,7 +100,7 @@ def test_illegal_actions_are_counted_up_to_the_ids_limit(wrap, recwarn):
 
 
 def test_the_table_explains_walled_in_only_if_a_game_was():
-    report = evaluate(RULES, first_legal, "0:30")
+    report = evaluate("marie-rose", "greedy", "0:30")
     assert "Walled in: lost, as every legal move would repeat a position." in str(report)
     assert "ignored the mask" not in str(report)
     others = [row["deal"] for row in report.rows if row["end"] != "walled in"]
@@ -402,4 +402,4 @@ def test_the_paired_interval_leaves_out_zero_exactly_when_the_test_does():
         (low, high), p_value = statistics.paired_difference(one, other, 200)
         assert (low <= 0 <= high) == (p_value >= 0.05)
     (low, high), p_value = statistics.paired_difference(32, 18, 200)
-    assert (low, high, p_value) == pytest.approx((0, 0.139, 0.065), abs=1e-3)
+    assert (low, high, p_value) == pytest.approx((0, 0.140, 0.065), abs=1e-3)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from solitaire_agents import evaluate, load_agent, train
-from solitaire_env import Encoding, Game, GameBatch, Rules, SolitaireError, sample_actions, solve
+from solitaire_env import Encoding, Game, Rules, SolitaireError, sample_actions
 
 pytest.importorskip("sb3_contrib")
 
@@ -13,11 +13,14 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.vec_env import VecNormalize
 
-from solitaire_agents.graph.dead_ends import DeadEnds
-from solitaire_agents.graph.regret import Regrets
-from solitaire_agents.networks import CardGraphNet, Soap, likeliest_actions
+from solitaire_agents.networks import (
+    CardGraphNet,
+    Soap,
+    likeliest_actions,
+    load_network,
+    save_network,
+)
 from solitaire_agents.sb3 import CardGraphPolicy, SolitaireVecEnv, load_model
-from solitaire_agents.search.shaping import search_layers
 
 FORTRESS = Rules.named("fortress-of-mercy")
 TINY = {"width": 12, "rounds": 2}
@@ -153,87 +156,64 @@ def test_soap_solves_an_ill_conditioned_problem_sooner_than_adam():
     assert loss_after(Soap) < loss_after(torch.optim.Adam) / 3
 
 
-@pytest.mark.parametrize(("game", "head_start"), [("fortress-of-mercy", 16), ("marie-rose", 0)])
-def test_a_pupil_learns_its_teachers_moves_and_its_card_says_so(tmp_path, game, head_start):
-    rules = Rules.named(game, head_start=head_start)
-    small = TINY | {"teacher": "search", "teacher_width": 20, "envs": 32, "batch": 32}
-    untrained, run = (
-        train(rules, policy="graph", steps=steps, out=tmp_path / str(steps), hyperparameters=small)
-        for steps in (1, 3584)
+def test_soap_calls_its_closure_and_returns_the_loss():
+    weights = torch.nn.Parameter(torch.ones(3, 3))
+
+    def closure():
+        (loss := weights.square().sum()).backward()
+        return loss
+
+    assert Soap([weights]).step(closure) == 9 and (weights < 1).all()
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
+@pytest.mark.parametrize("rules", [FORTRESS, Rules.named("marie-rose")], ids=str)
+def test_autocast_gives_nearly_the_same_policy_and_finite_gradients(rules, dtype):
+    (observations, masks), net = batch_of(rules), load_network("graph-v0", rules)
+    given = tensors(observations), torch.tensor(masks)
+    with torch.autocast("cpu", dtype):
+        logits, values = net(*given)
+    (logits.log_softmax(1).amax(1).sum() + values.sum()).backward()
+    assert all(each.grad is None or each.grad.isfinite().all() for each in net.parameters())
+    exact_logits, exact_values = net(*given)
+    assert not logits.softmax(1)[given[1] == 0].any()
+    assert (logits.softmax(1) - exact_logits.softmax(1)).abs().sum(1).median() < 0.1
+    assert torch.allclose(values, exact_values, atol=0.1)
+
+
+@pytest.mark.parametrize("rules", [FORTRESS, Rules.named("marie-rose")], ids=str)
+def test_a_changed_network_is_saved_as_an_agent_that_computes_the_same(rules, tmp_path):
+    (observations, masks), net = batch_of(rules), load_network("graph-v0", rules)
+    given = tensors(observations), torch.tensor(masks)
+    shipped = load_agent("graph-v0").value(rules)(observations, masks)
+    assert np.allclose(net(*given)[1].detach(), shipped, atol=1e-4)
+    net.value[2].bias.data += 1
+    net.score.weight.data *= 0.5
+    save_network(net, rules, tmp_path / "mine.npz")
+    chances, values = load_agent(tmp_path / "mine.npz").policy_and_value(rules)(observations, masks)
+    assert np.allclose(chances, net(*given)[0].softmax(1).detach(), atol=1e-4)
+    assert np.allclose(values, shipped + 1, atol=1e-4)
+    again = load_network(tmp_path / "mine.npz", rules).state_dict()
+    assert all(torch.equal(again[name], layer) for name, layer in net.state_dict().items())
+
+    small = {"envs": 4, "learning_rate": 0}
+    run = train(
+        rules,
+        steps=1,
+        out=tmp_path / "run",
+        start_from=tmp_path / "mine.npz",
+        hyperparameters=small,
     )
-    assert load_agent(run).card["began_by_imitation"]
-    before, after = (evaluate(rules, agent, "10000:10040") for agent in (untrained, run))
-    assert after.mean_cards_home > before.mean_cards_home + 4
+    assert np.allclose(load_agent(run).value(rules)(observations, masks), values, atol=1e-4)
 
 
-def test_regret_is_what_a_policy_gives_away_against_its_own_best_move():
-    rules = Rules.named("marie-rose")
-    regrets = Regrets(rules, search_layers("search", rules))
-    games = GameBatch.from_deals(rules, range(10_000, 10_064))
-    games.rollout(0, max_steps=40)
-    seen, masks = tensors(games.observe("graph") | {"flat": games.observe()}), games.masks() > 0
-    teacher = load_agent("search")
-    taught = [
-        teacher.start(rules, np.random.default_rng(0))(*row)
-        for row in zip(games.observe(), games.masks(), strict=True)
-    ]
-
-    def regret(favour):
-        logits = torch.zeros(masks.shape).masked_fill(~torch.tensor(masks), -1e9)
-        logits[range(len(games)), taught] += favour
-        return regrets.expected(seen, logits.log_softmax(1))
-
-    assert regret(0).min() >= 0 and regret(0).max() <= 1
-    assert regret(3).mean() < 0.5 * regret(0).mean() < 0.5 * regret(-3).mean()
-    assert not regret(30).any()  # with one likely move there is nothing to compare
-
-
-def test_regret_changes_what_a_pupil_learns(tmp_path):
-    def logits(weight):
-        small = TINY | {"teacher": "search", "teacher_width": 20, "envs": 8, "regret": weight}
-        run = train(
-            "marie-rose",
-            policy="graph",
-            steps=256,
-            out=tmp_path / str(weight),
-            hyperparameters=small,
-        )
-        games = GameBatch.from_deals("marie-rose", [10_000])
-        return load_agent(run)._logits(games.rules, games.observe("graph"), games.masks())
-
-    assert not np.allclose(logits(0), logits(50))
-
-
-def test_a_dead_end_is_a_move_after_which_the_solver_soon_runs_out():
-    rules, dead_ends, found = FORTRESS.replace(merci=0), DeadEnds(FORTRESS), []
-    games = GameBatch.from_deals(FORTRESS, range(10_000, 10_003))
-    asked = (games.masks() > 0) & (np.arange(752) % 9 == 0)
-    dead = dead_ends.among(games.observe(), asked)
-    assert not dead[~asked].any()
-    for row, action in zip(*asked.nonzero(), strict=True):
-        after = games[[row]]
-        after.step([action])
-        position = after.game(0).position() | {"merci": 0}
-        solution = solve(Game.from_position(rules, position), max_states=5000)
-        found.append(solution.verdict)
-        assert dead[row, action] == (solution.verdict == "unwinnable" and solution.states < 500)
-    assert {"winnable", "unwinnable"} <= set(found)
-
-
-def test_the_warning_takes_probability_away_from_dead_ends(tmp_path):
-    rules = FORTRESS.replace(head_start=12)
-    games = GameBatch.from_deals(rules, range(10_000, 10_020))
-    mercis = (games.masks() > 0) & (np.arange(752) >= 232)
-    dead = DeadEnds(rules).among(games.observe(), mercis)
-
-    def share_of_dead_ends(weight):
-        small = TINY | {"dead_ends": weight, "envs": 32, "batch": 32, "learning_rate": 0.005}
-        run = train(
-            rules, policy="graph", steps=3584, out=tmp_path / str(weight), hyperparameters=small
-        )
-        agent = load_agent(run)
-        assert agent.card["began_by_imitation"] == (weight > 0)
-        logits = agent._logits(rules, games.observe("graph"), mercis)
-        return (torch.tensor(logits).softmax(1) * torch.tensor(dead)).sum(1).mean()
-
-    assert share_of_dead_ends(30) < 0.9 * share_of_dead_ends(0)
+def test_what_no_agent_could_play_is_not_saved(tmp_path):
+    diverged, changed = CardGraphNet(**TINY), CardGraphNet(**TINY)
+    diverged.gate.bias.data[:] = np.nan
+    changed.extra = torch.nn.Linear(2, 2)
+    for net, cause in ((diverged, "diverged"), (changed, "changed"), (changed.extra, "itself")):
+        with pytest.raises(SolitaireError, match=cause):
+            save_network(net, FORTRESS, tmp_path / "net.npz")
+    assert not any(tmp_path.iterdir())
+    with pytest.raises(SolitaireError, match="no CardGraphNet"):
+        load_network("ppo", FORTRESS)

@@ -9,9 +9,17 @@ pytest.importorskip("sb3_contrib")
 
 import torch
 from sb3_contrib import MaskablePPO
+from stable_baselines3.common.torch_layers import FlattenExtractor
 
-from solitaire_agents.kernels.layers import add_sparse_product
-from solitaire_agents.sb3 import MoveScoringBuffer, MoveScoringPolicy, SolitaireVecEnv, load_model
+from solitaire_agents.common.layers import add_sparse_product
+from solitaire_agents.ppo.trainer import share_features
+from solitaire_agents.sb3 import (
+    CardGraphPolicy,
+    MoveScoringBuffer,
+    MoveScoringPolicy,
+    SolitaireVecEnv,
+    load_model,
+)
 
 EASY = Rules.named("fortress-of-mercy", head_start=36)
 
@@ -79,7 +87,7 @@ def test_the_buffer_changes_nothing_that_is_learnt_while_every_move_is_likely():
     def learnt(**options):
         envs = SolitaireVecEnv(EASY.replace(merci=0), 8)
         model = MaskablePPO(MoveScoringPolicy, envs, n_steps=16, n_epochs=2, seed=0, **options)
-        return model.learn(256).policy.parameters_to_vector()
+        return share_features(model).learn(256).policy.parameters_to_vector()
 
     assert np.allclose(learnt(), learnt(rollout_buffer_class=MoveScoringBuffer), atol=1e-5)
 
@@ -120,3 +128,48 @@ def test_loading_says_what_is_wrong():
         load_model("ppo")
     with pytest.raises(SolitaireError, match="value network"):
         load_model("search", "marie-rose")
+
+
+POLICIES = {"graph": CardGraphPolicy, "flat": MoveScoringPolicy}
+
+
+def small_model(observation, **options):
+    envs = SolitaireVecEnv(EASY, 4, observation=observation)
+    return MaskablePPO(POLICIES[observation], envs, n_steps=8, batch_size=16, seed=0, **options)
+
+
+@pytest.mark.parametrize("change", [{"match": "any"}, {"match": "any", "merci": 2}], ids=str)
+def test_a_move_scorer_refuses_a_variant_whose_moves_it_could_not_play(change, tmp_path):
+    variant, model = Rules.named("fortress-of-mercy", **change), small_model("flat")
+    model.save(tmp_path / "model.zip")
+    model.set_env(SolitaireVecEnv(variant.replace(head_start=24), 4))
+    with pytest.raises(SolitaireError, match="load_model"):
+        model.learn(2000)
+    moved = load_model(tmp_path / "model.zip", variant)
+    observations, masks = some_batch(variant, steps=0)
+    chances = moved.policy.get_distribution(torch.tensor(observations), masks).distribution.probs
+    assert (chances[:, :232][torch.tensor(masks[:, :232])] > 0).all()
+
+
+@pytest.mark.parametrize("observation", POLICIES)
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"activation_fn": torch.nn.GELU},
+        {"share_features_extractor": False},
+        {"features_extractor_class": type("Mine", (FlattenExtractor,), {})},
+    ],
+    ids=lambda option: next(iter(option)),
+)
+def test_an_option_that_a_policy_ignores_is_named(observation, option):
+    with pytest.warns(UserWarning, match=f"ignores {next(iter(option))}"):
+        small_model(observation, policy_kwargs=option)
+
+
+@pytest.mark.parametrize("observation", POLICIES)
+def test_a_zip_loaded_with_its_game_learns_that_game(observation, tmp_path):
+    small_model(observation).save(tmp_path / "mine.zip")
+    model = load_model(tmp_path / "mine.zip", "fortress-of-mercy")
+    assert model.env.rules == Rules.named("fortress-of-mercy")
+    before = model.policy.parameters_to_vector()
+    assert (model.learn(1).policy.parameters_to_vector() != before).any()

@@ -60,14 +60,14 @@ def actions_in_its_own_env(model):
 def actions_in_evaluate(model, monkeypatch):
     """Masked ones included, by the player as a worker process gets it."""
     player, actions = pickle.loads(pickle.dumps(name_player(model))).player, []
-    predict = player._policy.predict
+    predict = player.policy.predict
 
     def noting(*arguments, **keywords):
         answer = predict(*arguments, **keywords)
         actions.append(int(answer[0][0]))
         return answer
 
-    monkeypatch.setattr(player._policy, "predict", noting)
+    monkeypatch.setattr(player.policy, "predict", noting)
     evaluate(RULES, player, DEALS, max_episode_steps=STEPS, batch_size=1)
     return actions
 
@@ -195,4 +195,4 @@ def test_a_zip_is_played_on_the_cpu_where_there_is_a_gpu(monkeypatch):
     from stored_samples import STORED
 
     monkeypatch.setattr("torch.cuda.is_available", lambda: True)
-    assert load_agent(STORED / "model-1.zip")._policy.device.type == "cpu"
+    assert load_agent(STORED / "model-1.zip").policy.device.type == "cpu"

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
-from samples import endgame
+from samples import endgame, played
 
 from solitaire_agents import evaluate, load_agent
-from solitaire_agents.search.turns import Planner, layers_of
-from solitaire_agents.storage.weights import SHIPPED, read_weights
+from solitaire_agents.search.agent import shipped_value_network
+from solitaire_agents.search.turns import TurnSearch
 from solitaire_env import Encoding, Game, Rules, SolitaireError, verdicts
+from solitaire_env.engine import board
 from solitaire_env.game import state_of
 
 
@@ -17,16 +18,23 @@ def values_of(games):
     return load_agent("search").value(games[0].rules)(*batch)
 
 
-def test_with_a_stock_it_is_what_the_planner_judges_by():
-    planner = Planner(layers_of(read_weights(SHIPPED / "search-v0/marie-rose.npz")), 30)
-    planner.plan(state_of(Game.from_deal("marie-rose", 10_000)))
-    nodes = planner._memory[2][1:]  # the first is reused to play the line
-    nodes = nodes[nodes["value"] != 0]
-    values = values_of(
-        [Game(Rules.named("marie-rose"), node.copy()) for node in nodes["state"][:, None]]
+def test_with_a_stock_it_is_the_value_that_the_search_maximises():
+    search, afterstates, logits = (
+        TurnSearch(shipped_value_network(Rules.named("marie-rose")), 30),
+        [],
+        [],
     )
+    for deal in range(10_000, 10_006):
+        game = played("marie-rose", deal, 10)
+        logit, codes = search.best_afterstate(state_of(game))
+        assert logit >= search.value(state_of(game))
+        for move in board.to_moves(state_of(game), codes):
+            game.play(move)
+        afterstates.append(game)
+        logits.append(logit)
+    values = values_of(afterstates)
     assert values.dtype == np.float32 and len(set(values)) > 3
-    assert np.allclose(values, 1 / (1 + np.exp(-nodes["value"])), atol=1e-4)
+    assert np.allclose(values, 1 / (1 + np.exp(-np.array(logits))), atol=1e-4)
 
 
 def test_after_the_last_draw_it_says_how_the_game_ends():

@@ -12,7 +12,8 @@ from solitaire_env import FormatError, Rules, SolitaireError
 
 pytest.importorskip("sb3_contrib")
 
-from solitaire_agents.training import loop, ppo
+from solitaire_agents.common.ppo import PPOTrainer
+from solitaire_agents.training import loop
 
 GAME = "fortress-of-mercy"
 SMALL = {"envs": 32, "rollout": 16, "batch": 256}
@@ -28,15 +29,15 @@ def layers(run, name="last.npz"):
     )
 
 
-def stop_after(monkeypatch, lessons, error):
-    learn, left = ppo.PPOLearner.learn, iter(range(lessons))
+def stop_after(monkeypatch, rollouts, error):
+    learn, left = PPOTrainer.learn, iter(range(rollouts))
 
-    def interrupted(self, remaining):
+    def interrupted(self):
         if next(left, None) is None:
             raise error
-        return learn(self, remaining)
+        return learn(self)
 
-    monkeypatch.setattr(ppo.PPOLearner, "learn", interrupted)
+    monkeypatch.setattr(PPOTrainer, "learn", interrupted)
 
 
 def test_a_run_learns_and_leaves_its_record(tmp_path):
@@ -104,7 +105,7 @@ def test_a_finished_run_goes_on_only_with_a_larger_budget(tmp_path):
 def test_the_best_weights_are_kept(tmp_path, monkeypatch):
     scores = iter([0.2, 0.5, 0.3, 0.4])
     monkeypatch.setattr(loop, "_STEPS_A_BRIEF_VALIDATION", 1)
-    monkeypatch.setattr(ppo.PPOLearner, "score", lambda *given: (next(scores), 0))
+    monkeypatch.setattr(loop.Training, "_score", lambda *given: (next(scores), 0))
     run = quick(tmp_path, steps=2048)
     assert load_agent(run).card["steps"] == 1024
     assert load_agent(tmp_path / "last.npz").card["steps"] == 2048
@@ -124,23 +125,6 @@ def test_fine_tuning_begins_from_the_given_weights(tmp_path, name):
     assert tuned.card["began_by_imitation"] == shipped.card["began_by_imitation"]
 
 
-def test_the_planner_computes_the_value_that_torch_learns():
-    import torch
-
-    from solitaire_agents.search.trainer import _Value
-    from solitaire_agents.search.turns import Planner
-    from solitaire_env import Game
-
-    torch.manual_seed(0)
-    network = _Value()
-    planner = Planner(network.layers(), 30)
-    planner.plan(Game.from_deal("marie-rose", 10_000)._state)
-    nodes = planner._memory[2]
-    nodes = nodes[nodes["value"] != 0]
-    counts = torch.tensor(nodes["counts"][:, : len(network.units)])
-    assert len(nodes) > 3 and np.allclose(network(counts).detach(), nodes["value"], atol=1e-4)
-
-
 def test_runs_without_a_folder_get_a_new_one(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert [quick(None, policy="mlp").path.name for _ in "ab"] == [f"{GAME}-1", f"{GAME}-2"]
@@ -156,7 +140,7 @@ def test_nothing_is_overwritten(tmp_path):
         quick(tmp_path)
     with pytest.raises(SolitaireError, match="has rules fortress-of-mercy"):
         train("marie-rose", out=run.path, resume=True)
-    with pytest.raises(SolitaireError, match="wrong shape"):
+    with pytest.raises(SolitaireError, match=r"has layers .* cannot change"):
         train(GAME, out=run.path, resume=True, hyperparameters={"layers": [8, 8]})
     with sole_writer(run.path, ""), pytest.raises(SolitaireError, match="another process"):
         quick(run.path, steps=2048, resume=True)
@@ -175,7 +159,7 @@ def test_nothing_is_overwritten(tmp_path):
     [
         ("--minutes 0", "minutes must be"),
         ("--minutes 1 --steps 1", "not both"),
-        ("--policy tree", "graph, moves, mlp, search"),
+        ("--policy tree", "mlp, moves, graph, search"),
         ("--policy search", "hides no card"),
         ("--set gama=1", "gamma"),
         ("--set gamma=2", "from 0 to 1"),

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+import warnings
 
 import numpy as np
 import pytest
@@ -101,7 +102,7 @@ def test_a_folder_that_cannot_be_made_is_refused_at_once(tmp_path, capsys):
     assert "file/run" in capsys.readouterr().err.replace("\\", "/")
 
 
-def test_the_value_learner_sends_no_float64_to_its_device(tmp_path):
+def test_the_value_trainer_sends_no_float64_to_its_device(tmp_path):
     import torch
     from torch.overrides import TorchFunctionMode
 
@@ -158,3 +159,29 @@ def test_a_short_run_has_a_curve_and_no_win_rate_of_its_quick_losses_alone(tmp_p
     assert run.history["games"][-1] > 100 and np.isnan(run.history["win_rate"]).all()
     assert len(run.history["steps"]) == 4 and (run.history["validation_win_rate"] > 0.3).all()
     assert "won" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("policy", ["mlp", "moves", "graph"])
+def test_a_last_minibatch_of_one_step_is_learnt_from(tmp_path, policy):
+    sizes = {"envs": 5, "rollout": 13, "batch": 64}
+    with warnings.catch_warnings(action="ignore"):  # SB3 says that the last minibatch is short
+        run = train(GAME, policy=policy, steps=130, out=tmp_path, hyperparameters=sizes)
+    assert load_agent(run).card["steps"] == 130 and np.isfinite(layers(run)).all()
+
+
+def test_stored_weights_keep_their_shape_and_another_is_refused_by_name(tmp_path):
+    small = {"width": 8, "rounds": 1, "envs": 4}
+    run = train(GAME, policy="graph", steps=1, out=tmp_path / "run", hyperparameters=small)
+    tuned = train(
+        GAME, steps=1, out=tmp_path / "tuned", start_from=run, hyperparameters={"envs": 4}
+    )
+    assert load_agent(tuned).shape == {"width": 8, "rounds": 1}
+    for options in ({"out": run, "resume": True}, {"out": tmp_path / "new", "start_from": run}):
+        with pytest.raises(SolitaireError, match="has width 8, and cannot change to 16"):
+            train(GAME, steps=128, hyperparameters={"width": 16}, **options)
+
+
+def test_the_recorded_command_names_the_game_that_was_typed(tmp_path):
+    rules = ["--rule=piles=4,4,4,4,4,4,4,4", "--rule=build=down", "--rule=runs_to_empty=true"]
+    assert main(["train", GAME, *rules, *TINY, "--steps=1", f"--out={tmp_path}"]) == 0
+    assert Run(tmp_path).settings["command"].startswith(f"solitaire train {GAME} --rule")

@@ -16,7 +16,9 @@ def test_a_new_field_counts_only_when_it_is_changed():
     rules = Rules.named("marie-rose", head_start=3)
     later = LaterRules(**rules.to_dict())
     assert json.dumps(hashed_rules(later)) == json.dumps(hashed_rules(rules))
-    assert hashed_rules(later.replace(redeals=1)) == hashed_rules(rules) | {"redeals": 1}
+    assert hashed_rules(dataclasses.replace(later, redeals=1)) == hashed_rules(rules) | {
+        "redeals": 1
+    }
 
 
 def test_a_reviews_fingerprint_is_the_first_releases():

@@ -1,0 +1,90 @@
+"""The value network in torch, value shaping, and a search with other features."""
+
+import numpy as np
+import pytest
+from stored_samples import TINY
+
+from solitaire_agents import evaluate, load_agent, registry, train
+from solitaire_agents.search.agent import Search, SearchRecipe, shipped_value_network
+from solitaire_agents.search.features import HAND_MADE, FeatureSet
+from solitaire_agents.search.turns import TurnSearch, ValueNetwork
+from solitaire_env import Game, Rules, sample_actions
+from solitaire_env.engine import board
+from solitaire_env.engine.jit import inline
+from solitaire_env.game import state_of
+
+pytest.importorskip("sb3_contrib")
+
+import torch
+
+from solitaire_agents.sb3 import SolitaireVecEnv
+from solitaire_agents.search.shaping import ValueShaping
+from solitaire_agents.search.trainer import TorchValueNetwork
+
+RULES = Rules.named("marie-rose")
+
+
+def test_the_search_computes_the_value_that_torch_learns():
+    torch.manual_seed(0)
+    network = TorchValueNetwork(HAND_MADE)
+    network.centre_on(torch.full((1, 1, HAND_MADE.size), 2))
+    search = TurnSearch(ValueNetwork(HAND_MADE, network.arrays()), 30)
+    states = board.clone(state_of(Game.from_deal(RULES, 10_000)))
+    for _ in range(5):
+        logit, _ = search.best_afterstate(states)
+        counts = torch.tensor(search.play_turn(states))
+        assert network(counts).item() == pytest.approx(logit, abs=1e-4)
+
+
+def test_value_shaping_pays_each_move_its_gain_in_value_and_a_draw_nothing():
+    rules, cost = RULES.replace(head_start=84), 0.01
+    plain, inner = (SolitaireVecEnv(rules, 16, seed=0) for _ in range(2))
+    shaped = ValueShaping(inner, shipped_value_network(rules), cost)
+    value, rng, kinds = load_agent("search").value(rules), np.random.default_rng(0), set()
+    before, _ = shaped.reset(), plain.reset()
+
+    def logit(observations, row):
+        [chance] = value(observations[[row]], plain.action_masks()[[row]]).astype(float)
+        return np.log(chance / (1 - chance))
+
+    for _ in range(80):
+        actions = sample_actions(plain.action_masks(), rng)
+        has_stock = plain.action_masks()[:, 0].copy()
+        after, rewards, done, _ = shaped.step(actions)
+        _, own_rewards, over, _ = plain.step(actions)
+        assert np.array_equal(done, over | (actions == 0))  # each turn is an episode
+        for row in range(16):
+            if over[row] or not has_stock[row]:
+                kind, expected = "after the last draw", own_rewards[row]
+            elif actions[row] == 0:
+                kind, expected = "draw", 0
+            else:
+                kind, expected = "move", logit(after, row) - logit(before, row) - cost
+            assert rewards[row] == pytest.approx(expected, abs=0.005), kind
+            kinds.add(kind)
+        before = after
+    assert len(kinds) == 3
+
+
+@inline
+def home_and_stock(s, work, out):
+    out[0], out[1] = s.home, s.stock
+
+
+class Counting(Search):
+    features = FeatureSet(77, home_and_stock, np.float32([0.1, 0.1]), np.float32([0.5, 0]))
+
+
+def test_a_search_with_other_features_trains_and_plays_beside_the_shipped_one(
+    tmp_path, monkeypatch
+):
+    row = registry.Trainable("search", SearchRecipe, Counting, (Search,))
+    monkeypatch.setitem(registry.AGENTS, "search", row)
+    small = {"games": 4, "batch": 16, "width": 20}
+    run = train(TINY, policy="search", steps=256, out=tmp_path, hyperparameters=small)
+    agent = load_agent(run)
+    assert type(agent) is Counting and agent.card["features_version"] == 77
+    assert agent.weights.arrays["first"].shape[0] == 2
+    ours, random = (evaluate(TINY, player, "10000:10030") for player in (agent, "random"))
+    assert ours.mean_cards_home > random.mean_cards_home
+    assert evaluate(RULES, "search-v0", [10_000], max_episode_steps=5).games == 1
