@@ -3,8 +3,7 @@
 The public interface is what docs/api.md lists. The modules inside may change.
 """
 
-from typing import TYPE_CHECKING
-
+from .batch import GameBatch
 from .encodings.encoding import Encoding
 from .envs.episodes import End
 from .envs.masks import sample_actions
@@ -12,35 +11,14 @@ from .envs.registry import register_envs as _register_envs
 from .envs.single import SolitaireEnv
 from .envs.vector import SolitaireVectorEnv
 from .errors import FormatError, IllegalMoveError, RulesError, SolitaireError
+from .formats.records import read_records, write_records
 from .game import Game
+from .gif import save_gif
 from .moves import Move
 from .rules import Rules
-from .support.extras import lazy_names as _lazy_names
-
-if TYPE_CHECKING:
-    from .batch import GameBatch
-    from .formats.records import read_records, write_records
-    from .gif import save_gif
-    from .solver.labels import verdicts, winnable_deals
-    from .solver.review import Review, review
-    from .solver.solve import Solution, action_verdicts, solve
-else:
-    __getattr__ = _lazy_names(
-        __name__,
-        {
-            "GameBatch": ".batch",
-            "read_records": ".formats.records",
-            "write_records": ".formats.records",
-            "save_gif": ".gif",
-            "verdicts": ".solver.labels",
-            "winnable_deals": ".solver.labels",
-            "Review": ".solver.review",
-            "review": ".solver.review",
-            "Solution": ".solver.solve",
-            "action_verdicts": ".solver.solve",
-            "solve": ".solver.solve",
-        },
-    )
+from .solver.labels import verdicts, winnable_deals
+from .solver.review import Review, review
+from .solver.solve import Solution, action_verdicts, solve
 
 __version__ = "0.2.0"
 
@@ -69,10 +47,6 @@ __all__ = [
     "winnable_deals",
     "write_records",
 ]
-
-
-def __dir__() -> list[str]:
-    return __all__
 
 
 _register_envs()

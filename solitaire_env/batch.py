@@ -1,5 +1,6 @@
 """Many games at once, for planners: copies, successors, reshuffles and rollouts."""
 
+import hashlib
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
@@ -19,8 +20,6 @@ from .game import Game
 from .moves import Move
 from .rules import Rules, RulesLike, as_rules
 from .support.checks import RngLike, as_generator, brief, one_of, whole_number
-
-__all__ = ["GameBatch"]
 
 
 class _NoSuchRowError(SolitaireError, IndexError):
@@ -290,3 +289,25 @@ def _row_numbers(rows: Any, count: int) -> Array:
     if (wrong := (given < -count) | (given >= count)).any():
         raise _NoSuchRowError(f"there is no row {given[wrong][0]} in a batch of {count:,} games")
     return given.astype(np.int64) % max(count, 1)
+
+
+def seed_from(seed: int, seen: bytes) -> int:
+    """A 128-bit seed that depends only on an evaluation's seed and on what the player sees."""
+    return int.from_bytes(hashlib.blake2b(b"%x:" % seed + seen, digest_size=16).digest())
+
+
+def fair_copy(games: GameBatch, seed: int) -> GameBatch:
+    """A copy of games in play, each with its unseen cards shuffled from `seed` and its position.
+
+    The rows are rebuilt from their observations, so that no deal number, and no trace of the true
+    stock, is left anywhere in their memory. Only the visited positions are carried over.
+    """
+    observations = games.observe()
+    copy = GameBatch.from_observations(games.rules, observations, 0, repeats=games._rows.repeats)
+    copy._rows.visited = games._rows.visited.take(np.arange(len(games), dtype=np.int64))
+    if games.rules.stock_size:
+        any_card_on_top = np.zeros(1, np.int64)
+        for row, observation in enumerate(observations):
+            stream = seed_from(seed, observation.tobytes()) % 2**63
+            planning.reshuffle(copy._rows.episodes[row : row + 1], stream, any_card_on_top)
+    return copy

@@ -7,8 +7,6 @@ free to mean "no card".
 from .errors import FormatError
 from .support.checks import brief
 
-__all__ = ["CARD_LIMIT", "CODES", "FIRST_CARD", "NAMES", "RANKS", "SUITS", "parse_card"]
-
 RANKS = "A23456789TJQK"
 SUITS = "CDHS"
 FIRST_CARD = 4

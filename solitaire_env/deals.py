@@ -9,8 +9,6 @@ import numpy as np
 from .errors import SolitaireError
 from .support.checks import brief, whole_number
 
-__all__ = ["DEAL_SETS", "MAX_DEAL", "TRAINING_DEALS", "DealsLike", "as_deals", "check_deal"]
-
 MAX_DEAL = 2**63 - 1
 DEAL_SETS = {"test": range(10_000), "validation": range(10_000, 20_000)}
 # Lower numbers are reserved for benchmarks, and spreadsheets round higher ones.

@@ -1,7 +1,5 @@
 """The errors that bad input raises. Each is a ValueError whose message names the cause."""
 
-__all__ = ["FormatError", "IllegalMoveError", "RulesError", "SolitaireError"]
-
 
 class SolitaireError(ValueError):
     """Input that the library cannot use."""

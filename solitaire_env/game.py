@@ -20,8 +20,6 @@ from .render.text import draw_text
 from .rules import Rules, RulesLike, as_rules
 from .support.checks import as_generator
 
-__all__ = ["Game", "rewound", "state_of"]
-
 
 class Game:
     """A game in progress, with its history. Make one with a `from_` method."""

@@ -1,18 +1,18 @@
 """A whole game as an animated GIF."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
-
-from PIL import Image
+from typing import TYPE_CHECKING, Any
 
 from .errors import SolitaireError
 from .game import Game, rewound
 from .render import art
 from .render.layout import layout_for
-from .render.raster import to_image
 from .render.scene import compose
 from .support.checks import brief, finite_number, whole_number
 from .support.files import PathLike, atomic_write
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Picture
 
 # Pillow holds every frame until it has the last, at a byte a pixel.
 MAX_PIXELS = 2_000_000_000
@@ -61,7 +61,11 @@ def save_gif(
         )
 
 
-def _frames(game: Game, zoom: float) -> Iterator[Image.Image]:
+def _frames(game: Game, zoom: float) -> Iterator["Picture"]:
+    from PIL import Image
+
+    from .render.raster import to_image
+
     """One palette serves all frames, so that a frame stores only what has changed."""
     palette = _palette()
     for moves in range(len(game.history) + 1):
@@ -70,7 +74,9 @@ def _frames(game: Game, zoom: float) -> Iterator[Image.Image]:
         yield image.quantize(palette=palette, dither=Image.Dither.NONE)
 
 
-def _palette() -> Image.Image:
+def _palette() -> "Picture":
+    from PIL import Image
+
     colours: dict[bytes, None] = {}
     for pair in _EDGES:
         one, other = (Image.new("RGB", (1, 1), colour) for colour in pair)

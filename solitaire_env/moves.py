@@ -8,8 +8,6 @@ from .cards import NAMES, parse_card
 from .errors import FormatError, IllegalMoveError
 from .support.checks import brief
 
-__all__ = ["Move"]
-
 _TOKEN = re.compile(
     r"(?:w|t(?P<source>\d{1,3}))-(?:f|t(?P<target>\d{1,3})(?:x(?P<count>\d{1,3}))?)"
     r"|merci:(?P<card>\w{2,3})-t(?P<merci_target>\d{1,3})",

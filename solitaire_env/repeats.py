@@ -8,8 +8,6 @@ from .engine.state import Array
 from .game import Game, rewound, state_of
 from .moves import Move
 
-__all__ = ["repeating_moves"]
-
 
 def is_within_tableau(move: Move) -> bool:
     """Any other move uses something up, so that no position from before it can come again."""

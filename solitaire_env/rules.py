@@ -10,11 +10,11 @@ from .errors import RulesError
 from .support.checks import brief, one_of, whole_number
 from .variants import VARIANTS
 
-__all__ = ["PRESETS", "Rules", "RulesLike", "as_rules"]
-
 MAX_DECKS = 3
 MAX_PILES = 24
 MAX_MERCI = 52
+# Never add to these: stored hashes would stop matching.
+_FIRST_FIELDS = "decks piles build match runs runs_to_empty merci merci_target head_start"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -217,3 +217,10 @@ def _counted(count: int, noun: str) -> str:
 
 PRESETS = {name: Rules(**fields) for name, fields in VARIANTS.items()}
 _PRESET_NAMES = {rules: name for name, rules in PRESETS.items()}
+
+
+def hashed_rules(rules: Rules) -> dict[str, Any]:
+    """What stored hashes cover: the first release's fields, and later ones that are changed."""
+    values = rules.to_dict()
+    changed = [f.name for f in dataclasses.fields(rules) if getattr(rules, f.name) != f.default]
+    return {name: values[name] for name in (*_FIRST_FIELDS.split(), *changed)}

@@ -21,8 +21,6 @@ from .moves import Move
 from .render.text import draw_text
 from .rules import Rules
 
-__all__ = ["MAX_REPLY_LENGTH", "PROMPT_VERSION", "read_reply", "write_prompt"]
-
 #: Scores depend on the prompt's words and on how replies are read. Raise it if either changes.
 PROMPT_VERSION = 1
 PROMPT_CHARACTERS = string.ascii_letters + string.digits + string.punctuation + " \n"

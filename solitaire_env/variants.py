@@ -5,8 +5,6 @@ These are plain values. `Rules.named` makes rules of them, and docs/rules.md exp
 
 from typing import Any, NamedTuple
 
-__all__ = ["ENV_IDS", "VARIANTS", "EnvId"]
-
 _WINGS = (6, *[5] * 8, 6)
 
 #: The fields of each preset that differ from the defaults of `Rules`.

@@ -1,43 +1,16 @@
 """Baseline agents, training and evaluation. Only `train`, `networks` and `sb3` need torch."""
 
-from typing import TYPE_CHECKING
-
-from solitaire_env.support.extras import lazy_names as _lazy_names
-
-if TYPE_CHECKING:
-    from .datasets.making import make_dataset
-    from .evaluation.compare import Comparison, Method, Pair, compare
-    from .evaluation.evaluate import evaluate
-    from .evaluation.plots import plot_runs
-    from .evaluation.report import PlayerError, Report
-    from .jobs.solving import solve_deals
-    from .loading import load_agent
-    from .players import Agent, BuiltIn, BuiltInPolicy, Planner, Policy, TextPlayer
-    from .search.analysis import Analysis, analyse
-    from .storage.runs import Run
-    from .training.train import train
-else:
-    __getattr__ = _lazy_names(
-        __name__,
-        {
-            "Comparison": ".evaluation.compare",
-            "compare": ".evaluation.compare",
-            "evaluate": ".evaluation.evaluate",
-            "PlayerError": ".evaluation.report",
-            "Report": ".evaluation.report",
-            "plot_runs": ".evaluation.plots",
-            "Method": ".evaluation.compare",
-            "Pair": ".evaluation.compare",
-            "make_dataset": ".datasets.making",
-            "solve_deals": ".jobs.solving",
-            "load_agent": ".loading",
-            **dict.fromkeys(("Agent", "BuiltIn", "BuiltInPolicy", "Planner", "Policy"), ".players"),
-            "TextPlayer": ".players",
-            **dict.fromkeys(("Analysis", "analyse"), ".search.analysis"),
-            "Run": ".storage.runs",
-            "train": ".training.train",
-        },
-    )
+from .datasets.making import make_dataset
+from .evaluation.compare import Comparison, Method, Pair, compare
+from .evaluation.evaluate import evaluate
+from .evaluation.plots import plot_runs
+from .evaluation.report import PlayerError, Report
+from .jobs.solving import solve_deals
+from .loading import load_agent
+from .players import Agent, BuiltIn, BuiltInPolicy, Planner, Policy, TextPlayer
+from .search.analysis import Analysis, analyse
+from .storage.runs import Run
+from .training.train import train
 
 __all__ = [
     "Agent",
@@ -62,7 +35,3 @@ __all__ = [
     "solve_deals",
     "train",
 ]
-
-
-def __dir__() -> list[str]:
-    return __all__

@@ -44,7 +44,7 @@ def load_agent(source: str | os.PathLike[str]) -> Player:
     name = os.fspath(source)
     if name and (path := find_model(name)):
         if is_sb3_zip(path):
-            from .sb3.zips import load_zip_player
+            from .sb3.player import load_zip_player
 
             return load_zip_player(path)
         return from_file(name, path)

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from solitaire_env import Encoding, Game, GameBatch, IllegalMoveError, Move, Rules, SolitaireError
+from solitaire_env.batch import fair_copy
 from solitaire_env.encodings.kind import take
 from solitaire_env.envs.masks import checked_masks
-from solitaire_env.fairness import fair_copy
 from solitaire_env.repeats import repeating_moves
 from solitaire_env.rules import RulesLike, as_rules
 from solitaire_env.support.checks import brief, whole_number

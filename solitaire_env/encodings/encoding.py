@@ -19,8 +19,6 @@ from .graph import Graph
 from .kind import ObservationKind, take
 from .numbering import ActionNumbering
 
-__all__ = ["KINDS", "Encoding", "rules_of_space"]
-
 #: The kinds of observation, by the name that `observation=` takes. A released layout never
 #: changes: a new one gets a new name.
 KINDS: dict[str, type[ObservationKind]] = {"flat": Flat, "cards": Cards, "graph": Graph}

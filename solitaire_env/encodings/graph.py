@@ -15,8 +15,6 @@ from ..errors import FormatError, SolitaireError
 from ..rules import Rules
 from .kind import ObservationKind
 
-__all__ = ["CARD_FACTS", "KIND", "KIND_FACTS", "MOVE_TYPE", "MOVE_TYPES", "RANK", "TABLE_FACTS"]
-
 #: A column of "cards", one of "links" and one of "moves".
 RANK, KIND, MOVE_TYPE = 0, 2, 3
 

@@ -12,8 +12,6 @@ from ..errors import FormatError, SolitaireError
 from ..formats.positions import check_position
 from ..rules import Rules
 
-__all__ = ["ObservationKind", "take"]
-
 
 class ObservationKind(abc.ABC):
     """One way to show the positions of some rules: an array, or a dict of arrays."""

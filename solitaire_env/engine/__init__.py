@@ -1,5 +1,5 @@
 """Numba kernels over plain arrays: the only code that knows what is legal.
 
 Kernels check no bounds and allocate nothing, so their callers validate first and own every buffer.
-What these modules export is internal: it serves solitaire_agents, and may change in any release.
+These modules are internal: they serve solitaire_agents, and may change in any release.
 """

@@ -40,8 +40,6 @@ from .moves import (
 )
 from .state import LONGEST_RUN, Array, State, empty_piles, from_top, top
 
-__all__ = ["Numbering", "action_of", "move_of", "numbering_for"]
-
 Numbering: TypeAlias = Any
 
 NUMBERING = np.dtype(

@@ -15,8 +15,6 @@ from . import moves as m
 from .dealing import dealer_for
 from .state import SLOTS, STATE, Array
 
-__all__ = ["blank", "clone", "dealt", "set_state_copying_arrays", "stock_of"]
-
 
 def clone(records: Array) -> Array:
     """A copy of a record array. NumPy's own goes field by field, ten times slower."""

@@ -11,8 +11,6 @@ from .moves import ALLOWED, add_mercis, is_reversible, list_moves, play, refusal
 from .observation import COUNT_UNIT, read_flat, write_flat, write_tokens
 from .state import Array, refresh
 
-__all__ = ["move_for_action", "number_moves", "observe_flat", "try_move"]
-
 _ROUNDING = COUNT_UNIT / np.float32(2)
 
 
@@ -73,11 +71,6 @@ def number_moves(numberings: Array, states: Array, moves: Array) -> None:
 @kernel
 def move_for_action(numberings: Array, states: Array, action: int) -> int:
     return move_of(numberings[0], states[0], action)
-
-
-@kernel
-def observe_flat(states: Array, out: Array) -> None:
-    write_flat(states[0], out)
 
 
 @kernel

@@ -12,8 +12,6 @@ from numba.core import event
 from ..errors import SolitaireError
 from . import cache
 
-__all__ = ["arithmetic", "helper", "inline", "kernel", "unchecked"]
-
 F = TypeVar("F", bound=Callable[..., Any])
 
 # The only options that Numba does not document, and the reason for the ceiling on its version in

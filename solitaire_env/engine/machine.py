@@ -9,19 +9,6 @@ from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-__all__ = [
-    "add_multiple",
-    "clear_items",
-    "count_bits",
-    "highest_bit",
-    "i64",
-    "lowest_bit",
-    "move_items",
-    "nonzero_bits",
-    "shift_right",
-    "wrapping_add",
-]
-
 _I8, _I32, _I64, _I128 = (ir.IntType(bits) for bits in (8, 32, 64, 128))
 
 

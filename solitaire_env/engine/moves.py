@@ -37,23 +37,6 @@ from .state import (
     top,
 )
 
-__all__ = [
-    "BUILD",
-    "DRAW",
-    "DRAW_MOVE",
-    "HOME",
-    "MERCI",
-    "MOST_MOVES",
-    "NO_MOVE",
-    "is_reversible",
-    "layout_after",
-    "list_moves",
-    "merci_targets",
-    "pack",
-    "play",
-    "unpack",
-]
-
 NO_MOVE = 0
 DRAW, HOME, BUILD, MERCI = 1, 2, 3, 4
 

@@ -13,8 +13,6 @@ from .jit import helper, inline
 from .machine import clear_items, count_bits, i64, index, scale_bytes, short_loop, test_bits
 from .state import SLOTS, Array, State, empty_piles, from_top, height, refresh
 
-__all__ = ["read_flat"]
-
 # Every scale is a power of two, so that values survive float16 and text exactly.
 CARD_UNIT = np.float32(1 / 64)
 RANK_UNIT = np.float32(1 / 16)

@@ -9,8 +9,6 @@ from .machine import i64
 from .moves import HOME, NO_MOVE, pack
 from .state import State, copies_home, has, top
 
-__all__ = ["safe_move"]
-
 
 @inline
 def _all_home(s: State, card: int) -> bool:

@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 from .jit import inline
 from .machine import shift_right, wrapping_multiply
 
-__all__ = ["mix"]
-
 GAMMA = 0x9E3779B97F4A7C15 - 2**64
 _FIRST = 0xBF58476D1CE4E5B9 - 2**64
 _SECOND = 0x94D049BB133111EB - 2**64

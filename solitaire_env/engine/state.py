@@ -28,25 +28,6 @@ from .machine import (
 )
 from .splitmix import fixed_keys, mix
 
-__all__ = [
-    "STATE",
-    "Array",
-    "State",
-    "accepts",
-    "copies_home",
-    "empty_piles",
-    "fits",
-    "from_top",
-    "has",
-    "height",
-    "hosts",
-    "is_won",
-    "lower_of_suit",
-    "piles_accepting",
-    "position_hash",
-    "top",
-]
-
 # In kernels these are Numba's views of NumPy records and arrays, which mypy cannot see into.
 State: TypeAlias = Any
 Array: TypeAlias = Any

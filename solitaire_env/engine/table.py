@@ -4,8 +4,6 @@ from .jit import inline, kernel
 from .machine import shift_right
 from .state import Array
 
-__all__ = ["holds", "is_new"]
-
 
 @inline
 def _slot(table: Array, key: int) -> int:

@@ -11,8 +11,6 @@ from ..engine.sharing import MAX_THREADS, share, workers_for
 from ..errors import SolitaireError
 from ..support.checks import RngLike, as_generator, whole_number
 
-__all__ = ["MaskIgnoredWarning", "checked_masks"]
-
 _INT8 = np.dtype(np.int8)
 
 

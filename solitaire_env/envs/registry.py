@@ -5,8 +5,6 @@ from gymnasium.envs.registration import register, registry
 from ..rules import Rules
 from ..variants import ENV_IDS
 
-__all__ = ["env_id_for", "register_envs", "step_limit_for"]
-
 
 def register_envs() -> None:
     for env_id, (preset, step_limit) in ENV_IDS.items():

@@ -12,8 +12,6 @@ from .positions import check_position
 from .spelling import plain
 from .text_board import read_text_board
 
-__all__ = ["parse_board", "read_board"]
-
 MAX_BOARD_BYTES = 1_000_000
 
 

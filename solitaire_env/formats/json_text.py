@@ -11,8 +11,6 @@ import hjson
 from ..errors import FormatError
 from ..support.checks import brief
 
-__all__ = ["json_values", "opens_as_json"]
-
 # What may stand between values: space, the commas of an array, comments and Markdown's fences.
 _GAP = re.compile(r"(?:[\s,]+|(?:#|//|```).*)*+")
 _OPENING = re.compile(_GAP.pattern + r"\[?\s*+\{")

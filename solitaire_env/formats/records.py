@@ -19,8 +19,6 @@ from .json_text import json_values
 from .positions import check_position
 from .spelling import plain
 
-__all__ = ["MAX_RECORD_BYTES", "RECORD_FORMAT", "placed_records", "read_records", "write_records"]
-
 RECORD_FORMAT = 1
 MAX_RECORD_BYTES = 1_000_000_000
 

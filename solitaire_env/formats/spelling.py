@@ -5,8 +5,6 @@ import unicodedata
 
 from ..cards import RANKS
 
-__all__ = ["plain"]
-
 _SUIT_SIGNS = {"C": "♣♧", "D": "♦♢", "H": "♥♡❤", "S": "♠♤"}
 # Unicode's playing cards come sixteen to a suit, with a knight between the jack and the queen.
 _CARD_SIGNS = {

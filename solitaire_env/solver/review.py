@@ -7,10 +7,10 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, TypeAlias
 
-from ..formats.hashing import hashed_rules
 from ..game import Game, rewound
 from ..moves import Move
 from ..repeats import is_within_tableau, repeating_moves
+from ..rules import hashed_rules
 from .labels import verdicts
 from .searcher import Searcher
 from .solve import DEFAULT_MEMORY, Solution, snapshot, solve

@@ -14,16 +14,7 @@ from ..moves import Move
 from ..repeats import visited
 from ..rules import Rules
 from ..support.checks import brief
-from .searcher import DEFAULT_MEMORY, DEFAULT_SECONDS, Searcher, Verdict, hashes_along, shortened
-
-__all__ = [
-    "DEFAULT_MEMORY",
-    "DEFAULT_SECONDS",
-    "Solution",
-    "action_verdicts",
-    "solve",
-    "winning_line",
-]
+from .searcher import DEFAULT_MEMORY, Searcher, Verdict, hashes_along, shortened
 
 _SIGNS = {"winnable": 1, "unwinnable": -1, "unknown": 0}
 

@@ -11,8 +11,6 @@ import numpy as np
 
 from ..errors import SolitaireError
 
-__all__ = ["brief", "finite_number", "one_of", "whole_number"]
-
 RngLike: TypeAlias = np.random.Generator | int | None
 
 

@@ -1,12 +1,8 @@
-"""Imports put off until they are needed."""
+"""The error for an optional dependency that is not installed."""
 
 import importlib
 import importlib.util
-from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
-
-__all__ = ["MissingExtraError", "lazy_names", "require_extra"]
 
 
 class MissingExtraError(ImportError):
@@ -24,14 +20,3 @@ def require_extra(extra: str, *modules: str) -> None:
         raise MissingExtraError(
             f"this needs the '{extra}' extra ({missing[0]} is not installed): run {command}{where}"
         )
-
-
-def lazy_names(package: str, modules: Mapping[str, str]) -> Callable[[str], Any]:
-    """A module `__getattr__` that takes each name from its module on first use."""
-
-    def find(name: str) -> Any:
-        if name not in modules:
-            raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(modules[name], package), name)
-
-    return find

@@ -18,22 +18,6 @@ from typing import BinaryIO, TypeAlias
 from ..errors import FormatError, SolitaireError
 from .checks import brief
 
-__all__ = [
-    "FileInUseError",
-    "PathLike",
-    "atomic_write",
-    "check_size",
-    "check_version",
-    "check_writable",
-    "clean_text",
-    "decode",
-    "error_context",
-    "naming_failures",
-    "read_text",
-    "warn_if_in_use",
-    "write_text",
-]
-
 PathLike: TypeAlias = str | os.PathLike[str]
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_be", "utf_16_le", "utf_32", "cp1252", "latin_1"]

@@ -1,12 +1,11 @@
-"""The agents use only what solitaire_env's modules export. import-linter checks the layers."""
+"""The agents use no private name of solitaire_env. import-linter checks the layers."""
 
 import ast
-import importlib
-import inspect
 import re
 
 import pytest
 from paths import ROOT
+from write_api_docs import PUBLIC_MODULES
 
 PRIVATE = re.compile(r"_\w*[^\W_]")  # IPython's `_repr_svg_` and dunders are protocols
 
@@ -27,41 +26,21 @@ def private_names():
     return set(filter(PRIVATE.fullmatch, names)) - {"_asdict", "_replace"}  # any tuple's
 
 
-def exported(module, name):
-    return name in getattr(module, "__all__", ()) or name == "__version__"
-
-
 def trespasses(nodes, private_names):
     """The line and the name of each use of something that solitaire_env keeps to itself."""
-    modules = {}
     for node in nodes:
         match node:
-            case ast.Import(names=aliases):
-                for alias in aliases:
-                    if alias.name.startswith("solitaire_env"):
-                        modules[alias.asname or alias.name] = importlib.import_module(alias.name)
-            case ast.ImportFrom(module=str(name), level=0) if name.startswith("solitaire_env"):
-                for alias in node.names:
-                    module = __import__(name, fromlist=[alias.name])
-                    if inspect.ismodule(value := getattr(module, alias.name)):
-                        modules[alias.asname or alias.name] = value
-                    elif not exported(module, alias.name):
-                        yield node.lineno, f"{name}.{alias.name}"
-    for node in nodes:
-        match node:
+            case ast.ImportFrom(module=str(module), level=0) if module.startswith("solitaire_env"):
+                names = filter(PRIVATE.fullmatch, (alias.name for alias in node.names))
+                yield from ((node.lineno, f"{module}.{name}") for name in names)
             case ast.Attribute(value=owner, attr=name) | ast.Call(
                 ast.Name("getattr" | "setattr"), [owner, ast.Constant(name), *_]
-            ):
-                holder = ast.unparse(owner)
-                if holder in modules:
-                    if not exported(modules[holder], name) and f"{holder}.{name}" not in modules:
-                        yield node.lineno, f"{holder}.{name}"
-                elif name in private_names and holder not in ("self", "cls", "super()"):
-                    yield node.lineno, f"{holder}.{name}"
+            ) if name in private_names and ast.unparse(owner) not in ("self", "cls", "super()"):
+                yield node.lineno, f"{ast.unparse(owner)}.{name}"
 
 
 @pytest.mark.parametrize("folder", ["agents", "examples"])
-def test_only_exported_names_are_used(folder, private_names):
+def test_no_private_name_is_used(folder, private_names):
     found = [
         f"{path.relative_to(ROOT)}:{line}: {name}"
         for path, nodes in nodes_of(folder)
@@ -70,12 +49,16 @@ def test_only_exported_names_are_used(folder, private_names):
     assert not found, "\n".join(found)
 
 
+def test_the_examples_import_only_public_modules():
+    imports = (node for _, nodes in nodes_of("examples") for node in nodes)
+    modules = {node.module for node in imports if isinstance(node, ast.ImportFrom)}
+    assert {name for name in modules if name.startswith("solitaire_")} <= PUBLIC_MODULES.keys()
+
+
 @pytest.mark.parametrize(
     ("code", "names"),
     [
-        ("from solitaire_env.rules import FIELDS, PRESETS", ["solitaire_env.rules.FIELDS"]),
-        ("from solitaire_env import rules as r; r.FIELDS, r.PRESETS", ["r.FIELDS"]),
-        ("import solitaire_env.rules; solitaire_env.rules.FIELDS", ["solitaire_env.rules.FIELDS"]),
+        ("from solitaire_env.rules import _deal, PRESETS", ["solitaire_env.rules._deal"]),
         ("self._codes, self.game._codes, game._repr_svg_()", ["self.game._codes"]),
         ("getattr(game, '_codes')", ["game._codes"]),
     ],

@@ -112,7 +112,7 @@ def test_the_engine_stays_within_its_arrays(tmp_path):
         from solitaire_env.engine import calls
         state = solitaire_env.Game.from_deal("fortress", 1)._state
         try:
-            calls.observe_flat(state, numpy.empty(1000, numpy.float32)[:3])
+            calls.observe_flats(state, numpy.empty(1000, numpy.float32)[None, :3])
         except IndexError:
             print("caught")
     """

@@ -1,5 +1,6 @@
-"""Random legal play in each env. A loop plays a short stretch, and returns its number of steps."""
+"""The work that is timed. A loop runs for a short stretch, and returns its number of steps."""
 
+import functools
 import random
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -7,9 +8,12 @@ from typing import Any, TypeAlias
 import gymnasium as gym
 import numpy as np
 
-from solitaire_env import sample_actions
+from solitaire_env import Rules, sample_actions
 from solitaire_env.batch import GameBatch
 from solitaire_env.deals import TRAINING_DEALS
+from solitaire_env.envs.registry import env_id_for
+
+from ..registry import recipe_for
 
 Loop: TypeAlias = Callable[[], int]
 
@@ -151,3 +155,29 @@ def cart_pole_vector(rows: int) -> Loop:
     envs.reset(seed=0)
     rng = np.random.default_rng(0)
     return lambda: _moves(*envs.step(rng.integers(2, size=rows))[2:4])
+
+
+def learning(game: str, policy: str, *, stock_parts: bool) -> Loop:
+    """MaskablePPO with the recipe of `solitaire train`, on our adapters or on SB3's own."""
+    from stable_baselines3.common.vec_env import DummyVecEnv
+
+    from ..common.ppo import new_env
+
+    rules = Rules.named(game)
+    recipe = recipe_for(policy, rules)
+    options: dict[str, Any] = {"seed": 0, "device": "cpu"}
+    if stock_parts:
+        make = functools.partial(
+            gym.make, env_id_for(rules), observation=recipe.observation, move_cost=recipe.move_cost
+        )
+        env: Any = DummyVecEnv([make] * recipe.envs)
+        options["rollout_buffer_class"] = None
+    else:
+        env = new_env(rules, recipe)
+    model = recipe.trainer().new_model(recipe, env, **options)
+
+    def loop() -> int:
+        model.learn(1, reset_num_timesteps=False)  # one rollout, and its update
+        return recipe.envs * recipe.rollout
+
+    return loop

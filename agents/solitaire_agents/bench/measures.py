@@ -167,13 +167,12 @@ def training(rounds: int, seconds: float) -> Results:
     """A turn is a whole update, of a second or more, so there are at most three rounds."""
     require_extra("train", "torch", "stable_baselines3", "sb3_contrib")
     from ..training.hardware import tuned_torch
-    from .training import learning
 
     with tuned_torch(1):
         for game in GAMES:
             for policy in ("graph", "moves", "mlp"):
-                ours = {f"training, {policy}": learning(game, policy, stock_parts=False)}
-                stock = learning(game, policy, stock_parts=True)
+                ours = {f"training, {policy}": loops.learning(game, policy, stock_parts=False)}
+                stock = loops.learning(game, policy, stock_parts=True)
                 yield from _beside(game, ours, "DummyVecEnv", stock, min(rounds, 3), seconds)
 
 

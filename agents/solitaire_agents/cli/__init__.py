@@ -14,8 +14,6 @@ from ..jobs.interrupts import stopping_as_ctrl_c
 from . import analyse, bench, dataset, evaluate, play, replay, review, show, solve, train
 from .running import note
 
-__all__ = ["main"]
-
 
 def _print_version(asked: bool) -> None:
     if asked:

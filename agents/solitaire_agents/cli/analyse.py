@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from ..figures import check_plot_path
+from ..search.analysis import analyse, check_rules
 from .options import AsJson
 from .review import OnlyDeal, RecordFile, recorded_games
 from .running import check_outputs, note
@@ -22,8 +23,6 @@ def command(
     ] = None,
 ) -> None:
     """Estimate the chance of a win through each Marie Rose game, and find its mistakes."""
-    from ..search.analysis import analyse, check_rules
-
     if plot is not None:
         check_plot_path(plot)
         check_outputs(plot)

@@ -11,7 +11,8 @@ import typer
 
 from solitaire_env.support.checks import finite_number, one_of, whole_number
 
-from . import running as _running
+from ..bench.measures import PARTS, has_peer
+from . import running
 from .options import AsJson
 
 
@@ -30,14 +31,12 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Measure speed, start-up time and memory, beside OpenSpiel's solitaire and CartPole."""
-    from ..bench.measures import PARTS, has_peer
-
     asked = [one_of("--part", part, [*PARTS, "all"]) for part in parts or list(PARTS)[:4]]
     rounds = whole_number("--rounds", rounds, 1, 10_000)
     seconds = finite_number("--seconds", seconds, positive=True)
     names = [name for name in PARTS if name in asked or "all" in asked]
     if "steps" in names and not has_peer():
-        _running.note('no ratios without OpenSpiel: run pip install ".[bench]" in a checkout')
+        running.note('no ratios without OpenSpiel: run pip install ".[bench]" in a checkout')
     if not as_json:
         print(f"{_processor()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     for name in names:

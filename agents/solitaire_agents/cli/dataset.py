@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ..datasets import DEFAULT_GAMES
+from ..datasets.making import DEFAULT_GAMES, Collection, dataset_deals
 from ..evaluation.options import Options
 from . import running
 from .options import AsJson, GameName, RuleChanges, rules_from
@@ -47,8 +47,6 @@ def command(
     ray: running.RayAddress = None,
 ) -> None:
     """Write an agent's games as a Minari dataset, with masks, for offline RL."""
-    from ..datasets.making import Collection, dataset_deals
-
     rules, numbers = rules_from(game, rule), dataset_deals(games, deals, allow_test_deals)
     shown = sys.stderr.isatty()
     options = Options(rules, seed, observation, workers=workers, ray=ray, progress=shown)

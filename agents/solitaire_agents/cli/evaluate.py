@@ -9,22 +9,22 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from solitaire_env import SolitaireError
 from solitaire_env.support.checks import brief
 
+from ..evaluation.compare import Comparison, Lineup, warn_of_identical_runs
 from ..evaluation.options import DEFAULT_DEALS, Options
+from ..evaluation.report import PlayerError, rows_format
+from ..evaluation.resuming import ResultFiles
 from ..figures import check_plot_path
 from ..jobs.chunks import distinct_deals
 from ..jobs.interrupts import uninterrupted
 from . import running
 from .options import AsJson, GameName, RuleChanges, rules_from
-
-if TYPE_CHECKING:
-    from ..evaluation.compare import Comparison
 
 
 def command(
@@ -82,10 +82,6 @@ def command(
 ) -> None:
     """Play fixed deals with one agent or several, and report win rates."""
     arguments = locals() | {"records": records is not None, "progress": sys.stderr.isatty()}
-    from ..evaluation.compare import Lineup, warn_of_identical_runs
-    from ..evaluation.report import PlayerError, rows_format
-    from ..evaluation.resuming import ResultFiles
-
     entries = [*((None, agent) for agent in agents or ()), *_methods(methods or ()).items()]
     if not entries:
         raise SolitaireError("give --agent AGENT, or --method NAME=AGENTS")
@@ -146,7 +142,7 @@ def _methods(options: Sequence[str]) -> dict[str, list[str]]:
 
 
 def _save_and_print(
-    save: Callable[[], None], comparison: Callable[[], "Comparison"], as_json: bool
+    save: Callable[[], None], comparison: Callable[[], Comparison], as_json: bool
 ) -> None:
     """The results are printed even if they cannot be saved."""
     try:
@@ -157,7 +153,7 @@ def _save_and_print(
             print("\n".join(_json_lines(comparison())) if as_json else comparison())
 
 
-def _json_lines(comparison: "Comparison") -> Iterator[str]:
+def _json_lines(comparison: Comparison) -> Iterator[str]:
     """A line an agent, then a line a method, each with its differences from those before it."""
 
     def line(name: str | None, summary: dict[str, Any]) -> str:

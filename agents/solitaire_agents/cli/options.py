@@ -10,7 +10,7 @@ import typer
 from solitaire_env import Game, Rules, SolitaireError
 from solitaire_env.formats.boards import read_board
 from solitaire_env.formats.records import placed_records
-from solitaire_env.solver.solve import DEFAULT_SECONDS
+from solitaire_env.solver.searcher import DEFAULT_SECONDS
 from solitaire_env.support.checks import brief, finite_number, whole_number
 from solitaire_env.support.files import error_context
 

@@ -13,6 +13,7 @@ from solitaire_env.support.extras import MissingExtraError
 from solitaire_env.support.files import check_writable
 
 from ..jobs.interrupts import Terminated, uninterrupted
+from ..loading import as_player
 from ..players import hint_from
 from ..storage.locks import sole_writer
 from .terminal import print_board, standing_of, title_of
@@ -123,8 +124,6 @@ class PlaySession:
         print(standing_of(self.game) + " You may undo." * (self.game.outcome == "lost"))
 
     def player(self, name: str) -> Any:
-        from ..loading import as_player
-
         if name not in self._players:
             self._players[name] = as_player(name)
         return self._players[name]

@@ -7,6 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from ..registry import policies
+from ..storage.runs import BEST
+from ..storage.weights import read_weights
+from ..training.train import NamedVariant, train
 from . import running
 from .options import GameName, RuleChanges, assignments, rules_from
 
@@ -58,10 +61,6 @@ def command(
     threads: Annotated[int, typer.Option(metavar="N", help="Threads for torch.")] = 1,
 ) -> None:
     """Train an agent, keeping checkpoints and the best weights in a run's folder."""
-    from ..storage.runs import BEST
-    from ..storage.weights import read_weights
-    from ..training.train import NamedVariant, train
-
     rules: Any = NamedVariant(str(rules_from(game, None)), rules_from(game, rule))
     try:
         run = train(

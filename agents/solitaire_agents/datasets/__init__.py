@@ -1,3 +1,1 @@
 """An agent's games as a Minari dataset."""
-
-DEFAULT_GAMES = 1000

@@ -19,12 +19,12 @@ from ..evaluation.playing import Match
 from ..evaluation.text import labelled, span_of
 from ..jobs.chunks import distinct_deals, in_order
 from ..jobs.interrupts import uninterrupted
-from . import DEFAULT_GAMES
 
 if TYPE_CHECKING:
     from minari import MinariDataset
 
 DATASET_FORMAT = 1
+DEFAULT_GAMES = 1000
 
 
 def make_dataset(

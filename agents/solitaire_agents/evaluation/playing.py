@@ -26,9 +26,9 @@ from solitaire_env import (
     SolitaireVectorEnv,
     sample_actions,
 )
+from solitaire_env.batch import fair_copy, seed_from
 from solitaire_env.encodings.kind import take
 from solitaire_env.envs.masks import MaskIgnoredWarning
-from solitaire_env.fairness import fair_copy, seed_from
 from solitaire_env.support.checks import brief
 
 from ..jobs.chunks import map_chunks, progress_bar

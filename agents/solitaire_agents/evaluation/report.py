@@ -6,18 +6,15 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import solitaire_env
-from solitaire_env import End, Rules, SolitaireError
+from solitaire_env import End, Review, Rules, SolitaireError
 from solitaire_env.support.files import PathLike, atomic_write
 
 from ..jobs.journal import Entry, encode
 from .statistics import wilson_interval
 from .text import describe, labelled, span_of
-
-if TYPE_CHECKING:
-    from solitaire_env import Review
 
 #: Of the rows and of the summary.
 REPORT_FORMAT = 1
@@ -57,7 +54,7 @@ class Result(NamedTuple):
     actions: Sequence[int] = ()
     invalid_replies: int = 0
     record: dict[str, Any] | None = None
-    review: "Review | None" = None
+    review: Review | None = None
 
     @property
     def outcome(self) -> tuple[int, str, int, int, int]:
@@ -172,7 +169,7 @@ class Report:
         return records
 
     @property
-    def reviews(self) -> "dict[int, Review]":
+    def reviews(self) -> dict[int, Review]:
         """Each deal's review. Needs `review=True`."""
         if not self._reviewed and self.games:
             raise SolitaireError("this report has no reviews: evaluate with review=True")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from solitaire_env import Review
-from solitaire_env.formats.hashing import hashed_rules
+from solitaire_env.rules import hashed_rules
 from solitaire_env.support.checks import one_of
 from solitaire_env.support.files import warn_if_in_use
 

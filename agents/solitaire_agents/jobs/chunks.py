@@ -10,11 +10,14 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import TypeVar
 
 from loky import cpu_count
+from rich import progress
+from rich.console import Console
 
 from solitaire_env import SolitaireError
 from solitaire_env.deals import DealsLike, as_deals
 from solitaire_env.support.checks import whole_number
 
+from .cluster import Cluster
 from .pools import NotPortableError, Pool, Processes, Threads, Work
 
 T = TypeVar("T")
@@ -119,8 +122,6 @@ def _paced(done: int, seconds: float) -> int:
 def _open_pool(work: Work, count: int, ray: str | None, threads: bool) -> Pool | None:
     """None stands for the calling thread."""
     if ray is not None:
-        from .cluster import Cluster
-
         return Cluster(work, ray)
     if count > 1:
         try:
@@ -135,9 +136,6 @@ def _open_pool(work: Work, count: int, ray: str | None, threads: bool) -> Pool |
 @contextlib.contextmanager
 def progress_bar(title: str, total: int, *, shown: bool) -> Iterator[Callable[[int, str], None]]:
     """Gives a function that takes the number of deals done, and a note to show beside it."""
-    from rich import progress
-    from rich.console import Console
-
     console = Console(stderr=True)
     if not shown or not (console.is_terminal or console.is_jupyter):  # a log would get blank lines
         yield lambda done, note: None

@@ -14,7 +14,7 @@ from solitaire_env import FormatError, Game, Move, Rules, RulesError, SolitaireE
 from solitaire_env.deals import DealsLike, check_deal
 from solitaire_env.formats.records import RECORD_FORMAT
 from solitaire_env.rules import RulesLike, as_rules
-from solitaire_env.solver.solve import DEFAULT_MEMORY, DEFAULT_SECONDS
+from solitaire_env.solver.searcher import DEFAULT_MEMORY, DEFAULT_SECONDS
 from solitaire_env.support.checks import finite_number, one_of, whole_number
 from solitaire_env.support.files import (
     PathLike,

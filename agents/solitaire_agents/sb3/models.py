@@ -18,7 +18,7 @@ from ..ppo.trainer import share_features
 from ..registry import find_weights, from_file, recipe_for
 from ..storage.weights import is_sb3_zip
 from .inputs import ModelInputs, used_vec_normalize
-from .zips import load_zip
+from .player import load_zip
 
 
 def load_model(

@@ -1,17 +1,33 @@
-"""A Stable-Baselines3 model as a player that `evaluate` can play."""
+"""A Stable-Baselines3 model, live or saved as a `.zip`, as a player for `evaluate`."""
 
+import contextlib
 import inspect
+import pickle
+import re
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 from numpy.typing import NDArray
+from sb3_contrib import ARS, QRDQN, TRPO, MaskablePPO, RecurrentPPO
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
+from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common.save_util import load_from_zip_file
+from stable_baselines3.common.vec_env import VecNormalize
 
-from solitaire_env import Rules
+from solitaire_env import FormatError, Rules, SolitaireError
 from solitaire_env.encodings.kind import take
+from solitaire_env.support.files import error_context
 
 from ..players import Act
-from .inputs import ModelInputs
+from .inputs import ModelInputs, used_vec_normalize
+
+# A zip does not name its algorithm. These five each have a policy class of their own.
+_BY_POLICY: tuple[Any, ...] = (MaskablePPO, RecurrentPPO, QRDQN, DQN, ARS)
+# The others share theirs, and each has a setting of its own.
+_BY_SETTING = {"cg_max_steps": TRPO, "clip_range": PPO}
 
 
 def model_player(model: Any, statistics: Any = None) -> "ModelPolicy | ModelAgent":
@@ -58,3 +74,53 @@ class ModelAgent(_ModelPlayer):
             return int(actions[0])
 
         return act
+
+
+def load_zip(path: Path) -> Any:
+    """The model in a file, on the CPU and with no env, loaded by the algorithm that saved it."""
+    with _reading(path):
+        data = load_from_zip_file(path, device="cpu")[0] or {}
+        if not isinstance(actions := data["action_space"], spaces.Discrete):
+            raise SolitaireError(f"the model chooses from {actions}, and no solitaire has those")
+        # Playing needs no replay buffer, which would otherwise reserve a million observations.
+        return _algorithm_of(data).load(path, device="cpu", custom_objects={"buffer_size": 1})
+
+
+def load_zip_player(path: Path) -> ModelPolicy | ModelAgent:
+    """The model in a file as a player on the CPU, with the VecNormalize saved beside it."""
+    model = load_zip(path)
+    statistics = _statistics_beside(path) if used_vec_normalize(model) else None
+    with error_context(path):
+        return model_player(model, statistics)
+
+
+def _algorithm_of(data: dict[str, Any]) -> Any:
+    for algorithm in _BY_POLICY:
+        if issubclass(data["policy_class"], tuple(algorithm.policy_aliases.values())):
+            return algorithm
+    return next((algorithm for key, algorithm in _BY_SETTING.items() if key in data), A2C)
+
+
+def _statistics_beside(path: Path) -> VecNormalize | None:
+    """From NAME_vecnormalize.pkl, or from where SB3's CheckpointCallback puts them."""
+    name = re.sub(r"(_\d+_steps)?$", r"_vecnormalize\1.pkl", path.stem, count=1)
+    if not (file := path.with_name(name)).is_file():
+        return None
+    with _reading(file):
+        statistics = pickle.loads(file.read_bytes())
+        if type(statistics) is not VecNormalize:
+            raise FormatError("VecNormalize.save did not write this")
+        return statistics
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    with error_context(path):
+        try:
+            yield
+        except SolitaireError:
+            raise
+        except Exception as error:  # unpickling can fail in any way
+            raise FormatError(
+                f"the model is damaged, or cannot be loaded here ({type(error).__name__}: {error})"
+            ) from error

@@ -1,19 +1,57 @@
 """A run's folder, read without torch. docs/formats.md describes its files."""
 
+import csv
+import io
 import json
 import os
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from solitaire_env import FormatError, SolitaireError
-from solitaire_env.support.files import check_version, error_context, read_text
+from solitaire_env.support.files import check_version, error_context, read_text, write_text
 
-from .history import History, read_history
+from ..figures import new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 FORMAT = 1
 SETTINGS, PROGRESS, CHECKPOINT = "run.json", "progress.csv", "checkpoint.npz"
 BEST, LAST = "best.npz", "last.npz"
-_MAX_BYTES = 50_000_000
+COLUMNS = ("steps", "seconds", "games", "win_rate", "cards_home", "validation_win_rate")
+_MAX_BYTES = 200_000_000
+
+
+class History(dict[str, NDArray[np.float64]]):
+    """The columns of progress.csv, as `pandas.DataFrame` takes them. An empty cell is NaN."""
+
+    def plot(self, x: str = "steps") -> "Figure":
+        """Win rate and cards home against `steps`, `seconds` or `games`."""
+        figure = new_figure(10, 3.6)
+        from matplotlib.ticker import EngFormatter, PercentFormatter
+
+        rates, cards = figure.subplots(1, 2)
+        rates.plot(*self._known(x, "win_rate"), alpha=0.7, label="training games, sampled moves")
+        rates.plot(*self._known(x, "validation_win_rate"), "o-", label="validation deals")
+        rates.set(ylabel="games won", ylim=(0, None))
+        rates.yaxis.set_major_formatter(PercentFormatter(1))
+        rates.legend(frameon=False)
+        cards.plot(*self._known(x, "cards_home"), alpha=0.7)
+        cards.set(ylabel="mean cards home", ylim=(0, None))
+        for axes in (rates, cards):
+            axes.set(xlabel=x, xlim=(0, None))
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+            axes.grid(alpha=0.3)
+            axes.spines[["top", "right"]].set_visible(False)
+        return figure
+
+    def _known(self, x: str, y: str) -> tuple[NDArray[Any], NDArray[Any]]:
+        known = ~np.isnan(self[y])
+        return self[x][known], self[y][known]
 
 
 class Run:
@@ -68,3 +106,26 @@ def _read_settings(folder: Path) -> dict[str, Any]:
             raise FormatError("the run's settings are damaged: they are not a JSON object")
         check_version("the run", settings.get("format"), FORMAT)
     return settings
+
+
+def write_history(path: Path, rows: Iterable[Mapping[str, float]]) -> None:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, COLUMNS, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    write_text(path, text.getvalue())
+
+
+def read_history(path: Path) -> History:
+    """Also reads the file as a spreadsheet saves it, with semicolons and decimal commas."""
+    lines = read_text(path, _MAX_BYTES).splitlines() if path.exists() else []
+    separator = next((mark for mark in ";\t" if lines and mark in lines[0]), ",")
+    with error_context(path):
+        try:
+            rows = list(csv.DictReader(lines, delimiter=separator))
+            return History(
+                (name, np.array([float((row[name] or "nan").replace(",", ".")) for row in rows]))
+                for name in COLUMNS
+            )
+        except (KeyError, ValueError, csv.Error) as error:
+            raise FormatError(f"not a run's progress, or damaged ({error!r})") from None

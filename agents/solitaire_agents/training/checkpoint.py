@@ -11,7 +11,6 @@ from solitaire_env import FormatError, SolitaireError
 
 from ..common.trainer import Trainer, load_arrays
 from ..storage import runs
-from ..storage.history import read_history
 from ..storage.weights import Weights
 
 
@@ -63,7 +62,7 @@ def _under(prefix: str, saved: Weights) -> dict[str, Any]:
 
 
 def _progress_until(steps: int, seconds: float, folder: Path) -> Progress:
-    history = read_history(folder / runs.PROGRESS)
+    history = runs.read_history(folder / runs.PROGRESS)
     rows = [
         {name: value for name, value in zip(history, row, strict=True) if not math.isnan(value)}
         for row in zip(*(column.tolist() for column in history.values()), strict=True)

@@ -19,7 +19,6 @@ from ..evaluation.evaluate import evaluate
 from ..jobs.chunks import progress_bar
 from ..registry import from_weights, player_for, policies, trained_agent
 from ..storage import runs
-from ..storage.history import write_history
 from ..storage.weights import Weights, new_card, read_weights
 from .checkpoint import Progress, latest_save, restore, save_checkpoint
 from .hardware import check_memory
@@ -214,7 +213,7 @@ class Training:
         with warn_if_in_use():
             weights.write(path / runs.LAST)
         with warn_if_in_use():
-            write_history(path / runs.PROGRESS, self._progress.rows)
+            runs.write_history(path / runs.PROGRESS, self._progress.rows)
 
 
 def _say(line: str) -> None:

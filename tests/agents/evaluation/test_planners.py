@@ -12,7 +12,7 @@ from evaluation_players import GAME, RULES, Chance, Lookahead, first_legal, is_s
 from solitaire_agents import Planner, PlayerError, compare, evaluate, make_dataset
 from solitaire_agents.cli import main
 from solitaire_env import Game, GameBatch, Rules
-from solitaire_env.fairness import fair_copy
+from solitaire_env.batch import fair_copy
 
 WITH_STOCK = Rules(decks=1, piles=(3,) * 6, runs=True, head_start=16)
 

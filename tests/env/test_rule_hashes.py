@@ -4,7 +4,7 @@ import dataclasses
 import json
 
 from solitaire_env import Game, Rules, review
-from solitaire_env.formats.hashing import hashed_rules
+from solitaire_env.rules import hashed_rules
 
 
 @dataclasses.dataclass(frozen=True)
