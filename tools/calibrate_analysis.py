@@ -46,7 +46,7 @@ CHECK_DEALS = {
 }
 PLAYOUTS = 2400  # roughly how many pairs of them each agent gets
 PLAYOUT_WIDTH, ENDGAME_STATES = 60, 10_000
-LEAST_GAP = 0.04  # smaller ones are mostly noise, and are never flagged
+LEAST_GAP = 0.06  # smaller ones are mostly noise, and are never flagged
 
 
 class Measurements:

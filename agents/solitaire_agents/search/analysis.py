@@ -1,8 +1,8 @@
 """A fair analysis of a game with a stock: its chance of a win at each draw, and its mistakes.
 
-The value network of `search-v0` judges each turn's afterstate, which is the position in which the
-card is drawn, against the best one that a search of the turn finds. It never reads the order of
-the stock. tools/calibrate_analysis.py fits the constants that turn its values into chances.
+The value network of `search-v0` compares each turn's afterstate, which is the position in which the
+card is drawn, with the best one that a search of the turn finds. It never reads the order of the
+stock. tools/calibrate_analysis.py fits the constants that turn its values into chances.
 """
 
 import dataclasses
@@ -14,12 +14,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from solitaire_env import Encoding, Game, Rules, RulesError, SolitaireError
-from solitaire_env.engine import board
+from solitaire_env.engine import board, calls
 from solitaire_env.engine.jit import kernel
 from solitaire_env.engine.moves import DRAW_MOVE, NO_MOVE, play, unpack
 from solitaire_env.engine.safe_moves import safe_move
 from solitaire_env.engine.state import Array
 from solitaire_env.game import rewound, state_of
+from solitaire_env.solver.solve import winning_line
 from solitaire_env.support.checks import brief
 from solitaire_env.support.files import PathLike
 
@@ -34,11 +35,14 @@ MARIE_ROSE = Rules.named("marie-rose")
 #: A weak player leaves many runs to rearrange, and the agent's own width then takes seconds a game.
 WIDTH = 400
 #: The logit of a win, as a weight for each of `calibration_terms`.
-CALIBRATION = (-0.75, 1.54, 0.66, -0.13)
+CALIBRATION = (-0.67, 1.51, 0.56, -0.09)
 #: The best of many noisy values is too high, so only this share of a gap in chances is real.
-SHRINKAGE = 0.6
+SHRINKAGE = 0.68
 #: The least loss that counts as a mistake.
-MISTAKE = 0.03
+MISTAKE = 0.04
+# Afterstates that seem closer than this win as often as each other when they are played out.
+_NOISE = 0.04
+_NEXT_CARDS, _NEXT_WIDTH, _ENDGAME_STATES = 8, 150, 10_000
 _MISTAKES_TOLD = 3
 
 
@@ -138,8 +142,7 @@ def analyse(game: Game | Mapping[str, Any]) -> Analysis:
     check_rules(game.rules)
     rows = []
     for turn in turns_of(game):
-        chance = round(win_chance(turn.logit, turn.stock), 4)
-        loss = round(SHRINKAGE * max(0.0, turn.gap), 3)
+        chance, loss = round(turn.chance, 4), round(SHRINKAGE * turn.gap, 3)
         better = turn.best_line if loss else []
         rows.append(
             {"move_number": turn.move_number, "win_chance": chance, "loss": loss, "better": better}
@@ -158,37 +161,51 @@ def check_rules(rules: Rules) -> None:
 
 
 class Turn(NamedTuple):
-    """The network's raw values for one turn."""
+    """One turn, before the shrinkage."""
 
     move_number: int  # of the draw
-    stock: int  # cards unseen before it
-    logit: float  # of the player's afterstate
-    best_logit: float
+    chance: float  # of a win from the player's afterstate
+    gap: float  # how much higher the chance seems to be after `best_line`
     best_line: list[str]
-
-    @property
-    def gap(self) -> float:
-        """How much higher the best afterstate's chance seems to be."""
-        return win_chance(self.best_logit, self.stock) - win_chance(self.logit, self.stock)
 
 
 def turns_of(game: Game) -> Iterator[Turn]:
     network, encoding = shipped_value_network(MARIE_ROSE), Encoding(game.rules)
-    search = TurnSearch(network, WIDTH)
+    search, next_turn = TurnSearch(network, WIDTH), TurnSearch(network, _NEXT_WIDTH)
     start = state_of(rewound(game, 0))
     states = board.clone(start)
     for number, move in enumerate(game.history, 1):
         if move.kind != "draw":
             board.play(states, move)
             continue
-        afterstate = board.clone(states)
-        _send_safe_tableau_cards_home(afterstate)
-        [logit], _ = network.evaluate(game.rules, encoding.kind.observe(afterstate))
+        played, best, stock = board.clone(states), board.clone(start), int(states["stock"][0])
+        _send_safe_tableau_cards_home(played)
+        [logit], _ = network.evaluate(game.rules, encoding.kind.observe(played))
         best_logit, codes = search.best_afterstate(start)
+        chance, gap = win_chance(float(logit), stock), 0.0
+        if (at_a_glance := win_chance(best_logit, stock) - chance) > _NOISE:
+            # The network also marks down work that can as well be done after the draw.
+            calls.replay(best, np.array(codes, np.int32))
+            ahead, behind = (_chance_a_turn_later(next_turn, each) for each in (best, played))
+            gap = min(max(ahead - behind, 0.0), at_a_glance)
         line = [*map(str, board.to_moves(start, [*codes, DRAW_MOVE]))]
-        yield Turn(number, int(states["stock"][0]), float(logit), best_logit, line)
+        yield Turn(number, chance, gap, line)
         board.play(states, move)
         start = board.clone(states)
+
+
+def _chance_a_turn_later(search: TurnSearch, afterstate: Array) -> float:
+    """The mean over some of the cards that could be drawn, spread evenly through the ranks."""
+    unseen, chances = np.sort(board.stock_of(afterstate)), []
+    for cards in np.array_split(range(len(unseen)), min(_NEXT_CARDS, len(unseen))):
+        states = board.clone(afterstate)
+        board.stock_of(states)[:] = np.roll(unseen, -cards[len(cards) // 2])
+        calls.try_move(states, DRAW_MOVE)
+        if len(unseen) > 1:
+            chances.append(win_chance(search.best_afterstate(states)[0], len(unseen) - 1))
+        else:
+            chances.append(bool(winning_line(MARIE_ROSE, states, _ENDGAME_STATES)))
+    return float(np.mean(chances))
 
 
 @kernel
