@@ -29,14 +29,14 @@ LEARNING_RATE = 3e-3
 NONE = -1  # as a child: the move has not been tried
 
 Positions = dict[str, torch.Tensor]
-rng, clock = np.random.default_rng(0), collections.Counter()
+rng, clock, wins = np.random.default_rng(0), collections.Counter(), collections.deque(maxlen=500)
 
 
 @contextlib.contextmanager
-def timed(part: str) -> Iterator[None]:
+def network_time() -> Iterator[None]:
     began = time.perf_counter()
     yield
-    clock[part] += time.perf_counter() - began
+    clock["network"] += time.perf_counter() - began
 
 
 def inputs(games: GameBatch) -> Positions:
@@ -85,7 +85,7 @@ class Search:
     def expand(self, nodes: np.ndarray, games: GameBatch) -> tuple[np.ndarray, np.ndarray]:
         """Add nodes, with candidates sampled by the Gumbel-top-k trick, best first."""
         seen = inputs(games)
-        with timed("network"), torch.no_grad():
+        with network_time(), torch.no_grad():
             logits, values = self.net(seen, seen["masks"])
         gumbel = -torch.log(-torch.log(torch.rand_like(logits).clamp_min(1e-9)))
         scores, actions = (logits + self.noise * gumbel).topk(CANDIDATES)
@@ -113,10 +113,8 @@ class Search:
             # Lines that share nodes can go round in a circle, so a depth of 20 ends the descent.
             onward = (children != NONE) & ~self.over[children] & (len(path) < 20)
             games, nodes = games[onward], children[onward]
-            policy, visits = (
-                softmax(self.logits[nodes] + self.advantages(nodes)),
-                self.visits[nodes],
-            )
+            policy = softmax(self.logits[nodes] + self.advantages(nodes))
+            visits = self.visits[nodes]
             shortfall = policy - visits / (1 + visits.sum(1, keepdims=True))
             edges = np.where(self.logits[nodes] > -1e8, shortfall, -np.inf).argmax(1)
 
@@ -141,31 +139,21 @@ class Search:
         return nodes
 
 
-class SelfPlay:
-    """Games that go on from one iteration to the next. A finished one gets a new training deal."""
-
-    def __init__(self, rules: Rules) -> None:
-        self.rules = rules
-        self.games, self.ages = self.deal(GAMES), np.zeros(GAMES, int)
-        self.wins = collections.deque(maxlen=500)
-
-    def deal(self, count: int) -> GameBatch:
-        return GameBatch.from_deals(self.rules, rng.integers(2**20, 2**31, count))
-
-    def play(self, net: CardGraphNet, simulations: int) -> Positions:
-        """Some moves of each game, as inputs with a `policy` and a `value` to learn."""
-        steps, outcomes = [], []
-        for _ in range(STEPS):
-            # A deal may be over before its first move.
-            while (ended := (self.games.end != End.PLAYING) | (self.ages == STEP_LIMIT)).any():
-                self.wins.extend(self.games.end[ended] == End.WON)
-                self.games[ended], self.ages[ended] = self.deal(ended.sum()), 0
-            search = Search(net, self.games, simulations, noise=1)
-            steps.append(inputs(self.games) | {"policy": torch.from_numpy(search.policy)})
-            rewards = self.games.step(search.action)
-            self.ages += 1
-            goes_on = (self.games.end == End.PLAYING) & (self.ages < STEP_LIMIT)
-            outcomes.append((search.value, rewards, goes_on))
+def self_play(net: CardGraphNet, rules: Rules, simulations: int) -> Iterator[Positions]:
+    """Some moves of each game at a time, as inputs with a `policy` and a `value` to learn."""
+    games = GameBatch.from_deals(rules, rng.integers(2**20, 2**31, GAMES))
+    ages, steps, outcomes = np.zeros(GAMES, int), [], []
+    while True:
+        while (ended := (games.end != End.PLAYING) | (ages == STEP_LIMIT)).any():
+            wins.extend(games.end[ended] == End.WON)
+            deals = rng.integers(2**20, 2**31, ended.sum())  # training deals
+            games[ended], ages[ended] = GameBatch.from_deals(rules, deals), 0
+        search = Search(net, games, simulations, noise=1)
+        steps.append(inputs(games) | {"policy": torch.from_numpy(search.policy)})
+        rewards, ages = games.step(search.action), ages + 1
+        outcomes.append((search.value, rewards, (games.end == End.PLAYING) & (ages < STEP_LIMIT)))
+        if len(steps) < STEPS:
+            continue
 
         # Lambda returns: each search's value, mixed with what the later searches found.
         later = None
@@ -173,7 +161,8 @@ class SelfPlay:
             if later is not None:
                 value = value + LAMBDA * goes_on * (rewards + DISCOUNT * later - value)
             step["value"], later = torch.from_numpy(value).float(), value
-        return joined(steps)
+        yield joined(steps)
+        steps, outcomes = [], []
 
 
 def joined(parts: Sequence[Positions]) -> Positions:
@@ -181,31 +170,28 @@ def joined(parts: Sequence[Positions]) -> Positions:
 
 
 def train(rules: Rules, minutes: float, simulations: int, iterations: int = 10**9) -> CardGraphNet:
-    net, players = CardGraphNet(rounds=3), SelfPlay(rules)
-    optimizer, memory = Soap(net.parameters()), collections.deque(maxlen=MEMORY)
-    clock.clear()
+    net, memory = CardGraphNet(rounds=3), collections.deque(maxlen=MEMORY)
+    optimizer, games = Soap(net.parameters()), self_play(net, rules, simulations)
+    next(games)  # compiles the kernels, which the budget leaves out
+    began, clock["network"] = time.perf_counter(), 0
     for iteration in range(1, iterations + 1):
-        if (left := 1 - clock["all"] / 60 / minutes) <= 0:
+        if (left := 1 - (time.perf_counter() - began) / 60 / minutes) <= 0:
             break
-        with timed("all"):
-            memory.append(players.play(net, simulations))
-            positions = joined(memory)
-            optimizer.param_groups[0]["lr"] = LEARNING_RATE * min(1, 2 * left)
-            for _ in range(REUSE * GAMES * STEPS // BATCH):
-                rows = torch.randint(len(positions["value"]), (BATCH,))
-                batch = {key: array[rows] for key, array in positions.items()}
-                with timed("network"):
-                    logits, values = net(batch, batch["masks"])
-                    policy_loss = -(batch["policy"] * logits.log_softmax(1)).sum(1).mean()
-                    value_loss = (values - batch["value"]).square().mean()
-                    optimizer.zero_grad()
-                    (policy_loss + 20 * value_loss).backward()
-                    optimizer.step()
-        if iteration % 10 == 0 and players.wins:
-            print(
-                f"{iteration * GAMES * STEPS:,} moves: won {np.mean(players.wins):.1%}", flush=True
-            )
-    print(f"{1 - clock['network'] / clock['all']:.0%} of the time was outside the network")
+        memory.append(next(games))
+        positions = joined(memory)
+        optimizer.param_groups[0]["lr"] = LEARNING_RATE * min(1, 2 * left)
+        for rows in torch.randint(len(positions["value"]), (REUSE * GAMES * STEPS // BATCH, BATCH)):
+            batch = {key: array[rows] for key, array in positions.items()}
+            with network_time():
+                logits, values = net(batch, batch["masks"])
+                policy_loss = -(batch["policy"] * logits.log_softmax(1)).sum(1).mean()
+                value_loss = (values - batch["value"]).square().mean()
+                optimizer.zero_grad()
+                (policy_loss + 20 * value_loss).backward()
+                optimizer.step()
+        if iteration % 10 == 0 and wins:
+            print(f"{iteration * GAMES * STEPS:,} moves: won {np.mean(wins):.1%}", flush=True)
+    print(f"{clock['network'] / (time.perf_counter() - began):.0%} of the time was in the network")
     return net
 
 
@@ -233,11 +219,11 @@ if __name__ == "__main__":
         parser.error("--minutes and --simulations must be above 0")
 
     torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # unlikely actions make tiny numbers, which are slow to multiply
     torch.manual_seed(args.seed)
     rng = np.random.default_rng(args.seed)
     rules = Rules.named(args.game).replace(head_start=args.head_start)
     net = train(rules, args.minutes, args.simulations)
     save_network(net, rules, args.out)
-    print(
-        compare(rules, {"network": args.out, "search": Searcher(net, args.simulations)}, args.deals)
-    )
+    players = {"network": args.out, "search": Searcher(net, args.simulations)}
+    print(compare(rules, players, args.deals))

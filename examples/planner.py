@@ -1,4 +1,4 @@
-"""A fair planner on GameBatch, and a paired test against the policy that it is built on.
+"""A planner for both games, and a paired test against the policy that it is built on.
 
     python examples/planner.py marie-rose --deals 10000:10200
 
@@ -10,7 +10,7 @@ import argparse
 import numpy as np
 
 from solitaire_agents import compare, load_agent
-from solitaire_env import End, GameBatch, Rules
+from solitaire_env import End, GameBatch
 
 DRAW = 0  # the action
 BEAM, TURN_STEPS = 48, 40  # with a stock: positions kept at each depth, and the greatest depth
@@ -18,27 +18,30 @@ PATIENCE = 3  # moves past the best position found, after which the policy may e
 COPIES, GAME_STEPS = 64, 300  # without one: games played out, and the most moves in each
 
 
-class PlannedGame:
-    """Chooses the actions of one game. It plans at the start, and after each draw."""
+class Planner:
+    """Plans each game at its start and after each draw, and follows the line in between."""
 
-    def __init__(self, rules: Rules, rng: np.random.Generator) -> None:
-        self.rules, self.rng = rules, rng
-        self.policy, self.value = load_agent("ppo").policy(rules), load_agent("search").value(rules)
-        self.line, self.plan_is_due = [], True
+    def __init__(self) -> None:
+        self.lines: dict[int, list[int]] = {}
 
-    def __call__(self, observation: np.ndarray, mask: np.ndarray) -> int:
-        if self.plan_is_due:
-            # Made from the observation, the batch knows nothing of the stock's order.
-            root = GameBatch.from_observations(self.rules, observation, self.rng)
-            self.line = self.best_turn(root) if root.unseen.any() else self.win(root)
-        action = self.line.pop(0) if self.line else self.policy(observation[None], mask[None])[0]
-        self.plan_is_due = action == DRAW
-        return int(action)
+    def plan(self, games: GameBatch, ids: np.ndarray) -> np.ndarray:
+        self.policy = load_agent("ppo").policy(games.rules)
+        self.value = load_agent("search").value(games.rules)
+        actions = self.policy(games.observe(), games.masks())  # for games that have no line
+        for row, game in enumerate(ids):
+            if game not in self.lines:
+                root = games[row]
+                self.lines[game] = self.best_turn(root) if root.unseen.any() else self.win(root)
+            if self.lines[game]:
+                actions[row] = self.lines[game].pop(0)
+            if actions[row] == DRAW:
+                del self.lines[game]
+        return actions
 
     def best_turn(self, beam: GameBatch) -> list[int]:
         """A beam search for the highest-valued position in which to draw."""
-        met = self.value(beam.observe(), beam.masks())  # the values of all positions kept so far
-        best, best_line, lines = met[0], [], [[]]
+        [best], met = self.value(beam.observe(), beam.masks()), beam.keys()
+        best_line, lines = [], [[]]
         for depth in range(TURN_STEPS):
             [advice] = self.policy(beam[:1].observe(), beam[:1].masks())
             parents, actions, children = beam.successors()
@@ -48,11 +51,12 @@ class PlannedGame:
                 break
             parents, actions, children = parents[moves], actions[moves], children[moves]
             values = self.value(children.observe(), children.masks())
-            # The policy's move leads the beam, and positions met before come last. Equal values
-            # are as a rule the same position.
-            ranks = values + 3 * ((parents == 0) & (actions == advice)) - np.isin(values, met)
-            kept = np.unique(-ranks, return_index=True)[1][:BEAM]
-            beam, values, met = children[kept], values[kept], np.append(met, values[kept])
+            # The policy's move leads the beam, and positions met before come last.
+            keys = children.keys()
+            ranks = values + 3 * ((parents == 0) & (actions == advice)) - np.isin(keys, met)
+            order = np.argsort(-ranks, kind="stable")
+            kept = order[np.sort(np.unique(keys[order], return_index=True)[1])[:BEAM]]
+            beam, values, met = children[kept], values[kept], np.append(met, keys[kept])
             lines = [[*lines[parents[child]], actions[child]] for child in kept]
             if values.max() > best:
                 best, best_line = values.max(), lines[values.argmax()]
@@ -62,10 +66,10 @@ class PlannedGame:
         """With every card in view, the policy plays many copies. Gives the first to win, if any."""
         games, lines = root[[0] * COPIES], np.zeros((COPIES, 0), int)
         # Each copy but the first has some of its moves hidden, so that they go different ways.
-        hiding = 0.6 * np.linspace(0, 1, COPIES) ** 2
+        hiding, rng = 0.6 * np.linspace(0, 1, COPIES) ** 2, np.random.default_rng(0)
         while len(games) and lines.shape[1] < GAME_STEPS:
             masks = games.masks()
-            offered = masks * (self.rng.random(masks.shape) >= hiding[:, None])
+            offered = masks * (rng.random(masks.shape) >= hiding[:, None])
             offered = np.where(offered.any(axis=1, keepdims=True), offered, masks)
             lines = np.column_stack([lines, self.policy(games.observe(), offered)])
             games.step(lines[:, -1])
@@ -74,13 +78,6 @@ class PlannedGame:
             playing = games.end == End.PLAYING
             games, lines, hiding = games[playing], lines[playing], hiding[playing]
         return []
-
-
-class Planner:
-    """An agent, as `evaluate` and `compare` take one."""
-
-    def start(self, rules: Rules, rng: np.random.Generator) -> PlannedGame:
-        return PlannedGame(rules, rng)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Trains the `graph` agent, which learns from plain facts about the cards.
+"""Trains `graph-v0`, which learns from plain facts about the cards.
 
     python agents/scripts/train_graph.py --game fortress-of-mercy
 
@@ -18,19 +18,26 @@ args = parser.parse_args()
 
 stages: list[tuple[int, dict[str, object]]]
 if args.game == "fortress-of-mercy":
-    # Plain PPO learns the game. Then a second loss steers it away from moves that a short search
+    # Plain PPO learns the game. Then an auxiliary loss steers it away from moves that a short search
     # shows to be dead ends, which the reward would only reveal much later.
-    warned = {"dead_ends": 3, "envs": 256, "batch": 256, "learning_rate": 0.0018}
-    stages = [(900_000, {}), (5_000_000, {**warned, "decay": 0.9, "entropy": 0.005})]
+    dead_ends = {"dead_ends": 3, "envs": 256, "batch": 256, "learning_rate": 0.0018}
+    stages = [(900_000, {}), (5_000_000, {**dead_ends, "decay": 0.9, "entropy": 0.005})]
 else:
     # The luck of the draw swamps one move's effect on the game, so the `search` agent teaches. The
     # policy first copies its moves, and then also learns how much each of its own gives away.
-    taught = {"teacher": "search", "rounds": 4, "value_weight": 0.25}
-    judged = {**taught, "teacher_width": 150, "gamma": 0.99, "envs": 128, "batch": 128, "decay": 1}
+    imitation = {"teacher": "search", "rounds": 4, "value_weight": 0.25}
+    regret = {
+        **imitation,
+        "teacher_width": 150,
+        "gamma": 0.99,
+        "envs": 128,
+        "batch": 128,
+        "decay": 1,
+    }
     stages = [
-        (210_000, {**taught, "learning_rate": 0.003}),
-        (600_000, {**judged, "regret": 20, "own_moves": 0.5}),
-        (2_000_000, {**judged, "regret": 50, "own_moves": 0.7}),
+        (210_000, {**imitation, "learning_rate": 0.003}),
+        (600_000, {**regret, "regret": 20, "own_moves": 0.5}),
+        (2_000_000, {**regret, "regret": 50, "own_moves": 0.7}),
     ]
 
 run = None

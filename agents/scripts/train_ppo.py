@@ -2,7 +2,7 @@
 
     python agents/scripts/train_ppo.py --game fortress-of-mercy
 
-The network is `MoveScoringPolicy`, and its inputs are the hand-made counts of kernels/features.py.
+The network is `MoveScoringPolicy`, and its inputs are the hand-made counts of counts/features.py.
 """
 
 import argparse

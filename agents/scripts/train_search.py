@@ -2,7 +2,7 @@
 
     python agents/scripts/train_search.py
 
-The planner plays games with the network, and the network learns from those games the chance of
+The search plays games with the network, and the network learns from those games the chance of
 winning after a draw. Fortress of Mercy hides no card, so there `search` needs no training.
 """
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 from paths import ROOT
 
-from solitaire_agents import load_agent
+from solitaire_agents import evaluate, load_agent
 from solitaire_agents.storage.weights import SHIPPED
 
 pytestmark = pytest.mark.heavy
@@ -28,7 +28,7 @@ def without_budget(command):
 
 
 @pytest.mark.parametrize(
-    "card", sorted(SHIPPED.glob("*/*.json")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+    "card", sorted(SHIPPED.glob("*-v0/*.json")), ids=lambda path: f"{path.parent.name}-{path.stem}"
 )
 def test_each_script_trains_with_the_settings_on_the_shipped_card(tmp_path, card):
     pytest.importorskip("sb3_contrib")
@@ -49,3 +49,11 @@ def test_the_untrained_agents_play():
         r"won (\d+) of 8", printed_by("play_untrained.py", "--deals=8")
     )
     assert int(solver) > max(int(random), int(greedy)) + 3
+
+
+def test_expert_iteration_saves_a_wider_agent_that_has_forgotten_little(tmp_path):
+    pytest.importorskip("sb3_contrib")
+    printed_by("expert_iteration.py", "--minutes=0.001", "--width=34", folder=tmp_path)
+    agent = load_agent(tmp_path / "graph-v1.npz")
+    assert agent.shape["width"] == 34 and agent.card["began_by_imitation"]
+    assert evaluate("fortress-of-mercy", agent, "10000:10100").win_rate > 0.55

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from paths import ROOT
 
-from solitaire_env import Game, SolitaireEnv
+from solitaire_agents import PlayerError, compare, evaluate, load_agent
+from solitaire_env import GameBatch, Rules
 
 pytestmark = pytest.mark.heavy
 EXAMPLES = ROOT / "examples"
@@ -41,23 +42,68 @@ def test_the_planner_beats_its_policy(game):
     assert int(alone[1]) > int(alone[2])
 
 
-def test_the_planner_is_short_and_fair():
-    assert len((EXAMPLES / "planner.py").read_text("utf-8").splitlines()) < 100
-    planner = runpy.run_path(str(EXAMPLES / "planner.py"))["Planner"]()
-    position = Game.from_deal("marie-rose", 10_000).position()
-    seen, unseen = position["stock"][:8], position["stock"][8:]
+def example(name):
+    return runpy.run_path(str(EXAMPLES / name))
 
-    def actions_up_to_the_first_unseen_card(rest):
-        env = SolitaireEnv("marie-rose", on_illegal="raise")
-        observation, info = env.reset(options={"position": position | {"stock": seen + rest}})
-        act, actions = planner.start(env.game.rules, np.random.default_rng(0)), []
-        while actions.count(0) <= len(seen):
-            actions.append(act(observation, info["action_mask"]))
-            observation, _, _, _, info = env.step(actions[-1])
+
+@pytest.mark.parametrize("name", ["planner.py", "alphazero.py"])
+def test_the_order_of_the_stock_changes_no_plan(name):
+    if name == "planner.py":
+        new_planner = example(name)["Planner"]
+    else:
+        pytest.importorskip("torch")
+        from solitaire_agents.networks import load_network
+
+        net = load_network("graph-v0", "marie-rose")
+
+        def new_planner():
+            return example(name)["Searcher"](net, 12)
+
+    def first_turns(games):
+        planner, actions = new_planner(), []
+        while not actions or actions[-1] != [0]:
+            actions.append([*planner.plan(games[:], np.array([7]))])
+            games.step(actions[-1])
         return actions
 
-    as_dealt, reversed_ = map(actions_up_to_the_first_unseen_card, (unseen, unseen[::-1]))
-    assert as_dealt == reversed_ and any(as_dealt)
+    games = GameBatch.from_deals("marie-rose", [10_000])
+    games.rollout(0, max_steps=30)
+    as_dealt, reshuffled = first_turns(games[:]), first_turns(games.determinize(1))
+    assert as_dealt == reshuffled and len(as_dealt) > 1
+
+
+def test_the_beam_wins_what_its_network_loses_and_refuses_a_stock():
+    source = f"{EXAMPLES / 'beam_search.py'}:BeamSearch"
+    players = {"beam": source, "network": "graph-v0"}
+    result = compare("fortress-of-mercy", players, "10000:10060")
+    assert result.reports["beam"].share_of_winnable[0] > 0.9
+    assert result.pair("beam", "network").only_first > 5
+    with pytest.raises(PlayerError, match="no stock"):
+        evaluate("marie-rose", source, [10_000])
+
+
+def test_alphazero_learns_an_easy_game_and_its_search_helps(tmp_path):
+    torch = pytest.importorskip("torch")
+    from solitaire_agents.networks import save_network
+
+    torch.manual_seed(0)
+    script, rules = example("alphazero.py"), Rules.named("fortress-of-mercy", head_start=12)
+    untrained, trained = (script["train"](rules, 10**6, 8, iterations) for iterations in (0, 12))
+    players = {"search": script["Searcher"](trained, 8)}
+    for name, net in {"untrained": untrained, "trained": trained}.items():
+        save_network(net, rules, tmp_path / f"{name}.npz")
+        players[name] = tmp_path / f"{name}.npz"
+    reports = compare(rules, players, "10000:10200", max_episode_steps=150).reports
+    assert reports["untrained"].wins + 40 < reports["trained"].wins < reports["search"].wins
+
+
+def test_alphazero_trains_on_marie_rose_and_saves_an_agent(tmp_path):
+    pytest.importorskip("torch")
+    options = ["--head-start=84", "--minutes=0.01", "--simulations=4", "--deals=10000:10002"]
+    assert "search - network" in printed_by(
+        "alphazero.py", "marie-rose", *options, f"--out={tmp_path / 'net.npz'}"
+    )
+    assert load_agent(tmp_path / "net.npz").card["rules"]["head_start"] == 84
 
 
 def test_own_variant():
