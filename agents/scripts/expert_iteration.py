@@ -15,6 +15,7 @@ import collections
 import itertools
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -29,6 +30,7 @@ from solitaire_agents.networks import (
     load_network,
     save_network,
 )
+from solitaire_agents.storage.weights import Weights, read_weights
 from solitaire_agents.training.hardware import tuned_torch
 from solitaire_env import Encoding, End, GameBatch, Rules
 from solitaire_env.deals import TRAINING_DEALS
@@ -232,16 +234,23 @@ def widened(net: CardGraphNet, width: int) -> CardGraphNet:
             continue
         layer = name.split(".")[-2]
         before = old[name].split(blocks(layer, net.card.out_features, old[name].shape[1]), 1)
-        for part, block in zip(
-            before, kept.split(blocks(layer, width, new.shape[1]), 1), strict=True
-        ):
+        after = kept.split(blocks(layer, width, new.shape[1]), 1)
+        for part, block in zip(before, after, strict=True):
             block[:, : part.shape[1]] = part
     return wide
 
 
-def train(minutes: float, width: int, out: str, seed: int) -> None:
+def save(net: CardGraphNet, path: Path, **facts: object) -> None:
+    """As an agent, whose card says how it was made."""
+    save_network(net, RULES, path)
+    saved = read_weights(path)
+    Weights(saved.card | facts | {"began_by_imitation": True}, saved.arrays).write(path)
+
+
+def train(minutes: float, width: int, out: Path, seed: int) -> None:
     torch.manual_seed(seed)
     rng, began = np.random.default_rng(seed), time.monotonic()
+    command = f"python agents/scripts/expert_iteration.py --{minutes=:g} --{width=} --{seed=}"
     net = load_network("graph-v0", RULES)
     late = minibatches(late_positions(net, new_games(400, rng)), LATE_BATCH)
     net = widened(net, width)
@@ -260,7 +269,7 @@ def train(minutes: float, width: int, out: str, seed: int) -> None:
             loss_of(net, next(batches), next(late)).backward()
             torch.nn.utils.clip_grad_norm_(net.parameters(), 1)
             optimizer.step()
-        save_network(net, RULES, out)
+        save(net, out, command=command, steps=iteration * DEALS, seconds=round(time.process_time()))
         action, dead_end, value = recent[-1]["weight"] @ recent[-1]["losses"] / DEALS
         print(
             f"{iteration * DEALS} deals, {updates} updates, {time.process_time():.0f} s of CPU: "
@@ -276,7 +285,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--minutes", type=float, default=70)
     parser.add_argument("--width", type=int, default=48, help="an even number, 32 or more")
-    parser.add_argument("--out", default="graph-v1.npz")
+    parser.add_argument("--out", type=Path, default="graph-v1.npz")
     parser.add_argument("--seed", type=int, default=0)
     with tuned_torch(threads=1):
         train(**vars(parser.parse_args()))

@@ -18,8 +18,8 @@ args = parser.parse_args()
 
 stages: list[tuple[int, dict[str, object]]]
 if args.game == "fortress-of-mercy":
-    # Plain PPO learns the game. Then an auxiliary loss steers it away from moves that a short search
-    # shows to be dead ends, which the reward would only reveal much later.
+    # Plain PPO learns the game. Then an auxiliary loss steers it away from moves that a short
+    # search shows to be dead ends, which the reward would only reveal much later.
     dead_ends = {"dead_ends": 3, "envs": 256, "batch": 256, "learning_rate": 0.0018}
     stages = [(900_000, {}), (5_000_000, {**dead_ends, "decay": 0.9, "entropy": 0.005})]
 else:

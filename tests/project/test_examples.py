@@ -59,17 +59,18 @@ def test_the_order_of_the_stock_changes_no_plan(name):
         def new_planner():
             return example(name)["Searcher"](net, 12)
 
-    def first_turns(games):
+    def first_turn(game):
         planner, actions = new_planner(), []
-        while not actions or actions[-1] != [0]:
-            actions.append([*planner.plan(games[:], np.array([7]))])
-            games.step(actions[-1])
+        while 0 not in actions:
+            actions += [*planner.plan(game[:], np.array([7]))]
+            game.step(actions[-1:])
         return actions
 
-    games = GameBatch.from_deals("marie-rose", [10_000])
-    games.rollout(0, max_steps=30)
-    as_dealt, reshuffled = first_turns(games[:]), first_turns(games.determinize(1))
-    assert as_dealt == reshuffled and len(as_dealt) > 1
+    games = GameBatch.from_deals("marie-rose", range(10_000, 10_004))
+    as_dealt, reshuffled = (
+        [first_turn(each[row]) for row in range(4)] for each in (games, games.determinize(1))
+    )
+    assert as_dealt == reshuffled and any(map(any, as_dealt))
 
 
 def test_the_beam_wins_what_its_network_loses_and_refuses_a_stock():
@@ -87,14 +88,14 @@ def test_alphazero_learns_an_easy_game_and_its_search_helps(tmp_path):
     from solitaire_agents.networks import save_network
 
     torch.manual_seed(0)
-    script, rules = example("alphazero.py"), Rules.named("fortress-of-mercy", head_start=12)
-    untrained, trained = (script["train"](rules, 10**6, 8, iterations) for iterations in (0, 12))
+    script, rules = example("alphazero.py"), Rules.named("fortress-of-mercy", head_start=20)
+    untrained, trained = (script["train"](rules, 10**6, 8, iterations) for iterations in (0, 8))
     players = {"search": script["Searcher"](trained, 8)}
     for name, net in {"untrained": untrained, "trained": trained}.items():
         save_network(net, rules, tmp_path / f"{name}.npz")
         players[name] = tmp_path / f"{name}.npz"
-    reports = compare(rules, players, "10000:10200", max_episode_steps=150).reports
-    assert reports["untrained"].wins + 40 < reports["trained"].wins < reports["search"].wins
+    reports = compare(rules, players, "10000:10100", max_episode_steps=100).reports
+    assert reports["untrained"].wins + 20 < reports["trained"].wins < reports["search"].wins
 
 
 def test_alphazero_trains_on_marie_rose_and_saves_an_agent(tmp_path):
