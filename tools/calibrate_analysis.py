@@ -33,18 +33,18 @@ from solitaire_env.solver.solve import winning_line
 from solitaire_env.support.files import write_text
 
 SELF_PLAY_DEALS = range(11_000, 14_000)
-FIT_DEALS = {
-    "greedy": range(14_000, 14_150),
-    "ppo-v0": range(14_000, 14_200),
-    "graph-v0": range(14_000, 14_400),
+# For each agent: its deals, and the reshuffles on which each flagged turn is played out.
+FIT = {
+    "greedy": (range(14_000, 14_150), 3),
+    "ppo-v0": (range(14_000, 14_200), 12),
+    "graph-v0": (range(14_000, 14_400), 13),
 }
-CHECK_DEALS = {
-    "greedy": range(10_000, 10_100),
-    "ppo-v0": range(10_000, 10_200),
-    "graph-v0": range(10_000, 10_400),
-    "search-v0": range(10_000, 11_000),
+CHECK = {
+    "greedy": (range(10_000, 10_100), 4),
+    "ppo-v0": (range(10_000, 10_200), 9),
+    "graph-v0": (range(10_000, 10_400), 12),
 }
-PLAYOUTS = 2400  # roughly how many pairs of them each agent gets
+SEARCH_DEALS = range(10_000, 11_000)
 PLAYOUT_WIDTH, ENDGAME_STATES = 60, 10_000
 LEAST_GAP = 0.06  # smaller ones are mostly noise, and are never flagged
 
@@ -142,10 +142,9 @@ def fit_calibration(measurements: Measurements) -> None:
 
 def fit_shrinkage(measurements: Measurements) -> None:
     totals = np.zeros(2)
-    for agent, deals in FIT_DEALS.items():
+    for agent, (deals, n) in FIT.items():
         games = measurements.games(agent, deals)
         turns = [(g, t) for g in games for t in analysis.turns_of(g) if t.gap >= LEAST_GAP]
-        n = max(1, round(PLAYOUTS / len(turns)))
         lost = [measurements.wins_lost(agent, g, t.move_number, t.best_line, n) for g, t in turns]
         means = np.mean(lost), np.mean([turn.gap for _, turn in turns])
         print(f"{agent}: {len(turns)} turns lost {means[0]:.3f} for a gap of {means[1]:.3f}")
@@ -154,9 +153,9 @@ def fit_shrinkage(measurements: Measurements) -> None:
 
 
 def check_mistakes(measurements: Measurements, agent: str) -> None:
-    games = measurements.games(agent, CHECK_DEALS[agent])
+    deals, n = CHECK[agent]
+    games = measurements.games(agent, deals)
     flagged = [(game, row) for game in games for row in analyse(game).mistakes]
-    n = max(1, round(PLAYOUTS / len(flagged)))
     lost = [measurements.wins_lost(agent, g, r["move_number"], r["better"], n) for g, r in flagged]
     stated = np.mean([row["loss"] for _, row in flagged])
     measured = mean_and_margin(np.array(lost), np.array([game.deal for game, _ in flagged]))
@@ -165,7 +164,7 @@ def check_mistakes(measurements: Measurements, agent: str) -> None:
 
 
 def check_calibration(measurements: Measurements) -> None:
-    games = measurements.games("search-v0", CHECK_DEALS["search-v0"])
+    games = measurements.games("search-v0", SEARCH_DEALS)
     analyses = [analyse(game) for game in games]
     print(f"search-v0: {sum(len(a.mistakes) for a in analyses)} mistakes in {len(games)} games")
     chances, won, deals = np.transpose(
@@ -193,5 +192,5 @@ if __name__ == "__main__":
             fit_shrinkage(measurements)
         else:
             check_calibration(measurements)
-            for name in FIT_DEALS:
+            for name in CHECK:
                 check_mistakes(measurements, name)

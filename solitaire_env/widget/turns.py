@@ -11,6 +11,8 @@ from ..render.shapes import Box, Scene
 from ..support.checks import brief
 from .words import counted, name_move
 
+_MOVES_NAMED = 4  # a better line can run to fifty, which would push the table out of view
+
 
 class Mistake:
     """A turn that had a better line. Positions are counted in moves played, as `step` is."""
@@ -33,8 +35,10 @@ class Mistake:
 
     def __str__(self) -> str:
         line = zip(self.positions, self.better, strict=True)
-        names = ", ".join(name_move(game, move, short=True) for game, move in line)
-        return f"{self.cost} of winning chance. Better: {names}."
+        names = [name_move(game, move, short=True) for game, move in line]
+        if len(names) > _MOVES_NAMED + 1:
+            names[_MOVES_NAMED:] = [f"and {len(names) - _MOVES_NAMED} more moves"]
+        return f"{self.cost} of winning chance. Better: {', '.join(names)}."
 
 
 class Turns:

@@ -42,8 +42,8 @@ SHRINKAGE = 0.68
 MISTAKE = 0.04
 # Afterstates that seem closer than this win as often as each other when they are played out.
 _NOISE = 0.04
-_NEXT_CARDS, _NEXT_WIDTH, _ENDGAME_STATES = 8, 150, 10_000
-_MISTAKES_TOLD = 3
+_NEXT_CARDS, _NEXT_WIDTH, _ENDGAME_STATES = 4, 150, 10_000
+_MISTAKES_TOLD, _MOVES_TOLD = 3, 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -123,9 +123,11 @@ def _mistakes(mistakes: list[dict[str, Any]]) -> Iterator[str]:
         worst = f". The worst {_MISTAKES_TOLD}" if len(mistakes) > _MISTAKES_TOLD else ""
         yield f"{len(mistakes)} turns were mistakes{worst}:"
     for row in mistakes[:_MISTAKES_TOLD]:
+        line, rest = row["better"][:_MOVES_TOLD], row["better"][_MOVES_TOLD:]
+        line += [f"and {len(rest)} more"] if rest[1:] else rest
         yield (
             f"  The turn ending at move {row['move_number']} cost about {100 * row['loss']:.0f} "
-            f"points. Better: {' '.join(row['better'])}"
+            f"points. Better: {' '.join(line)}"
         )
 
 
@@ -188,7 +190,7 @@ def turns_of(game: Game) -> Iterator[Turn]:
             calls.replay(best, np.array(codes, np.int32))
             ahead, behind = (_chance_a_turn_later(next_turn, each) for each in (best, played))
             gap = min(max(ahead - behind, 0.0), at_a_glance)
-        line = [*map(str, board.to_moves(start, [*codes, DRAW_MOVE]))]
+        line = [*map(str, board.to_moves(start, [*codes, DRAW_MOVE]))] if gap else []
         yield Turn(number, chance, gap, line)
         board.play(states, move)
         start = board.clone(states)
@@ -202,7 +204,7 @@ def _chance_a_turn_later(search: TurnSearch, afterstate: Array) -> float:
         board.stock_of(states)[:] = np.roll(unseen, -cards[len(cards) // 2])
         calls.try_move(states, DRAW_MOVE)
         if len(unseen) > 1:
-            chances.append(win_chance(search.best_afterstate(states)[0], len(unseen) - 1))
+            chances.append(win_chance(search.best_value(states), len(unseen) - 1))
         else:
             chances.append(bool(winning_line(MARIE_ROSE, states, _ENDGAME_STATES)))
     return float(np.mean(chances))

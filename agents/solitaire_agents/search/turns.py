@@ -83,11 +83,10 @@ class TurnSearch:
                 line += [move, *self._send_safe_cards_home(states)]
             return self._nodes["value"].item(best), line
 
-    def value(self, states: Array) -> float:
-        """The logit of drawing without a search."""
+    def best_value(self, states: Array) -> float:
+        """The logit of the best afterstate."""
         with self._lock:
-            self._search(states, 0)
-            return self._nodes["value"].item(0)
+            return self._nodes["value"].item(self._search(states)[0])
 
     def action_values(self, encoding: Encoding, states: Array, actions: list[int]) -> list[float]:
         """For each legal action, the best logit that the rest of the turn reaches after it.

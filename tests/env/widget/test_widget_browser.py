@@ -391,7 +391,7 @@ def test_a_replay_that_is_walled_in_says_so(notebook):
 
 ANALYSED = """\
 from solitaire_agents import analyse, evaluate, load_agent
-[record] = evaluate("marie-rose", "greedy", [10001], records=True).records
+[record] = evaluate("marie-rose", "greedy", [10009], records=True).records
 ReplayWidget(record, policy=load_agent("ppo-v0"), analysis=analyse(record))"""
 
 
