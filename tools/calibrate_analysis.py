@@ -41,7 +41,7 @@ FIT = {
 }
 CHECK = {
     "greedy": (range(10_000, 10_100), 4),
-    "ppo-v0": (range(10_000, 10_200), 9),
+    "ppo-v0": (range(10_000, 10_200), 8),
     "graph-v0": (range(10_000, 10_400), 12),
 }
 SEARCH_DEALS = range(10_000, 11_000)
