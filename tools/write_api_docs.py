@@ -162,7 +162,11 @@ def signature(name: str, node: ast.stmt, width: int = WIDTH) -> str:
             parameters = [parameter.replace("=", " = ", 1) for parameter in split]
             if len(line := f"{name}({', '.join(parameters)}){ending}") <= width:
                 return line
-            return f"{name}(\n" + "".join(f"    {one},\n" for one in parameters) + f"){ending}"
+            lines = [""]
+            for parameter in parameters:
+                lines += [""] * (len(lines[-1]) + len(parameter) > width - 5)
+                lines[-1] += f" {parameter},"
+            return f"{name}(\n" + "".join(f"   {line}\n" for line in lines) + f"){ending}"
         case ast.AnnAssign(annotation=ast.Name(id="TypeAlias"), value=ast.expr() as value):
             return f"{name} = {ast.unparse(value)}"
         case ast.AnnAssign(annotation=annotation, value=ast.Constant(value=default)):
@@ -185,7 +189,7 @@ def prose(doc: str) -> str:
     return "\n\n".join(paragraphs)
 
 
-def section(export: Definition) -> Iterator[str]:
+def section(export: Definition, listed: set[ast.stmt]) -> Iterator[str]:
     yield f"### `{export.name}`"
     if isinstance(export.node, ast.ClassDef):
         bases = ", ".join(ast.unparse(base).partition("[")[0] for base in export.node.bases)
@@ -199,6 +203,9 @@ def section(export: Definition) -> Iterator[str]:
     yield prose(export.doc)
     items = []
     for member in public_members(export):
+        if member.node in listed:  # under a public base class
+            continue
+        listed.add(member.node)
         name = f"{export.name}.{member.name}"
         item = f"`{signature(name, member.node, width=10**6)}`"
         items.append("- " + "\\\n".join(filter(None, [item, prose(member.doc)])))
@@ -209,7 +216,8 @@ def page() -> str:
     parts = [OPENING.rstrip()]
     for module in PUBLIC_MODULES:
         parts += [f"## `{module}`", prose(ast.get_docstring(tree_of(file_of(module))) or "")]
-        parts += [part for export in exports(module) for part in section(export)]
+        listed: set[ast.stmt] = set()
+        parts += [part for export in exports(module) for part in section(export, listed)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
