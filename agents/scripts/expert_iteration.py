@@ -269,7 +269,7 @@ def train(minutes: float, width: int, out: Path, seed: int) -> None:
             loss_of(net, next(batches), next(late)).backward()
             torch.nn.utils.clip_grad_norm_(net.parameters(), 1)
             optimizer.step()
-        save(net, out, command=command, steps=iteration * DEALS, seconds=round(time.process_time()))
+        save(net, out, command=command, steps=updates * BATCH, seconds=round(time.process_time()))
         action, dead_end, value = recent[-1]["weight"] @ recent[-1]["losses"] / DEALS
         print(
             f"{iteration * DEALS} deals, {updates} updates, {time.process_time():.0f} s of CPU: "

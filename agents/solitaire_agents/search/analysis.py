@@ -37,7 +37,7 @@ WIDTH = 400
 #: The logit of a win, as a weight for each of `calibration_terms`.
 CALIBRATION = (-0.67, 1.51, 0.56, -0.09)
 #: The best of many noisy values is too high, so only this share of a gap in chances is real.
-SHRINKAGE = 0.68
+SHRINKAGE = 0.67
 #: The least loss that counts as a mistake.
 MISTAKE = 0.04
 # Afterstates that seem closer than this win as often as each other when they are played out.
