@@ -30,7 +30,7 @@ class RunSettings:
     minutes: float | None
     steps: int | None
     recipe: Recipe
-    #: The command that made the weights it began from, or their file if they name no command.
+    #: The command that made the weights it began from, or else their name or their file.
     after: str | None = None
     #: The deals that it trains on, if not all the training deals.
     deals: Sequence[int] | None = None

@@ -81,7 +81,9 @@ def train(
             agent._check(rules)
             if policy not in (None, start.policy):
                 raise SolitaireError(f"{start_from} has the policy {start.policy}, not {policy}")
-            policy, after = start.policy, str(start.card.get("command", agent.name))
+            policy, after = start.policy, str(start.card.get("command"))
+            if not after.startswith("solitaire "):
+                after = str(start.card.get("name", agent.name))
             hyperparameters = {**agent.shape, **(hyperparameters or {})}
         settings = RunSettings.checked(
             rules, policy, seed, minutes, steps, hyperparameters, after, deals

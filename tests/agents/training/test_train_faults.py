@@ -185,3 +185,8 @@ def test_the_recorded_command_names_the_game_that_was_typed(tmp_path):
     rules = ["--rule=piles=4,4,4,4,4,4,4,4", "--rule=build=down", "--rule=runs_to_empty=true"]
     assert main(["train", GAME, *rules, *TINY, "--steps=1", f"--out={tmp_path}"]) == 0
     assert Run(tmp_path).settings["command"].startswith(f"solitaire train {GAME} --rule")
+
+
+def test_weights_that_a_script_made_are_named_in_the_recorded_command(tmp_path):
+    run = train(GAME, steps=1, out=tmp_path, start_from="graph-v1", hyperparameters={"envs": 2})
+    assert run.settings["command"].endswith("--set width=48 --start-from graph-v1")
