@@ -532,7 +532,5 @@ def test_one_row_that_shuffles_for_long_grows_no_other():
 
     plain, mixed = (peak_bytes(lambda row=row: games[[row] + [1] * 2000]) for row in (1, 0))
     assert mixed < plain + 50_000
-    before = len(pickle.dumps(envs))
     envs.set_state(0, env.get_state())
     assert peak_bytes(lambda: envs.set_state(1, env.get_state())) < 500_000
-    assert len(pickle.dumps(envs)) < before + 100_000

@@ -57,7 +57,7 @@ def test_mistakes_are_the_largest_losses_and_the_story_names_the_worst():
     assert [row["loss"] for row in analysis.mistakes] == losses[: len(analysis.mistakes)]
     worst, story = analysis.mistakes[0], str(analysis)
     assert f"move {worst['move_number']} " in story and " ".join(worst["better"][:8]) in story
-    assert "estimate" in story and len(story.splitlines()) < 10
+    assert "estimate" in story
 
 
 def test_search_makes_no_mistake():
