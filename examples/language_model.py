@@ -41,7 +41,7 @@ def main() -> None:
     rules = Rules.named("fortress-of-mercy", head_start=args.head_start)
     players = {"random": "random", "greedy": "greedy", args.model: TextPlayer(ask, retries=2)}
     comparison = compare(rules, players, args.deals, max_episode_steps=args.max_moves, records=True)
-    print(comparison, comparison.reports[args.model], sep="\n\n")
+    print(comparison)
     if args.records:
         write_records(args.records, comparison.reports[args.model].records)
 

@@ -71,7 +71,7 @@ class CardGraphPolicy(MaskableActorCriticPolicy):
         if deterministic:
             actions = likeliest_actions(log_probs, obs)
         else:  # one random number a row, where torch.multinomial draws one an action
-            totals = log_probs.detach().exp().cumsum(1)
+            totals = log_probs.detach().softmax(1).cumsum(1)
             drawn = (1 - torch.rand_like(values)) * totals[:, -1:]
             actions = torch.searchsorted(totals, drawn)[:, 0]
         return actions, values, log_probs.gather(1, actions[:, None])[:, 0]

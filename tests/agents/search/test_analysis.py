@@ -14,12 +14,12 @@ from solitaire_env import Game, Rules, RulesError, SolitaireError, write_records
 
 
 @functools.cache
-def record_of(agent="greedy", deal=10_001):
+def record_of(agent="greedy", deal=10_008):
     return evaluate("marie-rose", agent, [deal], records=True).records[0]
 
 
 @functools.cache
-def analysis_of(agent="greedy", deal=10_001):
+def analysis_of(agent="greedy", deal=10_008):
     return analyse(record_of(agent, deal))
 
 
@@ -61,7 +61,7 @@ def test_mistakes_are_the_largest_losses_and_the_story_names_the_worst():
 
 
 def test_search_makes_no_mistake():
-    analysis = analysis_of("search-v0", 10_001)
+    analysis = analysis_of("search-v0", 10_008)
     assert not analysis.mistakes and "No turn" in str(analysis)
 
 
@@ -141,9 +141,9 @@ def test_it_imports_no_torch():
 def test_the_command_prints_the_story_or_json(tmp_path, capsys):
     path = tmp_path / "games.jsonl"
     write_records(path, [Game.from_deal("marie-rose", 7), record_of()])
-    assert main(["analyse", str(path), "--deal", "10001"]) == 0
+    assert main(["analyse", str(path), "--deal", "10008"]) == 0
     title, _, story = capsys.readouterr().out.partition("\n")
-    assert "deal 10001, played by greedy" in title and story == f"{analysis_of()}\n"
+    assert "deal 10008, played by greedy" in title and story == f"{analysis_of()}\n"
     assert main(["analyse", str(path), "--json"]) == 0
     empty, line = map(json.loads, capsys.readouterr().out.splitlines())
     assert (empty["format"], empty["deal"], empty["rows"]) == (1, 7, [])
@@ -170,7 +170,7 @@ def test_the_calibration_script_fits_and_plays_out():
     terms = np.array([[1.0, 0]] * 4 + [[1.0, 1]] * 4)
     weights = logistic_regression(terms, np.array([1, 0, 0, 0, 1, 1, 1, 0]))
     assert weights == pytest.approx([-np.log(3), 2 * np.log(3)])
-    [(logits, _)] = self_play(range(10_000, 10_001))
+    [(logits, _)] = self_play(range(10_000, 10_008))
     assert len(logits) == MARIE_ROSE.stock_size
     first_turn = record_of()["moves"][: analysis_of().rows[0]["move_number"]]
     assert wins_lost(after(len(first_turn)), len(first_turn), first_turn, 3) == 0
