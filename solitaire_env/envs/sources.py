@@ -158,29 +158,31 @@ def _states_shown(rules: Rules, observations: Any) -> Array:
         given: Any = {key: as_array(part) for key, part in observations.items()}
     else:
         given = as_array(observations)
-    wrong_shapes: dict[str, str] = {}
+    wrong_shapes = ""
     unreadable: FormatError | None = None
-    for kind, shaped in itertools.product(KINDS, (given, _batch_of_one(given))):
+    for kind in KINDS:
+        reader = encoding_for(rules, kind).kind
         try:
-            batch = encoding_for(rules, kind).kind.checked(shaped, batch=True)
+            batch = reader.checked(_as_batch(given, reader.space), batch=True)
         except FormatError:  # the right shape, with values that the kind never has
             raise
         except SolitaireError as error:
-            wrong_shapes.setdefault(kind, f"\n  {kind}: {error}")
+            wrong_shapes += f"\n  {kind}: {error}"
             continue
         try:
             return _read(rules, kind, batch)
         except FormatError as error:
             unreadable = unreadable or error
-    raise unreadable or SolitaireError(
-        "the observations are of no known kind:" + "".join(wrong_shapes.values())
-    )
+    raise unreadable or SolitaireError(f"the observations are of no known kind:{wrong_shapes}")
 
 
-def _batch_of_one(given: Any) -> Any:
-    if isinstance(given, dict):
-        return {key: part[None] for key, part in given.items()}
-    return given[None]
+def _as_batch(given: Any, space: Any) -> Any:
+    """One observation of the space as a batch of one, and anything else as it is."""
+    if not isinstance(given, dict):
+        return given[None] if given.shape == space.shape else given
+    shapes = {key: part.shape for key, part in getattr(space, "spaces", {}).items()}
+    is_one = any(part.shape == shapes.get(key) for key, part in given.items())
+    return {key: part[None] if is_one else part for key, part in given.items()}
 
 
 def _read(rules: Rules, kind: str, batch: Any) -> Array:
