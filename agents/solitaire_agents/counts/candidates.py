@@ -105,7 +105,7 @@ def check_batch(encoding: Encoding, observations: Any, masks: Any) -> tuple[Any,
 def no_position(rules: Rules) -> FormatError:
     return FormatError(
         f"an observation shows no position of {rules}; "
-        "this policy reads the env's flat observations, unscaled"
+        "this policy reads the flat observations of that variant alone, unscaled"
     )
 
 

@@ -53,6 +53,8 @@ class Soap(torch.optim.Optimizer):
             if step % _STEPS_A_BASIS == 1:  # one power iteration; MPS has no QR
                 basis = state[_EIGENBASES[side]]
                 basis.copy_(torch.linalg.qr((covariance @ basis + 1e-20 * basis).cpu()).Q)
+        if step == 1:  # that step was plain Adam's, so its squares move into the first eigenbasis
+            state["squares"].copy_((1 - _SQUARES) * (left.T @ gradient @ right).square())
         return direction
 
 

@@ -143,7 +143,7 @@ def test_a_move_scorer_refuses_a_variant_whose_moves_it_could_not_play(change, t
     variant, model = Rules.named("fortress-of-mercy", **change), small_model("flat")
     model.save(tmp_path / "model.zip")
     model.set_env(SolitaireVecEnv(variant.replace(head_start=24), 4))
-    with pytest.raises(SolitaireError, match="load_model"):
+    with pytest.raises(SolitaireError, match=r"for another variant|of that variant alone"):
         model.learn(2000)
     moved = load_model(tmp_path / "model.zip", variant)
     observations, masks = some_batch(variant, steps=0)

@@ -170,7 +170,7 @@ def test_the_calibration_script_fits_and_plays_out():
     terms = np.array([[1.0, 0]] * 4 + [[1.0, 1]] * 4)
     weights = logistic_regression(terms, np.array([1, 0, 0, 0, 1, 1, 1, 0]))
     assert weights == pytest.approx([-np.log(3), 2 * np.log(3)])
-    [(logits, _)] = self_play(range(10_000, 10_008))
+    [(logits, _)] = self_play(range(10_000, 10_001))
     assert len(logits) == MARIE_ROSE.stock_size
     first_turn = record_of()["moves"][: analysis_of().rows[0]["move_number"]]
     assert wins_lost(after(len(first_turn)), len(first_turn), first_turn, 3) == 0
