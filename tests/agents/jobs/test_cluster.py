@@ -32,7 +32,7 @@ from solitaire_env import sample_actions
 
 class Held:
     def start(self, rules, rng):
-        here = TESTS
+        here = Path(__file__).parent
         with open(here / "starts", "a") as file:
             print(ray.get_runtime_context().get_node_id(), os.environ["OMP_NUM_THREADS"], file=file)
         while not (here / "go").exists():

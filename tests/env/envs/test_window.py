@@ -5,11 +5,11 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
-from paths import TESTS
 from PIL import ImageGrab
 
 from solitaire_env.render.raster import draw_array
@@ -36,7 +36,7 @@ def test_the_window_shows_the_game_until_it_is_closed(display):
     # In a process of its own, since Xlib ends a process whose display goes away.
     code = "import test_window; test_window.watch_a_game()"
     environment = {**os.environ, "DISPLAY": display}
-    subprocess.run([sys.executable, "-c", code], cwd=TESTS, env=environment, check=True)
+    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parent, env=environment, check=True)
 
 
 def watch_a_game():
