@@ -36,7 +36,9 @@ def test_the_window_shows_the_game_until_it_is_closed(display):
     # In a process of its own, since Xlib ends a process whose display goes away.
     code = "import test_window; test_window.watch_a_game()"
     environment = {**os.environ, "DISPLAY": display}
-    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parent, env=environment, check=True)
+    subprocess.run(
+        [sys.executable, "-c", code], cwd=Path(__file__).parent, env=environment, check=True
+    )
 
 
 def watch_a_game():
