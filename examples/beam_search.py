@@ -1,6 +1,6 @@
 """A beam search with graph-v0 for games with no stock. It needs neither torch nor the solver.
 
-solitaire evaluate fortress-of-mercy --agent examples/beam_search.py:BeamSearch --deals 200
+solitaire evaluate fortress-of-mercy --agent examples/beam_search.py:BeamSearch --deals 10000:10200
 """
 
 from collections import Counter

@@ -62,11 +62,11 @@ def save_gif(
 
 
 def _frames(game: Game, zoom: float) -> Iterator["Picture"]:
+    """One palette serves all frames, so that a frame stores only what has changed."""
     from PIL import Image
 
     from .render.raster import to_image
 
-    """One palette serves all frames, so that a frame stores only what has changed."""
     palette = _palette()
     for moves in range(len(game.history) + 1):
         then = rewound(game, moves)

@@ -1,14 +1,12 @@
-"""The envs' keywords, seeds and options: checked, and turned into what kernels and specs take."""
+"""The envs' keywords and reset options: checked, and turned into what kernels and specs take."""
 
 import dataclasses
 import enum
-import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
-from numpy.typing import NDArray
 
 from ..deals import MAX_DEAL, TRAINING_DEALS, DealsLike, as_deals, check_deal
 from ..engine import board
@@ -19,10 +17,8 @@ from ..engine.state import Array
 from ..errors import SolitaireError
 from ..formats.positions import check_position
 from ..rules import Rules
-from ..support.checks import brief, finite_number, one_of, whole_number
+from ..support.checks import brief, finite_number, one_of
 
-#: Gymnasium's `np_random_seed` once a generator has been assigned to `np_random`.
-ASSIGNED = -1
 _RANGE = ("start", "stop", "step")
 
 
@@ -106,17 +102,3 @@ def _plain(value: Any, key: str = "") -> Any:
     if isinstance(value, Iterable) and not isinstance(value, str | Iterator):
         return [_plain(item) for item in value]
     return value
-
-
-def check_seed(seed: object) -> int:
-    return whole_number("a seed", seed, 0)
-
-
-def streams_of_seeds(seeds: Iterable[int]) -> NDArray[np.int64]:
-    """Hashing keeps neighbouring seeds unrelated."""
-    digests = (hashlib.blake2b(b"%x" % seed, digest_size=8).digest() for seed in seeds)
-    return np.frombuffer(b"".join(digests), "<i8")
-
-
-def streams_of_generator(rng: np.random.Generator, count: int) -> NDArray[np.int64]:
-    return rng.integers(2**63, size=count)

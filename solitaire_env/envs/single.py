@@ -19,18 +19,9 @@ from ..game import Game
 from ..moves import Move
 from ..rules import RulesLike, as_rules
 from .episodes import EnvState, EpisodeBatch
-from .keywords import (
-    ASSIGNED,
-    PlainSpec,
-    check_options,
-    check_seed,
-    read_deals,
-    read_start,
-    settings_for,
-    streams_of_generator,
-    streams_of_seeds,
-)
+from .keywords import PlainSpec, check_options, read_deals, read_start, settings_for
 from .masks import MaskWatch
+from .seeding import ASSIGNED, check_seed, streams_of_generator, streams_of_seeds
 from .viewing import RENDER_FPS, RENDER_MODES, Viewer
 
 _THE_ROW = np.zeros(1, np.int64)

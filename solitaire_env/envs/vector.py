@@ -21,18 +21,9 @@ from ..errors import SolitaireError
 from ..rules import RulesLike, as_rules
 from ..support.checks import brief, whole_number
 from .episodes import EnvState, EpisodeBatch, StepOutput, as_array
-from .keywords import (
-    ASSIGNED,
-    PlainSpec,
-    check_options,
-    check_seed,
-    read_deals,
-    read_start,
-    settings_for,
-    streams_of_generator,
-    streams_of_seeds,
-)
+from .keywords import PlainSpec, check_options, read_deals, read_start, settings_for
 from .masks import MaskWatch
+from .seeding import ASSIGNED, check_seed, streams_of_generator, streams_of_seeds
 from .viewing import RENDER_FPS, RENDER_MODES, Viewer
 
 MAX_ROWS = 262_144

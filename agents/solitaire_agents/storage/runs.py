@@ -23,7 +23,7 @@ FORMAT = 1
 SETTINGS, PROGRESS, CHECKPOINT = "run.json", "progress.csv", "checkpoint.npz"
 BEST, LAST = "best.npz", "last.npz"
 COLUMNS = ("steps", "seconds", "games", "win_rate", "cards_home", "validation_win_rate")
-_MAX_BYTES = 200_000_000
+_MAX_SETTINGS_BYTES, _MAX_PROGRESS_BYTES = 50_000_000, 200_000_000
 
 
 class History(dict[str, NDArray[np.float64]]):
@@ -96,7 +96,7 @@ def _read_settings(folder: Path) -> dict[str, Any]:
     path = folder / SETTINGS
     if not path.is_file():
         raise SolitaireError(f"{folder} is not a run's folder: it has no {SETTINGS}")
-    text = read_text(path, _MAX_BYTES)
+    text = read_text(path, _MAX_SETTINGS_BYTES)
     with error_context(path):
         try:
             settings = json.loads(text)
@@ -118,7 +118,7 @@ def write_history(path: Path, rows: Iterable[Mapping[str, float]]) -> None:
 
 def read_history(path: Path) -> History:
     """Also reads the file as a spreadsheet saves it, with semicolons and decimal commas."""
-    lines = read_text(path, _MAX_BYTES).splitlines() if path.exists() else []
+    lines = read_text(path, _MAX_PROGRESS_BYTES).splitlines() if path.exists() else []
     separator = next((mark for mark in ";\t" if lines and mark in lines[0]), ",")
     with error_context(path):
         try:

@@ -105,7 +105,7 @@ def test_a_safe_card_may_wait_in_the_tableau_but_not_under_the_next_draw():
 
 
 def test_a_hopeless_game_is_worth_less_than_the_networks_consolation():
-    assert analysis_of().rows[-1]["win_chance"] < 0.02
+    assert analysis_of(deal=10_003).rows[-1]["win_chance"] < 0.01
     for stock in (1, 48, 96):
         chances = [win_chance(logit, stock) for logit in np.linspace(-8, 12, 50)]
         assert chances == sorted(chances) and chances[-1] > 0.99
