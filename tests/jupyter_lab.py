@@ -66,9 +66,21 @@ class Notebook:
         nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), home / name)
         self.page, self.path = page, home / name
         page.goto(address(f"lab/workspaces/{self.path.stem}/tree/{name}"))
-        expect(page.get_by_text("| Idle")).to_be_visible()
+        self.wait_for_kernel()
         self.command("notebook:run-all-cells")
         self.output = page.locator(".jp-CodeCell").nth(1).locator(".jp-OutputArea")
+
+    def wait_for_kernel(self):
+        """A page shows its saved outputs first. A cell run that early replaces the kernel."""
+        connected = """() => {
+            const context = window.jupyterapp?.shell.currentWidget?.sessionContext;
+            return context?.isReady && context.session?.kernel?.status === "idle";
+        }"""
+        self.page.wait_for_function(connected)
+
+    def reload(self):
+        self.page.reload()
+        self.wait_for_kernel()
 
     def command(self, name, **arguments):
         run = "async ([name, args]) => { await jupyterapp.commands.execute(name, args) }"

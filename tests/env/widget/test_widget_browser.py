@@ -488,7 +488,7 @@ def test_a_table_whose_kernel_has_gone_is_a_still_picture(page, address, home, p
 
     def reload():
         notebook.command("docmanager:save")
-        page.reload()
+        notebook.reload()
 
     def check_still():
         expect(notice).to_have_count(1)
@@ -520,7 +520,7 @@ def test_the_notice_leads_back_to_a_game_after_a_reload_with_no_save(page, addre
     notebook.command("docmanager:save")
     Table(notebook.run(f"table.close()\ntable = {DEAL}\ntable")).send_home("A♥, pile 8")
     page.on("dialog", lambda dialog: dialog.accept())
-    page.reload()
+    notebook.reload()
     expect(
         notebook.output.get_by_text("variable in a new cell").filter(visible=True)
     ).to_be_visible()
