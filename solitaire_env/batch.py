@@ -14,7 +14,7 @@ from .engine import board, planning
 from .engine.episode import EPISODE, PLAYING
 from .engine.state import Array
 from .envs import sources
-from .envs.episodes import EpisodeBatch, as_array
+from .envs.episodes import EpisodeBatch, as_array, holding
 from .errors import SolitaireError
 from .game import Game
 from .moves import Move
@@ -101,9 +101,7 @@ class GameBatch:
                 f"cannot assign {source.count:,} games to {len(chosen):,} rows: "
                 "give a game for each row, or one for all"
             )
-        # Locks are taken in one order, so that threads which copy both ways cannot deadlock.
-        first, second = sorted((self._rows.lock, source.lock), key=id)
-        with first, second:
+        with holding([self._rows, source]):
             self._rows.put(chosen, source)
 
     def __array__(self, *_: Any, **__: Any) -> NoReturn:

@@ -9,6 +9,7 @@ down it. The waste is pile number `piles`. The stock ends where the array ends, 
 A pile can so be of any height while the record stays a few cache lines long.
 """
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -76,6 +77,11 @@ _DEPTH_KEYS = fixed_keys(b"depth", 52 * MAX_DECKS)
 _PILE_KEY, _WASTE_KEY, _STOCK_KEY, _MERCI_KEY = fixed_keys(b"rest", 4).tolist()
 _ALL_CARDS = (1 << CARD_LIMIT) - (1 << FIRST_CARD)
 _CLUBS = _ALL_CARDS // 15
+
+
+def join_records(arrays: Sequence[Array]) -> Array:
+    """Contiguous record arrays, joined as bytes. NumPy would go field by field."""
+    return np.concatenate([array.view(np.uint8) for array in arrays]).view(arrays[0].dtype)
 
 
 @inline

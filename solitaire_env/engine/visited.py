@@ -6,13 +6,14 @@ rows' lists lie in one pool. A list that fills its span moves to a span twice as
 end of the pool, and a pool that is used up is packed into a new one.
 """
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from .jit import inline, kernel
 from .machine import equal_bits, index, move_items, short_loop
-from .state import Array
+from .state import Array, join_records
 
 Span: TypeAlias = Any
 
@@ -95,6 +96,17 @@ class Visited:
     def empty(cls, count: int) -> "Visited":
         none = cls(np.zeros(1, SPAN), np.zeros(_LINE, np.int64))
         return none.take(np.zeros(count, np.int64))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Visited"]) -> "Visited":
+        """A copy of several batches' lists. The pool has no free end until it is next packed."""
+        each_spans, pools = zip(*(part.arrays for part in parts), strict=True)
+        used = [pool[: max(pool[_FREE], _LINE)] for pool in pools]
+        spans, pool = join_records(each_spans), np.concatenate(used)
+        offsets = np.cumsum([0, *map(len, used[:-1])])
+        spans["at"] += offsets.repeat([*map(len, each_spans)])
+        pool[_FREE] = len(pool)
+        return cls(spans, pool)
 
     def take(self, rows: Array) -> "Visited":
         """A copy of some rows' lists."""

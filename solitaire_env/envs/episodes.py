@@ -4,10 +4,11 @@ Memory safety rests on two rules. Whoever calls a method here holds the batch's 
 change is one kernel call or one assignment, so an interrupt never leaves half of one.
 """
 
+import contextlib
 import dataclasses
 import enum
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -220,6 +221,15 @@ class EpisodeBatch:
         self.visited.put(row, np.frombuffer(state._visited, np.int64))
         self.episodes[row : row + 1].view(np.uint8)[:] = np.frombuffer(state._episode, np.uint8)
         self.episodes["offered_actions"][row] = 0  # the state's own env may have allowed repeats
+
+
+@contextlib.contextmanager
+def holding(batches: Iterable[EpisodeBatch]) -> Iterator[None]:
+    """Take their locks, always in one order, so that two threads cannot deadlock."""
+    with contextlib.ExitStack() as stack:
+        for lock in sorted((batch.lock for batch in batches), key=id):
+            stack.enter_context(lock)
+        yield
 
 
 def as_array(values: Any) -> Array:

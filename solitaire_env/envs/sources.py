@@ -11,14 +11,14 @@ from ..deals import DealsLike, as_deals
 from ..encodings.encoding import KINDS, Encoding
 from ..encodings.kind import take
 from ..engine import board, calls
-from ..engine.episode import EPISODE, PLAYING, WALLED_IN
-from ..engine.state import STATE, Array
+from ..engine.episode import PLAYING, WALLED_IN
+from ..engine.state import STATE, Array, join_records
 from ..engine.visited import Visited
 from ..errors import FormatError, RulesError, SolitaireError
 from ..game import Game
 from ..rules import Rules
 from ..support.checks import brief, one_of
-from .episodes import EnvState, EpisodeBatch, as_array
+from .episodes import EnvState, EpisodeBatch, as_array, holding
 from .keywords import settings_for
 from .single import SolitaireEnv
 from .vector import SolitaireVectorEnv
@@ -78,17 +78,14 @@ def of_games(games: Iterable[Game], repeats: str) -> EpisodeBatch:
 def of_batches(parts: Sequence[EpisodeBatch]) -> EpisodeBatch:
     if not parts:
         raise SolitaireError("batches is empty, so there are no rules for the batch")
-    first, count = parts[0], sum(part.count for part in parts)
+    first = parts[0]
     for part in parts:
         check_alike(first, part)
-    check_count(count, "games")
-    episodes, start = np.empty(count, EPISODE), 0
-    rows = EpisodeBatch(first.encoding, first.settings, episodes, Visited.empty(count))
-    for part in parts:
-        with part.lock:
-            rows.put(np.arange(start, start + part.count, dtype=np.int64), part)
-        start += part.count
-    return rows
+    check_count(sum(part.count for part in parts), "games")
+    with holding(parts):
+        episodes = join_records([part.episodes for part in parts])
+        visited = Visited.joined([part.visited for part in parts])
+    return EpisodeBatch(first.encoding, first.settings, episodes, visited)
 
 
 def check_alike(rows: EpisodeBatch, other: EpisodeBatch) -> None:

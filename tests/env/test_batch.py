@@ -341,6 +341,19 @@ def test_assigned_rows_play_on_as_the_originals_do(start, repeats, rows, one_for
     assert_play_on_alike(other, originals[chosen])
 
 
+def test_histories_that_grew_before_a_join_can_grow_after_it():
+    def shuffle(games, moves):
+        for _ in range(moves):
+            games.step(games.masks().shape[1] - 1 - games.masks()[:, ::-1].argmax(1))
+        return games
+
+    games = GameBatch.from_games([shuffled(moves) for moves in (0, 7, 40)])
+    parts = [shuffle(games[rows], 30) for rows in ([], [0, 1], [], [2])]
+    joined = shuffle(GameBatch.concatenate(parts), 150)
+    assert not joined.end.any()
+    assert_play_on_alike(joined, shuffle(games, 180))
+
+
 def test_a_batch_can_be_assigned_to_itself():
     games = GameBatch.from_games([shuffled(moves) for moves in (0, 9, 300)])
     expected = games[::-1]
