@@ -43,6 +43,7 @@ class PPO(MaskablePPO):
         """Take a gradient step on each minibatch of the rollout, `n_epochs` times over."""
         policy, buffer = self.policy, self.rollout_buffer
         policy.set_training_mode(True)
+        parameters = list(policy.parameters())
         weights = {
             "policy_gradient_loss": float(self.on_policy),
             "entropy_loss": self.ent_coef * self.on_policy,
@@ -55,7 +56,7 @@ class PPO(MaskablePPO):
                 total: Any = sum(weights[name] * loss for name, loss in losses.items())
                 policy.optimizer.zero_grad()
                 total.backward()
-                torch.nn.utils.clip_grad_norm_(policy.parameters(), self.max_grad_norm)
+                torch.nn.utils.clip_grad_norm_(parameters, self.max_grad_norm)
                 policy.optimizer.step()
                 for name, loss in (losses | {"loss": total}).items():
                     self.logger.record_mean(f"train/{name}", loss.item())

@@ -6,6 +6,7 @@ all. A move is then scored from the vectors of its cards. docs/graph.md describe
 """
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -42,6 +43,15 @@ class _Facts(nn.Linear):
         return F.linear(facts.to(self.unit), self.weight * self.unit, self.bias)
 
 
+class _Edges(NamedTuple):
+    """Where the neighbours of each card in a batch are."""
+
+    game: Tensor
+    kind: Tensor  # its row among the kinds of all the games
+    suit: Tensor  # three such rows a card: its own, then the next ranks of its suit down and up
+    has_under: Tensor  # 1 if it lies on the card in the row before, and otherwise 0
+
+
 class _Round(nn.Module):
     """One round of message passing. The names of its layers are keys of stored weights.
 
@@ -55,24 +65,19 @@ class _Round(nn.Module):
         self.own = nn.Linear(width, width)
         self.hear = nn.Linear(6 * message, width, bias=False)
 
-    def forward(self, cards: Tensor, kinds: Tensor, kind_of: Tensor, has_under: Tensor) -> Tensor:
+    def forward(self, cards: Tensor, kinds: Tensor, edges: _Edges) -> Tensor:
         messages = self.say(cards).relu_()
-        # Autocast leaves in-place products alone, so their weights are cast here.
-        own, blocks = self.own.weight.T.to(messages), self.hear.weight.T.to(messages).chunk(6)
-        under, over, copies, lower, higher, table = blocks
-
-        # All copies of a card have the same last four neighbours: aggregate once for each kind.
-        by_kind = kinds.index_add(0, kind_of, messages)
+        by_kind = kinds.index_add(0, edges.kind, messages)
         by_game = by_kind.unflatten(0, (-1, KIND_ROWS)).sum(1) / 52
-        for_kind = self.own.bias.addmm(by_game, table).repeat_interleave(KIND_ROWS, 0)
-        for_kind.addmm_(by_kind, copies)
-        for_kind.addmm_(by_kind.roll(4, 0), lower)  # a rank is four kinds, one of each suit
-        for_kind.addmm_(by_kind.roll(-4, 0), higher)
 
+        # Autocast leaves in-place products alone, so their weights are cast here.
+        size, own = messages.shape[1], self.own.weight.T.to(messages)
+        under, over, suit, table = self.hear.weight.T.to(own).split([size, size, 3 * size, size])
+        update = self.own.bias.addmm(by_game, table).index_select(0, edges.game)
+        update.addmm_(by_kind.index_select(0, edges.suit).view(-1, 3 * size), suit)
         # A pile's cards are consecutive rows, so a shift by one passes messages along it.
-        update = for_kind.index_select(0, kind_of)
-        update.addmm_(messages.roll(1, 0) * has_under, under)
-        update.addmm_((messages * has_under).roll(-1, 0), over)
+        update.addmm_(messages.roll(1, 0) * edges.has_under, under)
+        update.addmm_((messages * edges.has_under).roll(-1, 0), over)
         return cards + update.addmm_(cards, own).relu_()
 
 
@@ -145,10 +150,12 @@ class CardGraphNet(nn.Module):
         kinds = self.kind(observations["kinds"]).relu_()
         facts = observations["cards"].flatten(0, 1).index_select(0, rows)
         cards = (self.card(facts) + table.index_select(0, game)).relu_()
-        kind_of, has_under = KIND_ROWS * game + kind, (under > 0).to(cards)[:, None]
         padded = F.pad(kinds, (0, 0, 0, KIND_ROWS - 52)).flatten(0, 1)
+        kind = KIND_ROWS * game + kind
+        suit = torch.stack([kind, kind - 4, kind + 4], 1) % len(padded)  # a rank is four kinds
+        edges = _Edges(game, kind, suit.flatten(), (under > 0).to(cards)[:, None])
         for round_ in self.rounds:
-            cards = round_(cards, padded, kind_of, has_under)
+            cards = round_(cards, padded, edges)
         total = torch.zeros_like(table).index_add(0, game, cards) / 52
         summary = self.summary(torch.cat([total, table, kinds.mean(1)], 1)).relu_()
         return F.pad(cards, (0, 0, 1, 0)), number, summary
