@@ -44,12 +44,20 @@ class _Facts(nn.Linear):
 
 
 class _Edges(NamedTuple):
-    """Where the neighbours of each card in a batch are."""
+    """Where a batch's cards find their neighbours. The copies of a card in one game are a group."""
 
-    game: Tensor
-    kind: Tensor  # its row among the kinds of all the games
-    suit: Tensor  # three such rows a card: its own, then the next ranks of its suit down and up
-    has_under: Tensor  # 1 if it lies on the card in the row before, and otherwise 0
+    kind: Tensor  # of each card: its row among the kinds of all the games
+    has_under: Tensor  # of each card: 1 if it lies on the card in the row before, or else 0
+    group: Tensor  # of each card
+    game: Tensor  # of each group
+    suit: Tensor  # of each group: the rows of its kind, and of the next ranks down and up
+
+    @classmethod
+    def of(cls, game: Tensor, kind: Tensor, has_under: Tensor, games: int) -> "_Edges":
+        kind = KIND_ROWS * game + kind
+        own, group = kind.unique(return_inverse=True)
+        suit = torch.stack([own, own - 4, own + 4], 1) % (KIND_ROWS * games)  # four kinds a rank
+        return cls(kind, has_under[:, None], group, own // KIND_ROWS, suit.flatten())
 
 
 class _Round(nn.Module):
@@ -73,9 +81,12 @@ class _Round(nn.Module):
         # Autocast leaves in-place products alone, so their weights are cast here.
         size, own = messages.shape[1], self.own.weight.T.to(messages)
         under, over, suit, table = self.hear.weight.T.to(own).split([size, size, 3 * size, size])
-        update = self.own.bias.addmm(by_game, table).index_select(0, edges.game)
-        update.addmm_(by_kind.index_select(0, edges.suit).view(-1, 3 * size), suit)
+        # The cards of a group have the same last four neighbours: aggregate those once.
+        shared = self.own.bias.addmm(by_game, table).index_select(0, edges.game)
+        shared.addmm_(by_kind.index_select(0, edges.suit).view(-1, 3 * size), suit)
+
         # A pile's cards are consecutive rows, so a shift by one passes messages along it.
+        update = shared.index_select(0, edges.group)
         update.addmm_(messages.roll(1, 0) * edges.has_under, under)
         update.addmm_((messages * edges.has_under).roll(-1, 0), over)
         return cards + update.addmm_(cards, own).relu_()
@@ -151,9 +162,7 @@ class CardGraphNet(nn.Module):
         facts = observations["cards"].flatten(0, 1).index_select(0, rows)
         cards = (self.card(facts) + table.index_select(0, game)).relu_()
         padded = F.pad(kinds, (0, 0, 0, KIND_ROWS - 52)).flatten(0, 1)
-        kind = KIND_ROWS * game + kind
-        suit = torch.stack([kind, kind - 4, kind + 4], 1) % len(padded)  # a rank is four kinds
-        edges = _Edges(game, kind, suit.flatten(), (under > 0).to(cards)[:, None])
+        edges = _Edges.of(game, kind, (under > 0).to(cards), len(table))
         for round_ in self.rounds:
             cards = round_(cards, padded, edges)
         total = torch.zeros_like(table).index_add(0, game, cards) / 52
