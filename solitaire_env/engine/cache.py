@@ -82,7 +82,7 @@ def _describe(value: Any, met: set[Any], *, is_helper: bool = False) -> Iterator
     elif isinstance(value, Mapping | set | frozenset):
         yield from _describe(sorted(value.items() if isinstance(value, Mapping) else value), met)
     elif isinstance(value, tuple | list):
-        yield str(len(value))
+        yield str(getattr(value, "_fields", len(value)))  # a named tuple is read by its names
         for item in value:
             yield from _describe(item, met)
     else:

@@ -1,5 +1,8 @@
 """Lists the moves worth scoring in a batch of observations, each with its inputs to the network."""
 
+import collections
+from typing import Any
+
 import numpy as np
 
 from solitaire_env.engine.actions import Numbering, action_of
@@ -37,30 +40,31 @@ from .features import Work, describe, prepare
 # What `_describe_move` writes, in order, and how much one unit of each weighs as an input.
 _MOVE_FIELDS = {
     **dict.fromkeys(("draw", "home", "build", "merci"), 1),
-    "open moves": 1 / 4,
-    "only mercis are open": 1,
-    "from the waste": 1,
+    "open_moves": 1 / 4,
+    "only_mercis_open": 1,
+    "from_waste": 1,
     "rank": 1 / 8,
-    "further cards": 1 / 3,
-    "empties its pile": 1,
-    "leaves a card it fits": 1,
-    "uncovers a ready card": 1,
-    "uncovers a card with a host": 1,
-    "is ready": 1,
-    "source's segments": 1 / 3,
-    "piles that could move onto the uncovered card": 1,
-    "no card needs it as a host": 1,
-    "copies home": 1 / 2,
-    "to an empty pile": 1,
-    "target's segments": 1 / 3,
-    "builds up": 1,
-    "builds down": 1,
-    "covers a ready card": 1,
-    "stays in its pile": 1,
+    "further_cards": 1 / 3,
+    "empties_pile": 1,
+    "leaves_card_it_fits": 1,
+    "uncovers_ready_card": 1,
+    "uncovers_card_with_host": 1,
+    "is_ready": 1,
+    "source_segments": 1 / 3,
+    "piles_that_could_move_onto_uncovered": 1,
+    "not_needed_as_host": 1,
+    "copies_home": 1 / 2,
+    "to_empty_pile": 1,
+    "target_segments": 1 / 3,
+    "builds_up": 1,
+    "builds_down": 1,
+    "covers_ready_card": 1,
+    "stays_in_pile": 1,
 }
 MOVE_FEATURES = len(_MOVE_FIELDS)
 MOVE_WEIGHT = np.array(list(_MOVE_FIELDS.values()), np.float32)
-IS_MERCI = list(_MOVE_FIELDS).index("merci")
+_COLUMN: Any = collections.namedtuple("Columns", _MOVE_FIELDS)(*range(MOVE_FEATURES))
+IS_MERCI: int = _COLUMN.merci
 
 UNREADABLE = -1
 
@@ -104,37 +108,37 @@ def _add_plausible_mercis(s: State, w: Work, moves: Array, found: int) -> int:
 def _describe_move(s: State, w: Work, move: int, choices: int, out: Array) -> None:
     kind, source, target, count = unpack(move)
     clear_items(out, 0, MOVE_FEATURES)
-    out[kind - DRAW] = 1
-    out[4] = min(choices, 8)
-    out[5] = choices == 0
+    out[_COLUMN.draw + kind - DRAW] = 1
+    out[_COLUMN.open_moves] = min(choices, 8)
+    out[_COLUMN.only_mercis_open] = choices == 0
     if kind == DRAW:
         return
     card, under = from_top(s, source, count - 1), from_top(s, source, count)
-    out[6] = source == s.piles
-    out[7] = card >> 2
-    out[8] = min(count - 1, 6)
-    out[9] = under == 0
-    out[10] = fits(s, card, under)
-    out[11] = has(s.ready, under)
-    out[12] = under != 0 and piles_accepting(s, under) != 0
-    out[13] = has(s.ready, card)
+    out[_COLUMN.from_waste] = source == s.piles
+    out[_COLUMN.rank] = card >> 2
+    out[_COLUMN.further_cards] = min(count - 1, 6)
+    out[_COLUMN.empties_pile] = under == 0
+    out[_COLUMN.leaves_card_it_fits] = fits(s, card, under)
+    out[_COLUMN.uncovers_ready_card] = has(s.ready, under)
+    out[_COLUMN.uncovers_card_with_host] = under != 0 and piles_accepting(s, under) != 0
+    out[_COLUMN.is_ready] = has(s.ready, card)
     if source < s.piles:
-        out[14] = min(_segments(w, source), 8)
+        out[_COLUMN.source_segments] = min(_segments(w, source), 8)
         takes, movers = accepts(s, 1 << under), 0
         for pile in range(s.piles + 1):
             movers += (pile != source) & (takes & s.reach[pile] != 0)
-        out[15] = movers
+        out[_COLUMN.piles_that_could_move_onto_uncovered] = movers
     if kind == HOME:
-        out[16] = card < 8 or copies_home(s, card - 4) == s.decks
-        out[17] = copies_home(s, card)
+        out[_COLUMN.not_needed_as_host] = card < 8 or copies_home(s, card - 4) == s.decks
+        out[_COLUMN.copies_home] = copies_home(s, card)
         return
     onto = top(s, target)
-    out[18] = onto == 0
-    out[19] = min(_segments(w, target), 8)
-    out[20] = fits(s, card, onto) and card > onto
-    out[21] = fits(s, card, onto) and card < onto
-    out[22] = has(s.ready, onto)
-    out[23] = kind != BUILD and source == target
+    out[_COLUMN.to_empty_pile] = onto == 0
+    out[_COLUMN.target_segments] = min(_segments(w, target), 8)
+    out[_COLUMN.builds_up] = fits(s, card, onto) and card > onto
+    out[_COLUMN.builds_down] = fits(s, card, onto) and card < onto
+    out[_COLUMN.covers_ready_card] = has(s.ready, onto)
+    out[_COLUMN.stays_in_pile] = kind != BUILD and source == target
 
 
 @arithmetic

@@ -1,5 +1,6 @@
 """The cache of compiled kernels, tried on a small kernel in real processes."""
 
+import collections
 import os
 import re
 import subprocess
@@ -105,6 +106,19 @@ def test_a_damaged_file_is_replaced_and_another_install_keeps_its_own(install, t
     path.write_bytes(path.read_bytes()[:100])
     assert [install.ask() for _ in range(3)] == ["11 compiled", "11 compiled", "11 loaded"]
     assert other.ask() == "11 loaded"
+
+
+def test_a_named_tuple_with_its_names_in_another_order_is_other_code():
+    def stamp(names):
+        columns = collections.namedtuple("Columns", names)(0, 1)
+
+        def read():
+            return columns.rank
+
+        read.__module__ = cache.__name__
+        return cache.stamp(read, {})
+
+    assert stamp("rank suit") == stamp("rank suit") != stamp("suit rank")
 
 
 def doubled(number):
