@@ -1,4 +1,4 @@
-"""Trains `graph-v1` from `graph-v0` in Fortress of Mercy, by expert iteration on the openings.
+"""Improves `graph-v0` in Fortress of Mercy by expert iteration on the openings.
 
     python agents/scripts/expert_iteration.py --minutes 70
 
@@ -8,6 +8,7 @@ finds the dead ends among the likely actions by exhaustive search, and backs up 
 action. The network learns to prefer the best of them. A line stops once the network is sure of a
 win, which saves three quarters of the work, and later positions are taught by `graph-v0` itself so
 that they are not forgotten. Nothing is searched when the trained network plays.
+`train_graph.py --expert` makes `graph-v1` of the result.
 """
 
 import argparse
@@ -285,7 +286,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--minutes", type=float, default=70)
     parser.add_argument("--width", type=int, default=48, help="an even number, 32 or more")
-    parser.add_argument("--out", type=Path, default="graph-v1.npz")
+    parser.add_argument("--out", type=Path, default="expert.npz")
     parser.add_argument("--seed", type=int, default=0)
     with tuned_torch(threads=1):
         train(**vars(parser.parse_args()))

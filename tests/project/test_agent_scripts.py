@@ -51,9 +51,16 @@ def test_the_untrained_agents_play():
     assert int(solver) > max(int(random), int(greedy)) + 3
 
 
-def test_expert_iteration_saves_a_wider_agent_that_has_forgotten_little(tmp_path):
+def test_expert_iteration_widens_the_agent_and_ppo_goes_on_as_the_shipped_card_says(tmp_path):
     pytest.importorskip("sb3_contrib")
     printed_by("expert_iteration.py", "--minutes=0.001", "--width=34", folder=tmp_path)
-    agent = load_agent(tmp_path / "graph-v1.npz")
+    agent = load_agent(tmp_path / "expert.npz")
     assert agent.shape["width"] == 34 and agent.card["began_by_imitation"]
     assert evaluate("fortress-of-mercy", agent, "10000:10100").win_rate > 0.55
+
+    options = "--game=fortress-of-mercy", "--share=0.0001", "--deals=10000:10002"
+    printed_by("train_graph.py", *options, "--expert=expert.npz", folder=tmp_path)
+    trained = load_agent(max(tmp_path.glob("runs/*"))).card["command"]
+    shipped = json.loads((SHIPPED / "graph-v1/fortress-of-mercy.json").read_text())["command"]
+    after_expert = shipped.partition(" && ")[2].replace("width=48", "width=34")
+    assert without_budget(trained) == without_budget(after_expert)
