@@ -12,7 +12,7 @@ from ..encodings.encoding import KINDS, Encoding
 from ..encodings.kind import take
 from ..engine import board, calls
 from ..engine.episode import PLAYING, WALLED_IN
-from ..engine.state import STATE, Array, join_records
+from ..engine.state import Array, join_records
 from ..engine.visited import Visited
 from ..errors import FormatError, RulesError, SolitaireError
 from ..game import Game
@@ -66,7 +66,7 @@ def of_games(games: Iterable[Game], repeats: str) -> EpisodeBatch:
         if game.rules != games[0].rules:
             raise RulesError(f"a batch has one variant, not {games[0].rules} and {game.rules}")
     rows = _blank(len(games), games[0].rules, repeats)
-    states = np.frombuffer(bytearray().join(game._start.tobytes() for game in games), STATE)
+    states = join_records([game._start for game in games])
     rows.place(np.arange(len(games), dtype=np.int64), states)
     for row, game in enumerate(games):
         state = states[row : row + 1]
