@@ -138,12 +138,16 @@ def small_model(observation, **options):
     return MaskablePPO(POLICIES[observation], envs, n_steps=8, batch_size=16, seed=0, **options)
 
 
-@pytest.mark.parametrize("change", [{"match": "any"}, {"match": "any", "merci": 2}], ids=str)
-def test_a_move_scorer_refuses_a_variant_whose_moves_it_could_not_play(change, tmp_path):
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [({"match": "any"}, "load_model"), ({"match": "any", "merci": 2}, "of that variant alone")],
+    ids=str,
+)
+def test_a_move_scorer_refuses_a_variant_whose_moves_it_could_not_play(change, said, tmp_path):
     variant, model = Rules.named("fortress-of-mercy", **change), small_model("flat")
     model.save(tmp_path / "model.zip")
     model.set_env(SolitaireVecEnv(variant.replace(head_start=24), 4))
-    with pytest.raises(SolitaireError, match=r"for another variant|of that variant alone"):
+    with pytest.raises(SolitaireError, match=said):
         model.learn(2000)
     moved = load_model(tmp_path / "model.zip", variant)
     observations, masks = some_batch(variant, steps=0)
