@@ -113,6 +113,8 @@ def drag_by_finger(page, start, end, midway):
     for point in np.linspace(start, end, 5)[1:].tolist():
         touch("touchMove", point)
     midway()
+    # A finger lifted at speed starts a fling, and the browser spends the next tap on stopping it.
+    page.wait_for_timeout(300)
     touch("touchEnd")
     screen.detach()
 
