@@ -15,3 +15,7 @@ class FormatError(SolitaireError):
 
 class IllegalMoveError(SolitaireError):
     """A move that cannot be played in this position."""
+
+
+class NoAnswerError(IllegalMoveError):
+    """A language model's reply that does not say which move it chose."""

@@ -5,7 +5,6 @@ Both take a game and the env's mask for its position, so they know which moves w
 
 import collections
 import dataclasses
-import re
 import string
 from typing import Any
 
@@ -14,29 +13,29 @@ from numpy.typing import NDArray
 
 from .cards import RANKS, SUITS
 from .encodings.numbering import ActionNumbering
-from .errors import IllegalMoveError
-from .formats.spelling import plain
+from .errors import IllegalMoveError, NoAnswerError, SolitaireError
+from .formats.replies import chosen_move
 from .game import Game, state_of
 from .moves import Move
 from .render.text import draw_text
 from .rules import Rules
 
+__all__ = [
+    "MAX_PROMPT_LENGTH",
+    "MAX_REPLY_LENGTH",
+    "PROMPT_CHARACTERS",
+    "PROMPT_VERSION",
+    "NoAnswerError",
+    "read_reply",
+    "write_prompt",
+]
+
 #: Scores depend on the prompt's words and on how replies are read. Raise it if either changes.
-PROMPT_VERSION = 1
+PROMPT_VERSION = 2
 PROMPT_CHARACTERS = string.ascii_letters + string.digits + string.punctuation + " \n"
 #: Room for the rules, the table, and a token for each action of the largest variant.
 MAX_PROMPT_LENGTH = 25_000
 MAX_REPLY_LENGTH = 10_000_000
-
-_MARKUP = re.compile(r"\\(?:text|math)[a-z]*+|[*_`{}$\\]")
-# Looser than a valid token, so that a mistyped last move is refused and not passed over for an
-# earlier one. No repeat backtracks, which keeps the search linear.
-_TOKEN = re.compile(
-    r"(?<![a-z0-9])"
-    r"(?:draw|(?:w|t\d++|merci *+: *+[a-z0-9]++) *+- *+(?:f|t\d++)(?: *+x\d++)?)"
-    r"(?![a-z0-9])",
-    re.IGNORECASE | re.ASCII,
-)
 
 
 def write_prompt(game: Game, mask: NDArray[Any], refusal: str = "") -> str:
@@ -50,20 +49,27 @@ def write_prompt(game: Game, mask: NDArray[Any], refusal: str = "") -> str:
         parts += [
             _notation(game.rules),
             _open_moves(game, mask),
-            "Choose one open move. You may reason first, but end your reply with the move, "
-            "written as above.",
+            "Choose one open move. You may reason first, but end your reply with that move alone, "
+            r"written as above, inside \boxed{}.",
         ]
     return "\n\n".join(parts)
 
 
 def read_reply(game: Game, mask: NDArray[Any], reply: object) -> int:
-    """The action for the last move token in a reply.
+    """The action for the move that a reply chose. None is a reply with no text.
 
-    If that is no open move, raises an IllegalMoveError whose message is the next `refusal`.
+    Raises NoAnswerError if it chose none, and IllegalMoveError if its move is not open. The message
+    of either is the next `refusal`. Anything but a string or None is the caller's mistake.
     """
+    if not isinstance(reply, str | None):
+        raise SolitaireError(
+            f"a reply must be a string or None, not {type(reply).__name__}: pass the model's text"
+        )
     if _is_over(mask):
         raise IllegalMoveError("no move is open")
-    named = _last_move(reply)
+    if reply and len(reply) > MAX_REPLY_LENGTH:
+        raise NoAnswerError(f"it was longer than {MAX_REPLY_LENGTH:,} characters")
+    named = chosen_move(reply or "")
     game.copy().play(named)  # so that a refusal speaks of the pile that the reply named
     action = ActionNumbering(game.rules).action_at(state_of(game), _to_first_empty(game, named))
     if not mask[action]:
@@ -120,17 +126,6 @@ def _open_moves(game: Game, mask: NDArray[Any]) -> str:
     if numbering.mask(state).sum() > len(actions):
         lines.append("Moves that would repeat a position are not open, and are left out.")
     return "\n".join(lines)
-
-
-def _last_move(reply: object) -> Move:
-    if not isinstance(reply, str):
-        raise IllegalMoveError("the reply is not text")
-    if len(reply) > MAX_REPLY_LENGTH:
-        raise IllegalMoveError(f"the reply is longer than {MAX_REPLY_LENGTH:,} characters")
-    last = collections.deque(_TOKEN.finditer(_MARKUP.sub(" ", plain(reply))), maxlen=1)
-    if not last:
-        raise IllegalMoveError("the reply names no move")
-    return Move.parse(last[0][0].replace(" ", ""))
 
 
 def _to_first_empty(game: Game, move: Move) -> Move:

@@ -1,12 +1,12 @@
 """Wrappers that put the action mask inside the observation, or turn an env into a text game."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import VectorEnv, VectorWrapper
-from gymnasium.vector.utils import batch_space
+from gymnasium.vector.utils import batch_space, create_shared_memory
 from numpy.typing import DTypeLike, NDArray
 
 from .engine.board import set_state_copying_arrays
@@ -162,6 +162,19 @@ class VectorMaskInObservation(VectorWrapper):
         return self._layout.join(observations, self._masks)
 
 
+class _Prompts(spaces.Text):
+    """A text space that `AsyncVectorEnv` cannot put in shared memory."""
+
+
+@create_shared_memory.register(_Prompts)
+def _refuse_shared_memory(*_: Any, **__: Any) -> NoReturn:
+    # Gymnasium reads text from there once, before any is written, and returns that at every step.
+    raise SolitaireError(
+        "AsyncVectorEnv cannot pass prompts through shared memory: give it shared_memory=False, "
+        'or give make_vec vector_kwargs={"shared_memory": False}'
+    )
+
+
 class _AnyText(spaces.Text):
     """Holds every string, since a reply may be in any script. Its samples are short and ASCII."""
 
@@ -172,8 +185,9 @@ class _AnyText(spaces.Text):
 class TextWrapper(gym.Wrapper[str, str, Any, Any], gym.utils.RecordConstructorArgs):
     """Observations become prompts for a language model, and actions are its replies.
 
-    The last move token in a reply is played. A reply with no open move is a masked action, which
-    the env treats as its `on_illegal` says, and the next prompt gives the reason.
+    The move that a reply marks as its answer is played. A reply with no answer, or whose move is
+    not open, is a masked action. The env treats it as its `on_illegal` says, and the next prompt
+    gives the reason.
     """
 
     #: The version of the prompt and of how replies are read. Scores depend on it.
@@ -187,7 +201,7 @@ class TextWrapper(gym.Wrapper[str, str, Any, Any], gym.utils.RecordConstructorAr
             )
         gym.utils.RecordConstructorArgs.__init__(self)
         gym.Wrapper.__init__(self, env)
-        self.observation_space = spaces.Text(MAX_PROMPT_LENGTH, charset=PROMPT_CHARACTERS)
+        self.observation_space = _Prompts(MAX_PROMPT_LENGTH, charset=PROMPT_CHARACTERS)
         self.action_space = _AnyText(100, min_length=0, charset=PROMPT_CHARACTERS)
         self._solitaire = solitaire
         solitaire._watch.silence()  # its advice is for learners that choose action numbers
@@ -201,16 +215,17 @@ class TextWrapper(gym.Wrapper[str, str, Any, Any], gym.utils.RecordConstructorAr
 
     def step(self, action: str) -> tuple[str, Any, bool, bool, dict[str, Any]]:
         """Play the move in a reply, and return the next prompt."""
-        game, mask, refusal = self._solitaire.game, self._solitaire.action_masks(), ""
+        game, mask = self._solitaire.game, self._solitaire.action_masks()
+        invalid: IllegalMoveError | None = None
         try:
             number = read_reply(game, mask, action)
         except IllegalMoveError as error:
-            number, refusal = int(mask.argmin()), str(error)
+            number, invalid = int(mask.argmin()), error
         try:
             _, reward, terminated, truncated, info = self.env.step(number)  # type: ignore[arg-type]
-        except IllegalMoveError:
-            raise IllegalMoveError(refusal) from None
-        return self._prompt(refusal), reward, terminated, truncated, info
+        except IllegalMoveError as error:
+            raise invalid or error from None
+        return self._prompt(str(invalid or "")), reward, terminated, truncated, info
 
     def _prompt(self, refusal: str = "") -> str:
         return write_prompt(self._solitaire.game, self._solitaire.action_masks(), refusal)

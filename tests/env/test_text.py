@@ -1,5 +1,6 @@
-"""The prompt, the reading of replies, and TextWrapper."""
+"""The prompt, the playing of replies, and TextWrapper."""
 
+import contextlib
 import hashlib
 import pickle
 import random
@@ -17,7 +18,7 @@ from samples import MAIN_GAMES, PRESETS, choose, endgame, make, make_vec, starts
 
 from solitaire_env import End, Game, IllegalMoveError, Rules, SolitaireError
 from solitaire_env.rules import FIELDS
-from solitaire_env.text import MAX_REPLY_LENGTH, PROMPT_VERSION
+from solitaire_env.text import MAX_REPLY_LENGTH, PROMPT_VERSION, NoAnswerError
 from solitaire_env.wrappers import TextWrapper
 
 FORTRESS, MARIE_ROSE = map(Rules.named, MAIN_GAMES)
@@ -48,7 +49,7 @@ def open_in(prompt):
 def scripted(prompt, rng):
     tokens = open_in(prompt)
     home = [token for token in tokens if token.endswith("-f")]
-    return f"Let me think, and not just draw. I play **{choose(home or tokens, rng)}**."
+    return f"Let me think, and not just draw. I play \\boxed{{{choose(home or tokens, rng)}}}."
 
 
 @pytest.mark.parametrize("rules", [FORTRESS, MARIE_ROSE], ids=str)
@@ -93,65 +94,66 @@ def test_the_prompts_are_those_of_their_version():
     for rules in [*map(Rules.named, PRESETS), FORTRESS.replace(merci_target="own", head_start=30)]:
         env, rng = TextWrapper(make(rules=rules)), random.Random(0)
         prompts.append(env.reset(options={"deal": 10_000})[0])
-        prompts += [env.step(reply)[0] for reply in ("", None, "t1-t1", "t1-t2x9", "merci:ZZ-t1")]
+        invalid = (None, "<think>", r"\boxed{}", "<answer>", "t1-t1", "t1-t2x9", "merci:ZZ-t1")
+        prompts += [env.step(reply)[0] for reply in invalid]
         for _ in range(30):
             if "Open moves" in prompts[-1]:
                 prompts.append(env.step(scripted(prompts[-1], rng))[0])
     digest = hashlib.sha256("".join(prompts).encode()).hexdigest()[:16]
-    assert (PROMPT_VERSION, digest) == (1, "c173de13e06c7e30")
+    assert (PROMPT_VERSION, digest) == (2, "933010e68367e3c8")
 
 
 @pytest.mark.parametrize(
     ("reply", "move"),
     [
-        ("t1-t4", "t1-t4"),
-        ("t2-t4 would strand the queen.\n\nSo instead:\nT2-T1X2.", "t2-t1x2"),
-        ("<think>maybe t1-t4, or draw</think>\n\n**Final answer:** `t2-t1x2`", "t2-t1x2"),
-        ("__t1-t4__", "t1-t4"),
-        ("```text\nt1-t4\n```", "t1-t4"),
-        ("**t1**-**t4**", "t1-t4"),
-        (r"t1\-t4", "t1-t4"),
-        (r"$\boxed{t2-t1x2}$", "t2-t1x2"),
-        (r"\[ \boxed{\text{t1}\text{-}\texttt{t4}} \]", "t1-t4"),
-        ('{"reason": "no drawing or withdrawal", "move": "t1-t4"}', "t1-t4"),
-        ("t2 \N{EN DASH} t1 \N{MULTIPLICATION SIGN}2", "t2-t1x2"),
-        ("t1\N{NON-BREAKING HYPHEN}t4, leaving the draws to others", "t1-t4"),
-        ("我选择t1-t4。", "t1-t4"),
-        ("\ud800\0 t1-t4x1", "t1-t4"),
+        ("\ud800\0 \\boxed{t1-t4x1}", "t1-t4"),
         ("t1-t10", "t1-t4"),
         ("MERCI:ts-T10", "merci:TS-t10"),
-        ("I use my merci: 10♠-t1!", "merci:TS-t1"),
-        (np.str_("t1-t4"), "t1-t4"),
-        pytest.param("Hmm, t2-t4? " * 20_000 + "t1-t4", "t1-t4", id="long reasoning"),
+        (np.str_("t2-t1x2"), "t2-t1x2"),
     ],
     ids=ascii,
 )
-def test_replies_are_read_as_models_write_them(reply, move):
+def test_a_reply_s_move_is_played(reply, move):
     env, _ = started(on_illegal="raise")
     assert reply in env.action_space
     env.step(reply)
     assert list(map(str, env.unwrapped.game.history)) == [move]
 
 
-INVALID = {
-    "empty": ("", "names no move"),
-    "prose": ("I would like to withdraw part1-t2.", "names no move"),
-    "none": (None, "not text"),
-    "bytes": (b"t1-t4", "not text"),
-    "an action number": (222, "not text"),
-    "illegal": ("t1-t4, no, t1-f", "cannot play t1-f: no foundation is ready for KS"),
-    "a run to a later empty pile": ("t2-t9x2", "cannot play t2-t9x2: an empty pile takes one"),
-    "no stock": ("t1-t4 or _Draw_", "the stock is empty"),
-    "no such pile": ("t3-t11", "the piles are 1 to 10"),
-    "no such card": ("t1-t4 merci:1S-t2", "'1s' is not a card"),
-    "no such move": ("t1-t4 merci:TS-f", "is not a move"),
+NO_ANSWER = {
+    "empty": ("", r"no move in \boxed{}"),
+    "none": (None, r"no move in \boxed{}"),
+    "prose": ("I would play t1-t4 here.", r"no move in \boxed{}"),
+    "two moves": (r"\boxed{t1-t4 或 t2-t4}", "exactly one move"),
+    "an open box": (r"\boxed{t1-t4", "left unfinished"),
+    "open thinking": (r"<think>\boxed{t1-t4}", "before its thinking did"),
     "huge": (" " * MAX_REPLY_LENGTH + "t1-t4", "longer than 10,000,000"),
-    # A search that backtracked would not get through these.
-    "a huge number": ("t3-t" + "4" * 1_000_000, "is not a move"),
-    "half tokens": ("t1-" * 100_000 + "x merci:" * 100_000, "cannot play t1-t1"),
-    "spaces": ("t1" + " " * 1_000_000, "names no move"),
-    "markup": ("merci" + "*" * 300_000 + "é" * 300_000, "names no move"),
 }
+ILLEGAL = {
+    "illegal": (r"\boxed{t1-t4}, no, \boxed{t1-f}", "t1-f: no foundation is ready for KS"),
+    "a run to a later empty pile": ("t2-t9x2", "cannot play t2-t9x2: an empty pile takes one"),
+    "no stock": ("`t1-t4` or\n_Draw_", "the stock is empty"),
+    "no such pile": ("t3-t11", "the piles are 1 to 10"),
+    "no such card": ("merci:1S-t2", "'1s' is not a card"),
+    "no such move": ("merci:TS-f", "is not a move"),
+    "a huge number": ("t3-t" + "4" * 100_000, "is not a move"),
+}
+INVALID = NO_ANSWER | ILLEGAL
+
+
+@pytest.mark.parametrize("name", INVALID)
+def test_a_reply_with_no_answer_is_told_apart_from_an_illegal_move(name):
+    with pytest.raises(IllegalMoveError) as caught:
+        started(on_illegal="raise")[0].step(INVALID[name][0])
+    assert caught.type is (NoAnswerError if name in NO_ANSWER else IllegalMoveError)
+
+
+@pytest.mark.parametrize("reply", [b"t1-t4", 222, ("t1-t4", 0.5), [{"content": "t1-t4"}]], ids=repr)
+def test_what_is_not_text_is_the_caller_s_error_and_costs_no_step(reply):
+    env, _ = started(max_episode_steps=2)
+    with pytest.raises(SolitaireError, match=f"string or None, not {type(reply).__name__}"):
+        env.step(reply)
+    assert not env.step("t2-t1x2")[3]
 
 
 @pytest.mark.parametrize(("reply", "reason"), INVALID.values(), ids=INVALID)
@@ -178,7 +180,7 @@ def test_on_illegal_can_end_the_episode_or_raise_the_reason():
     env, _ = started(on_illegal="terminate")
     prompt, _, terminated, _, info = env.step("pass")
     assert terminated and info["end"] == End.ILLEGAL
-    assert prompt.endswith("names no move.\n\nThe game is over: you lost.")
+    assert prompt.endswith("no move in \\boxed{}.\n\nThe game is over: you lost.")
     assert env.step("t2-t1x2")[1:3] == (0, True) and not env.unwrapped.game.history
 
     env, _ = started(on_illegal="raise")
@@ -212,6 +214,18 @@ def test_the_space_holds_a_prompt_with_hundreds_of_open_moves():
     piles = [part for run in runs[:11] for part in (run[:6], run[6:])] + [runs[11], []]
     env, prompt = started(rules, {"tableau": piles}, repeats="allow")
     assert len(open_in(prompt)) > 300 and prompt in env.observation_space
+
+
+def test_an_async_vector_env_is_refused_until_it_can_give_the_right_prompts():
+    def prompts(mode, **keywords):
+        envs = gym.make_vec("solitaire_env:MarieRose-v0", 2, mode, keywords, [TextWrapper])
+        with contextlib.closing(envs):
+            return [*envs.reset(seed=0)[0], *envs.step(("draw", "pass"))[0]]
+
+    with pytest.raises(SolitaireError, match="shared_memory=False"):
+        prompts("async")
+    found = prompts("async", shared_memory=False)
+    assert found == prompts("sync") and len(set(found)) == 4
 
 
 def test_only_a_single_solitaire_env_is_wrapped():
