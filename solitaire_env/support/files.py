@@ -20,7 +20,8 @@ from .checks import brief
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_be", "utf_16_le", "utf_32", "cp1252", "latin_1"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_NOT_TEXT = "this is not plain text in a known encoding: save it as UTF-8"
 _CHUNK = 1 << 20
 _PAUSES = (0.01, 0.05, 0.2, 0.75)  # seconds; a virus scanner lets go of a file within these
 
@@ -50,18 +51,21 @@ def check_size(size: int, limit: int) -> None:
 
 
 def decode(data: bytes) -> str:
-    """Text from UTF-8, UTF-16, UTF-32 or Windows-1252, as `clean_text` leaves it."""
+    """Text from UTF-8, Windows-1252, or UTF-16 or UTF-32 with its byte-order mark."""
     from charset_normalizer import from_bytes
 
-    # Its ranking expects prose, and takes suit signs for noise. Wrong readings dilute the blanks.
-    readings = map(str, from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf))
-    return clean_text(max(readings, key=lambda t: sum(map(t.count, " \t\r\n")) / (len(t) or 1)))
+    # With one byte to judge by and no threshold, it takes the first encoding that decodes. Left to
+    # judge how much the text looks like prose, it takes suit signs for a wrong encoding.
+    found = from_bytes(data, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS)
+    if (text := found.best()) is None:
+        raise FormatError(_NOT_TEXT)
+    return clean_text(str(text))
 
 
 def clean_text(text: str) -> str:
     """The text with every line ending a newline, and without the marks that editors add."""
     if "\0" in text:
-        raise FormatError("this is not plain text: save it as UTF-8")
+        raise FormatError(_NOT_TEXT)
     # Files joined end to end have a byte-order mark at each seam, and DOS ends one with Ctrl-Z.
     text = text.replace("\ufeff", "").rstrip("\x1a")
     return text.replace("\r\n", "\n").replace("\r", "\n")

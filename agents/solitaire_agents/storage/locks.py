@@ -1,12 +1,13 @@
 """Keeps two processes from writing to one place. A lock ends with its process."""
 
 import contextlib
-import sys
-import tempfile
+import errno
 from collections.abc import Iterator
 from pathlib import Path
 
 from solitaire_env import SolitaireError
+
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
 @contextlib.contextmanager
@@ -20,31 +21,18 @@ def sole_writer(path: Path, refusal: str) -> Iterator[None]:
 
     path = path.resolve()
     marker = path / ".lock" if path.is_dir() else path.with_name(f".{path.name}.lock")
-    if not _has_locks(marker.parent):
-        yield
-        return
+    # The soft kind of lock would outlive a killed run, and no other machine would ever clear it.
+    lock = filelock.FileLock(marker, blocking=False, fallback_to_soft=False)
     try:
-        held = filelock.FileLock(marker).acquire(blocking=False)
+        lock.acquire()
     except filelock.Timeout:
         raise SolitaireError(refusal) from None
-    with held:
-        try:
-            yield
-        finally:
-            with contextlib.suppress(OSError):  # on Windows filelock removes it, once it is closed
-                marker.unlink()
-
-
-def _has_locks(folder: Path) -> bool:
-    """Without them, filelock raises, or falls back on a file that a killed run leaves behind."""
-    if sys.platform == "win32":
-        return True
-    import fcntl
-
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryFile(prefix=".", dir=folder) as probe:
-        try:
-            fcntl.flock(probe, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError:
-            return False
-    return True
+    except OSError as error:
+        if error.errno not in _NO_LOCKS:
+            raise
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):  # on Windows filelock removes it, once it is closed
+            marker.unlink()
+        lock.release()

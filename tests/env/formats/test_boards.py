@@ -112,15 +112,20 @@ def test_a_typed_board_reads_like_a_clean_one(way):
     assert Game.from_text(RULES, TYPED[way]).position() == POSITION
 
 
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_a_saved_board_reads_in_any_encoding(tmp_path, encoding):
     signs = ["suit signs", "emoji", "no spaces", "zero-width spaces"] * (encoding != "cp1252")
     for way in ("clean", "tabs", "no-break spaces", "json", "json with curly quotes", *signs):
         for title in ("", "# Donne d'été\r\n", "# €5\n"):
             (tmp_path / "board").write_bytes((title + TYPED[way]).encode(encoding))
             assert read_board(RULES, tmp_path / "board") == POSITION, (title, way)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "shift_jis"])
+def test_an_encoding_that_would_have_to_be_guessed_is_refused_with_the_remedy(tmp_path, encoding):
+    (tmp_path / "board").write_bytes(("# 。\n" + CLEAN).encode(encoding))
+    with pytest.raises(FormatError, match="save it as UTF-8"):
+        read_board(RULES, tmp_path / "board")
 
 
 @pytest.mark.parametrize(
