@@ -1,5 +1,6 @@
 """A Minari dataset that is written in a hidden folder, and appears whole or not at all."""
 
+import contextlib
 import os
 import secrets
 import shutil
@@ -28,19 +29,16 @@ _GAMES_A_WRITE = 32
 
 class Draft:
     def __init__(self, out: PathLike | None, dataset_id: str, options: Options) -> None:
-        try:
-            parse_dataset_id(dataset_id)
-        except (ValueError, TypeError):
-            raise SolitaireError(
-                f"a dataset's id looks like name-v0 or group/name-v0, not {brief(dataset_id)}"
-            ) from None
-        root = out or os.environ.get("MINARI_DATASETS_PATH") or "~/.minari/datasets"
+        _check_id(dataset_id)
+        usual = os.environ.get("MINARI_DATASETS_PATH") or "~/.minari/datasets"
         # Minari cannot measure a dataset at a relative path.
-        self.root, self.id = Path(root).expanduser().absolute(), dataset_id
+        self.root, self.id = Path(out or usual).expanduser().absolute(), dataset_id
         self.path = self.root / dataset_id
         self._check_free()
         for folder in (self.root, self.path.parent):
             check_writable(folder, folder=True)
+        for root in (self.root, Path(usual).expanduser()):
+            _check_listable(self.path.resolve(), root.resolve())
         self._folder = self.root / f".draft-{secrets.token_hex(4)}"
         self._data = self._folder / "data"
         self._env = gym.make(
@@ -128,6 +126,33 @@ class Draft:
         self.episodes += 1
         self.steps += len(actions)
         return self.episodes - 1, game.deal, columns
+
+
+def _check_id(dataset_id: str) -> None:
+    with contextlib.suppress(ValueError, TypeError):
+        parse_dataset_id(dataset_id)
+        if "//" not in dataset_id:  # Minari parses such an id, but never lists it
+            return
+    raise SolitaireError(
+        f"a dataset's id looks like name-v0 or group/name-v0, not {brief(dataset_id)}"
+    )
+
+
+def _check_listable(path: Path, root: Path) -> None:
+    """Minari takes any folder that holds a `data` for a dataset, and looks no further into it."""
+    for group in path.parents:
+        if root not in group.parents:
+            return
+        if group.name.lower() == "data":  # many file systems ignore letter case
+            raise SolitaireError(
+                f"a folder named {group.name} would hide the other datasets in {group.parent} "
+                "from Minari: choose another id or folder"
+            )
+        if (group / "data").exists():
+            raise SolitaireError(
+                f"Minari takes {group} for a dataset, and would not find another inside it: "
+                "choose another id or folder"
+            )
 
 
 def _stacked(steps: Sequence[Any]) -> Any:

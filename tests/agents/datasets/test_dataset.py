@@ -94,11 +94,28 @@ def test_an_existing_dataset_is_never_replaced(capsys):
     assert "exists" in err
 
 
-@pytest.mark.parametrize("name", ["no-version", "../up-v0", "a b-v0"])
+@pytest.mark.parametrize("name", ["no-version", "../up-v0", "a b-v0", "one//two/a-v0"])
 def test_a_bad_id_is_refused(capsys, name):
     status, _, err = run(capsys, "chance", "--id", name)
     assert status == 2
     assert "name-v0" in err
+
+
+@pytest.mark.parametrize(
+    ("dataset_id", "out"),
+    [
+        ("data/second-v0", ""),
+        ("mine/Data/more/second-v0", ""),
+        ("mine/first-v0/second-v0", ""),
+        ("second-v0", "data"),
+        ("second-v0", "mine/first-v0"),
+    ],
+)
+def test_no_dataset_is_put_where_minari_would_lose_sight_of_one(root, dataset_id, out):
+    make_dataset(RULES, first_legal, games=1, dataset_id="mine/first-v0")
+    with pytest.raises(SolitaireError, match=r"Minari.*choose another id or folder"):
+        make_dataset(RULES, first_legal, games=1, dataset_id=dataset_id, out=root / out)
+    assert list(minari.list_local_datasets()) == ["mine/first-v0"]
 
 
 def test_games_before_a_failure_are_kept(capsys):
