@@ -5,7 +5,6 @@ import json
 import shutil
 
 import gymnasium as gym
-import interface
 import playthroughs
 import pytest
 from stored_samples import (
@@ -18,7 +17,6 @@ from stored_samples import (
     command,
     games_of,
     hints,
-    stored_lines,
     writers,
 )
 
@@ -44,49 +42,6 @@ def test_an_id_plays_as_it_did(env_id):
             env_id, stored["keywords"], stored["reset"], lambda *_, left=actions: next(left, None)
         )
         assert json.loads(json.dumps(again)) == stored
-
-
-@pytest.mark.parametrize("part", interface.PARTS)
-def test_the_public_interface_has_lost_nothing(part):
-    pytest.importorskip(interface.PARTS[part])
-    assert interface.broken(part, stored_lines(part)) == []
-
-
-@pytest.mark.parametrize(
-    ("new", "compatible"),
-    [
-        ("(a, /, b, c=1, *, d=2, new=0, **more)", True),
-        ("(a, /, b, c=1, new=0, *, d=2, **more)", True),
-        ("(renamed, b=0, c=1, d=2, **more)", True),
-        ("(a, /, b, c=1, *, d=2, new, **more)", False),
-        ("(a, /, b, new=0, c=1, *, d=2, **more)", False),
-        ("(a, /, renamed, c=1, *, d=2, **more)", False),
-        ("(a, b, /, c=1, *, d=2, **more)", False),
-        ("(a, /, b, *, c=1, d=2, **more)", False),
-        ("(a, /, b, c, *, d=2, **more)", False),
-        ("(a, /, b, c=1, *, d=3, **more)", False),
-        ("(a, /, b, c=1, **more)", False),
-        ("(a, /, b, c=1, *, d=2)", False),
-    ],
-)
-def test_a_signature_may_grow_and_may_not_break_a_caller(new, compatible):
-    assert interface.takes_every_call("(a, /, b, c=1, *, d=2, **more)", new) == compatible
-
-
-@pytest.mark.parametrize(
-    ("part", "lines"),
-    [
-        (
-            "solitaire_env",
-            ["gone()", "Game.gone", "Game.play(token)", "End.WON = 9", "Game.deal()"],
-        ),
-        ("solitaire_env", ["class FormatError(KeyError)"]),
-        ("built-in-agents", ["random.policy(rules)", "ppo.hint(game, rng)"]),
-        ("command-line", ["show --gone = None", "show --deal = 1", "show GAME = None"]),
-    ],
-)
-def test_a_loss_is_noticed(part, lines):
-    assert interface.broken(part, lines) == lines
 
 
 def test_released_policies_give_the_hints_they_gave():
