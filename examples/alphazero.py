@@ -1,6 +1,6 @@
 """AlphaZero for either game, with the Gumbel search of Danihelka et al. (2022).
 
-    python examples/alphazero.py fortress-of-mercy --minutes 10
+    python examples/alphazero.py fortress-of-mercy
 
 A CardGraphNet learns from nothing but its own searches. It needs the `train` extra, and
 docs/planning.md explains it.
@@ -9,15 +9,17 @@ docs/planning.md explains it.
 import argparse
 import collections
 import contextlib
+import math
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
 
 from solitaire_agents import compare
 from solitaire_agents.networks import CardGraphNet, Soap, save_network
-from solitaire_env import End, GameBatch, Rules
+from solitaire_env import End, GameBatch, Rules, SolitaireEnv
 
 GAMES, STEPS = 128, 8  # played at once, and moves in each between updates
 CANDIDATES = 8  # actions considered at a node, of up to 500 with the merci
@@ -29,7 +31,7 @@ LEARNING_RATE = 3e-3
 NONE = -1  # as a child: the move has not been tried
 
 Positions = dict[str, torch.Tensor]
-rng, clock, wins = np.random.default_rng(0), collections.Counter(), collections.deque(maxlen=500)
+clock, wins = collections.Counter(), collections.deque(maxlen=500)
 
 
 @contextlib.contextmanager
@@ -54,8 +56,10 @@ class Search:
     A node is a position. Lines that meet share a node, so that the network sees it only once.
     """
 
-    def __init__(self, net: CardGraphNet, roots: GameBatch, simulations: int, noise: float) -> None:
-        self.net, self.noise = net, noise
+    def __init__(
+        self, net: CardGraphNet, roots: GameBatch, simulations: int, noise: float, seed: int
+    ) -> None:
+        self.net, self.noise, self.rng = net, noise, np.random.default_rng(seed)
         self.roots = np.arange(len(roots))
         size = len(roots) * (1 + simulations)
         self.tree = roots[np.resize(self.roots, size)]
@@ -127,7 +131,7 @@ class Search:
     def follow(self, parents: np.ndarray, edges: np.ndarray) -> np.ndarray:
         """Play an edge in each tree, and return the nodes reached, which are added if new."""
         # A reshuffle before every move makes the search fair: it never sees the true stock.
-        games = self.tree[parents].determinize(rng)
+        games = self.reshuffled(self.tree[parents])
         stock = games.unseen.sum(1)
         self.rewards[parents, edges] = games.step(self.actions[parents, edges])
         count, places = len(self.nodes), enumerate(games.keys().tolist())
@@ -138,9 +142,17 @@ class Search:
         self.children[parents, edges] = np.where(games.unseen.sum(1) < stock, NONE, nodes)
         return nodes
 
+    def reshuffled(self, games: GameBatch) -> GameBatch:
+        """Each with a random card on top of its stock, which no other game in the batch affects."""
+        chance = (games.keys() / 2**64 + self.rng.random()) % 1
+        totals = games.unseen.cumsum(1)
+        cards = (totals > (chance * totals[:, -1])[:, None]).argmax(1)
+        return games.determinize(0, next_cards=np.where(totals[:, -1], cards, -1))
 
-def self_play(net: CardGraphNet, rules: Rules, simulations: int) -> Iterator[Positions]:
+
+def self_play(net: CardGraphNet, rules: Rules, simulations: int, seed: int) -> Iterator[Positions]:
     """Some moves of each game at a time, as inputs with a `policy` and a `value` to learn."""
+    rng = np.random.default_rng(seed)
     games = GameBatch.from_deals(rules, rng.integers(2**20, 2**31, GAMES))
     ages, steps, outcomes = np.zeros(GAMES, int), [], []
     while True:
@@ -148,7 +160,7 @@ def self_play(net: CardGraphNet, rules: Rules, simulations: int) -> Iterator[Pos
             wins.extend(games.end[ended] == End.WON)
             deals = rng.integers(2**20, 2**31, ended.sum())  # training deals
             games[ended], ages[ended] = GameBatch.from_deals(rules, deals), 0
-        search = Search(net, games, simulations, noise=1)
+        search = Search(net, games, simulations, noise=1, seed=rng.integers(2**63))
         steps.append(inputs(games) | {"policy": torch.from_numpy(search.policy)})
         rewards, ages = games.step(search.action), ages + 1
         outcomes.append((search.value, rewards, (games.end == End.PLAYING) & (ages < STEP_LIMIT)))
@@ -169,17 +181,22 @@ def joined(parts: Sequence[Positions]) -> Positions:
     return {key: torch.cat([part[key] for part in parts]) for key in parts[0]}
 
 
-def train(rules: Rules, minutes: float, simulations: int, iterations: int = 10**9) -> CardGraphNet:
+def train(
+    rules: Rules, minutes: float, simulations: int, iterations: int = 10**9, seed: int = 0
+) -> CardGraphNet:
+    """Until either budget is spent. A seed gives the same network only if time is not the limit."""
+    torch.manual_seed(seed)
     net, memory = CardGraphNet(rounds=3), collections.deque(maxlen=MEMORY)
-    optimizer, games = Soap(net.parameters()), self_play(net, rules, simulations)
+    optimizer, games = Soap(net.parameters()), self_play(net, rules, simulations, seed)
     next(games)  # compiles the kernels, which the budget leaves out
     began, clock["network"] = time.perf_counter(), 0
     for iteration in range(1, iterations + 1):
-        if (left := 1 - (time.perf_counter() - began) / 60 / minutes) <= 0:
+        spent = max((iteration - 1) / iterations, (time.perf_counter() - began) / 60 / minutes)
+        if spent >= 1:
             break
         memory.append(next(games))
         positions = joined(memory)
-        optimizer.param_groups[0]["lr"] = LEARNING_RATE * min(1, 2 * left)
+        optimizer.param_groups[0]["lr"] = LEARNING_RATE * min(1, 2 * (1 - spent))
         for rows in torch.randint(len(positions["value"]), (REUSE * GAMES * STEPS // BATCH, BATCH)):
             batch = {key: array[rows] for key, array in positions.items()}
             with network_time():
@@ -198,32 +215,47 @@ def train(rules: Rules, minutes: float, simulations: int, iterations: int = 10**
 class Searcher:
     """The network with its search, as a planner that `evaluate` and `compare` can score."""
 
-    def __init__(self, net: CardGraphNet, simulations: int) -> None:
-        self.net, self.simulations = net, simulations
+    def __init__(self, net: CardGraphNet, simulations: int, seed: int = 0) -> None:
+        self.net, self.simulations, self.seed = net, simulations, seed
 
     def plan(self, games: GameBatch, ids: np.ndarray) -> np.ndarray:
-        return Search(self.net, games, self.simulations, noise=0).action
+        return Search(self.net, games, self.simulations, noise=0, seed=self.seed).action
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("game", choices=["fortress-of-mercy", "marie-rose"])
-    parser.add_argument("--minutes", type=float, default=10)
+    budget = parser.add_mutually_exclusive_group()
+    budget.add_argument("--steps", type=int, default=380_000, help="moves of self-play")
+    budget.add_argument("--minutes", type=float, help="instead; no seed can repeat such a run")
     parser.add_argument("--simulations", type=int, default=12, help="for each move")
     parser.add_argument("--head-start", type=int, default=0, help="cards that begin at home")
     parser.add_argument("--deals", default="10000:11000", help="to score it on")
-    parser.add_argument("--out", default="alphazero.npz")
+    parser.add_argument("--out", help="a new .npz file; by default one under runs/")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    if args.minutes <= 0 or args.simulations < 1:
-        parser.error("--minutes and --simulations must be above 0")
+    minutes, iterations = math.inf, math.ceil(args.steps / GAMES / STEPS)
+    if args.minutes is not None:
+        minutes, iterations = args.minutes, 10**9
+    if min(minutes, iterations, args.simulations) <= 0:
+        parser.error("--steps, --minutes and --simulations must be above 0")
+
+    name = args.out or time.strftime(f"runs/alphazero-%Y%m%d-%H%M%S-seed{args.seed}.npz")
+    out = Path(name).expanduser()
+    try:  # now, so that no mistake is found only after training
+        rules = Rules.named(args.game, head_start=args.head_start)
+        SolitaireEnv(rules=rules, deals=args.deals)
+        if out.exists():
+            parser.error(f"{out} exists: choose another --out, or delete it")
+        save_network(CardGraphNet(), rules, out)
+        out.unlink()
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
 
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)  # unlikely actions make tiny numbers, which are slow to multiply
-    torch.manual_seed(args.seed)
-    rng = np.random.default_rng(args.seed)
-    rules = Rules.named(args.game).replace(head_start=args.head_start)
-    net = train(rules, args.minutes, args.simulations)
-    save_network(net, rules, args.out)
-    players = {"network": args.out, "search": Searcher(net, args.simulations)}
+    net = train(rules, minutes, args.simulations, iterations, args.seed)
+    save_network(net, rules, out)
+    print(f"Saved {out}")
+    players = {"network": out, "search": Searcher(net, args.simulations, args.seed)}
     print(compare(rules, players, args.deals))

@@ -64,10 +64,10 @@ def train(envs: gym.vector.VectorEnv, steps: int, seed: int) -> nn.Module:
                     )
                     rewards[t, row] += GAMMA * net(last, last["moves"][..., 3] > 0)[1].item()
 
-        advantage = torch.zeros(ENVS)
+        gae = torch.zeros(ENVS)
         for t in reversed(range(HORIZON)):
-            surprise = rewards[t] + GAMMA * ongoing[t] * values[t + 1] - values[t]
-            advantages[t] = advantage = surprise + GAMMA * LAMBDA * ongoing[t] * advantage
+            delta = rewards[t] + GAMMA * ongoing[t] * values[t + 1] - values[t]
+            advantages[t] = gae = delta + GAMMA * LAMBDA * ongoing[t] * gae
         returns = advantages + values[:-1]
 
         for batch in torch.randperm(HORIZON * ENVS).chunk(MINIBATCHES):
@@ -78,8 +78,10 @@ def train(envs: gym.vector.VectorEnv, steps: int, seed: int) -> nn.Module:
             logits = logits.log_softmax(-1)
             ratio = (logits[torch.arange(len(batch)), actions[at]] - log_probs[at]).exp()
             entropy = -(logits.softmax(-1) * logits).sum(-1)
-            gain = (advantages[at] - advantages[at].mean()) / (advantages[at].std() + 1e-8)
-            clipped = torch.min(ratio * gain, ratio.clamp(1 - CLIP, 1 + CLIP) * gain)
+            mb_advantages = (advantages[at] - advantages[at].mean()) / (advantages[at].std() + 1e-8)
+            clipped = torch.min(
+                ratio * mb_advantages, ratio.clamp(1 - CLIP, 1 + CLIP) * mb_advantages
+            )
             loss = VALUE_WEIGHT * (value - returns[at]) ** 2 - clipped - ENTROPY_BONUS * entropy
             optimizer.zero_grad()
             loss.mean().backward()

@@ -8,6 +8,7 @@ Every node needs solitaire-env installed. This file travels to the nodes by itse
 """
 
 import argparse
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -74,6 +75,12 @@ def main() -> None:
     parser.add_argument("--ray", metavar="ADDRESS", help="a cluster; by default, this machine")
     parser.add_argument("--out", type=Path, help="a folder for the last checkpoint")
     args = parser.parse_args()
+    if args.out:
+        try:  # now, and not only after training
+            args.out.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=args.out).close()
+        except OSError as error:
+            parser.error(f"cannot write to {args.out}: {error.strerror}")
 
     rules = Rules.named(args.game, head_start=args.head_start)
     torch.set_num_threads(1)  # more would fight the runners for cores, and the network is small

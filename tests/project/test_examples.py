@@ -84,10 +84,9 @@ def test_the_beam_wins_what_its_network_loses_and_refuses_a_stock():
 
 
 def test_alphazero_learns_an_easy_game_and_its_search_helps(tmp_path):
-    torch = pytest.importorskip("torch")
+    pytest.importorskip("torch")
     from solitaire_agents.networks import save_network
 
-    torch.manual_seed(0)
     script, rules = example("alphazero.py"), Rules.named("fortress-of-mercy", head_start=20)
     untrained, trained = (script["train"](rules, 10**6, 8, iterations) for iterations in (0, 8))
     players = {"search": script["Searcher"](trained, 8)}
@@ -105,6 +104,43 @@ def test_alphazero_trains_on_marie_rose_and_saves_an_agent(tmp_path):
         "alphazero.py", "marie-rose", *options, f"--out={tmp_path / 'net.npz'}"
     )
     assert load_agent(tmp_path / "net.npz").card["rules"]["head_start"] == 84
+
+
+def test_alphazero_gives_one_network_for_one_seed(tmp_path):
+    pytest.importorskip("torch")
+    options = ["--head-start=84", "--steps=2048", "--simulations=3", "--deals=10000:10001"]
+    for name in "ab":
+        printed_by("alphazero.py", "marie-rose", *options, f"--out={tmp_path / name}.npz")
+    with np.load(tmp_path / "a.npz") as first, np.load(tmp_path / "b.npz") as second:
+        assert all(np.array_equal(first[name], second[name]) for name in first)
+
+
+def test_alphazero_s_search_plays_each_deal_the_same_way_in_any_batch():
+    pytest.importorskip("torch")
+    from solitaire_agents.networks import load_network
+
+    searcher = example("alphazero.py")["Searcher"](load_network("graph-v0", "marie-rose"), 6)
+
+    def moves(batch_size, deals=range(10_000, 10_004)):
+        options = {"records": True, "max_episode_steps": 60, "batch_size": batch_size}
+        return [r["moves"] for r in evaluate("marie-rose", searcher, deals, **options).records]
+
+    assert moves(4) == moves(4) == moves(1)
+
+
+@pytest.mark.parametrize(
+    ("option", "said"),
+    [("--out=kept.npz", "exists"), ("--out=kept.npz/a.npz", "kept.npz"), ("--deals=x", "deals")],
+)
+def test_alphazero_refuses_before_it_trains(option, said, tmp_path, monkeypatch, capsys):
+    pytest.importorskip("torch")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", ["alphazero.py", "marie-rose", option])
+    (tmp_path / "kept.npz").write_text("mine")
+    with pytest.raises(SystemExit):
+        runpy.run_path(str(EXAMPLES / "alphazero.py"), run_name="__main__")
+    assert said in capsys.readouterr().err.splitlines()[-1]
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
 def test_own_variant():
