@@ -82,7 +82,7 @@ def _inbox(process: int, worker: int) -> SimpleQueue[Any]:
 
 
 @helper
-def _soon_leaves(counters: Array, place: int, value: int) -> bool:
+def _spin_until_changed(counters: Array, place: int, value: int) -> bool:
     for _ in range(_PATIENCE):
         for _ in range(_READS):
             if atomic_read(counters, place) != value:
@@ -100,7 +100,7 @@ def next_rows(job: Array, calls: Array, worker: int, count: int, finished: int) 
         atomic_add(job, _DONE, finished)
     elif not worker:
         atomic_add(job, _OPENED, atomic_add(calls, 0, 1) + 1)
-    elif not _soon_leaves(job, i64(_OPENED), i64(0)):
+    elif not _spin_until_changed(job, i64(_OPENED), i64(0)):
         return count, count
     workers = (len(job) - _PARTS) // _APART
     for turn in range(workers):
@@ -110,10 +110,10 @@ def next_rows(job: Array, calls: Array, worker: int, count: int, finished: int) 
         if first < stop:
             return first, min(first + _CHUNK, stop)
     if worker:
-        _soon_leaves(calls, i64(0), job[_OPENED])
+        _spin_until_changed(calls, i64(0), job[_OPENED])
         return count, count
     done = atomic_read(job, _DONE)
     while done < count:
-        _soon_leaves(job, i64(_DONE), done)
+        _spin_until_changed(job, i64(_DONE), done)
         done = atomic_read(job, _DONE)
     return count, count

@@ -6,7 +6,7 @@ All cards still in play lie in one array:
 
 Each pile, buried card first, follows a 0 that reads as the top of an empty pile and stops any scan
 down it. The waste is pile number `piles`. The stock ends where the array ends, next card first.
-A pile can so be of any height while the record stays a few cache lines long.
+So a pile can be of any height, while the record stays a few cache lines long.
 """
 
 from collections.abc import Sequence

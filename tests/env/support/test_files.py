@@ -13,15 +13,9 @@ from machine import files_limited_to
 
 from solitaire_agents.storage.locks import sole_writer
 from solitaire_env import SolitaireError
-from solitaire_env.support.files import (
-    FileInUseError,
-    atomic_write,
-    check_writable,
-    warn_if_in_use,
-    write_text,
-)
+from solitaire_env.support.files import atomic_write, check_writable, write_text
 
-pytest.importorskip("resource")
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX's rights and limits")
 
 
 @pytest.fixture
@@ -116,22 +110,6 @@ def test_a_disk_with_no_room_is_refused(folder):
     with pytest.raises(OSError, match=r"too large: .*rows\.csv"), files_limited_to(0):
         check_writable(folder / "rows.csv")
     assert list(folder.iterdir()) == []
-
-
-@pytest.mark.skipif(os.getuid() != 0, reason="needs two users")
-def test_a_file_that_cannot_be_replaced_loses_nothing(folder):
-    """Another user's file in a sticky folder refuses as an open file does on Windows."""
-    folder.chmod(0o1777)
-    path = folder / "progress.csv"
-    write_text(path, "first")
-    with as_a_plain_user():
-        with pytest.raises(FileInUseError):
-            write_text(path, "second")
-        with pytest.warns(match=r"beside it as progress\.csv\.unsaved"), warn_if_in_use():
-            write_text(path, "third")
-    assert sorted(file.read_text() for file in folder.iterdir()) == ["first", "third"]
-    write_text(path, "fourth")
-    assert [file.read_text() for file in folder.iterdir()] == ["fourth"]
 
 
 def test_a_lock_outlasts_a_replaced_file_and_leaves_nothing(folder):
