@@ -52,14 +52,20 @@ class Review:
     def is_of(self, game: Game) -> bool:
         """Whether this is a review of that game: the same rules, start and moves.
 
-        A review that `review` did not make has no fingerprint, and only its moves are compared.
+        A review with no fingerprint is compared by all that it says of the game.
         """
         game = snapshot("is_of", game)
         if self.fingerprint is not None:
-            return self.fingerprint == _fingerprint(game)
-        history, number = game.history, self.move_number
-        named = not number or history[number - 1 : number] == [self.move]
-        return named and (self.winnable_after or 0) <= len(history)
+            return self.fingerprint == fingerprint_of(game)
+        history, number, proved = game.history, self.move_number, self.winnable_after or 0
+        to_the_end = self.finding in ("still winnable", "walled in")
+        return (
+            (self.finding == "won") == (game.outcome == "won")
+            and (not number or history[number - 1 : number] == [self.move])
+            and (proved == len(history) if to_the_end else proved <= len(history))
+            and (not self.better or self.better in rewound(game, proved).legal_moves)
+            and (not self.hindsight or bool(rewound(game, 0).position()["stock"]))
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON values."""
@@ -102,12 +108,12 @@ def story(found: Review, move: str, better: str) -> Iterator[str]:
             yield f"{better} would have kept the win."
     else:
         if found.winnable_after is None:
-            yield "The solver cannot tell whether the game could be won."
+            yield "The solver reached its limit, and cannot tell whether the game could be won."
         else:
             lost = found.finding == "mistake"
             question = "which move lost the game" if lost else "whether the game can still be won"
             when = f"after move {found.winnable_after}" if found.winnable_after else "at the start"
-            yield f"The solver cannot tell {question}."
+            yield f"The solver reached its limit, and cannot tell {question}."
             yield f"It could be won {when}{with_better}."
         if found.move_number is not None:
             yield f"It could not be won after move {found.move_number}, {move}."
@@ -129,7 +135,7 @@ def review(
     """
     game = snapshot("review", game)
     made = functools.partial(
-        Review, avoid_repeats=bool(avoid_repeats), fingerprint=_fingerprint(game)
+        Review, avoid_repeats=bool(avoid_repeats), fingerprint=fingerprint_of(game)
     )
     if game.outcome == "won":
         return made("won")
@@ -216,6 +222,7 @@ def _kind_of(move: Move, before: Game) -> Cause:
     return causes[move.kind]
 
 
-def _fingerprint(game: Game) -> str:
+def fingerprint_of(game: Game) -> str:
+    """A hash of the rules, the start and the moves."""
     parts = [hashed_rules(game.rules), rewound(game, 0).position(), [*map(str, game.history)]]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]

@@ -38,7 +38,7 @@ def command(
         if plot is not None:
             analysis.plot(plot)
         if as_json:
-            results = {"rows": analysis.rows, "mistakes": analysis.mistakes}
+            results = {key: getattr(analysis, key) for key in ("rows", "mistakes", "fingerprint")}
             print(json.dumps(recorded.to_dict() | results), flush=True)
         else:
             print(f"{recorded.title()}:\n{analysis}", flush=True)

@@ -6,6 +6,7 @@ stock. tools/calibrate_analysis.py fits the constants that turn its values into 
 """
 
 import dataclasses
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Mapping
@@ -20,13 +21,15 @@ from solitaire_env.engine.moves import DRAW_MOVE, NO_MOVE, play, unpack
 from solitaire_env.engine.safe_moves import safe_move
 from solitaire_env.engine.state import Array
 from solitaire_env.game import rewound, state_of
-from solitaire_env.solver.solve import winning_line
+from solitaire_env.solver.review import fingerprint_of
+from solitaire_env.solver.solve import snapshot, winning_line
 from solitaire_env.support.checks import brief
 from solitaire_env.support.files import PathLike
 
 from ..figures import new_figure, save_figure
 from .agent import shipped_value_network
-from .turns import TurnSearch
+from .shortcuts import shorter_line
+from .turns import TurnSearch, ValueNetwork
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,6 +47,7 @@ MISTAKE = 0.04
 _NOISE = 0.04
 _NEXT_CARDS, _NEXT_WIDTH, _ENDGAME_STATES = 4, 150, 10_000
 _MISTAKES_TOLD, _MOVES_TOLD = 3, 8
+_encoding = functools.cache(Encoding)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,6 +57,24 @@ class Analysis:
     #: A dict for each completed turn, which is the moves up to and including a draw:
     #: `move_number`, `win_chance`, `loss` and `better`. docs/analysis.md explains them.
     rows: list[dict[str, Any]] = dataclasses.field(repr=False)
+    #: A hash of the game's rules, start and moves, for `is_of`.
+    fingerprint: str | None = dataclasses.field(default=None, repr=False, compare=False)
+
+    def is_of(self, game: Game) -> bool:
+        """Whether this is an analysis of that game: the same rules, start and moves.
+
+        One with no fingerprint, such as `Analysis(rows)`, is compared by its draws and chances.
+        """
+        game = snapshot("is_of", game)
+        if self.fingerprint is not None:
+            return self.fingerprint == fingerprint_of(game)
+        draws = [number for number, move in enumerate(game.history, 1) if move.kind == "draw"]
+        if not _has_known_chances(game.rules) or draws != [row["move_number"] for row in self.rows]:
+            return False
+        network = shipped_value_network(MARIE_ROSE)
+        afterstates = (state_of(rewound(game, draw - 1)) for draw in draws)
+        chances = [_rated(network, game.rules, states)[0] for states in afterstates]
+        return np.allclose(chances, [row["win_chance"] for row in self.rows], rtol=0, atol=1e-4)
 
     @property
     def mistakes(self) -> list[dict[str, Any]]:
@@ -149,13 +171,17 @@ def analyse(game: Game | Mapping[str, Any]) -> Analysis:
         rows.append(
             {"move_number": turn.move_number, "win_chance": chance, "loss": loss, "better": better}
         )
-    return Analysis(rows)
+    return Analysis(rows, fingerprint_of(game))
+
+
+def _has_known_chances(rules: Rules) -> bool:
+    """The chances hold for Marie Rose from any start, and for no other way of moving cards."""
+    as_dealt = {"piles": rules.piles, "head_start": rules.head_start}
+    return len(rules.piles) == len(MARIE_ROSE.piles) and rules == MARIE_ROSE.replace(**as_dealt)
 
 
 def check_rules(rules: Rules) -> None:
-    """The chances hold for Marie Rose from any start, and for no other way of moving cards."""
-    as_dealt = {"piles": rules.piles, "head_start": rules.head_start}
-    if len(rules.piles) != len(MARIE_ROSE.piles) or rules != MARIE_ROSE.replace(**as_dealt):
+    if not _has_known_chances(rules):
         raise RulesError(
             f"analyse knows the chances of marie-rose only, and this game is {rules}: "
             "`review` finds the losing move under any rules"
@@ -172,7 +198,7 @@ class Turn(NamedTuple):
 
 
 def turns_of(game: Game) -> Iterator[Turn]:
-    network, encoding = shipped_value_network(MARIE_ROSE), Encoding(game.rules)
+    network = shipped_value_network(MARIE_ROSE)
     search, next_turn = TurnSearch(network, WIDTH), TurnSearch(network, _NEXT_WIDTH)
     start = state_of(rewound(game, 0))
     states = board.clone(start)
@@ -180,20 +206,26 @@ def turns_of(game: Game) -> Iterator[Turn]:
         if move.kind != "draw":
             board.play(states, move)
             continue
-        played, best, stock = board.clone(states), board.clone(start), int(states["stock"][0])
-        _send_safe_tableau_cards_home(played)
-        [logit], _ = network.evaluate(game.rules, encoding.kind.observe(played))
+        best, stock, gap = board.clone(start), int(states["stock"][0]), 0.0
+        chance, played = _rated(network, game.rules, states)
         best_logit, codes = search.best_afterstate(start)
-        chance, gap = win_chance(float(logit), stock), 0.0
         if (at_a_glance := win_chance(best_logit, stock) - chance) > _NOISE:
             # The network also marks down work that can as well be done after the draw.
             calls.replay(best, np.array(codes, np.int32))
             ahead, behind = (_chance_a_turn_later(next_turn, each) for each in (best, played))
             gap = min(max(ahead - behind, 0.0), at_a_glance)
-        line = [*map(str, board.to_moves(start, [*codes, DRAW_MOVE]))] if gap else []
-        yield Turn(number, chance, gap, line)
+        line = board.to_moves(start, [*shorter_line(start, codes), DRAW_MOVE]) if gap else []
+        yield Turn(number, chance, gap, [*map(str, line)])
         board.play(states, move)
         start = board.clone(states)
+
+
+def _rated(network: ValueNetwork, rules: Rules, afterstate: Array) -> tuple[float, Array]:
+    """The chance of a win, and the position that was rated for it."""
+    states = board.clone(afterstate)
+    _send_safe_tableau_cards_home(states)
+    [logit], _ = network.evaluate(rules, _encoding(rules).kind.observe(states))
+    return win_chance(float(logit), int(states["stock"][0])), states
 
 
 def _chance_a_turn_later(search: TurnSearch, afterstate: Array) -> float:

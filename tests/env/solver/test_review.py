@@ -199,6 +199,12 @@ def test_a_review_made_by_hand_is_checked_by_its_moves():
     game = at_random(SMALL, 0)
     made = Review("mistake", 2, game.history[1], winnable_after=1)
     assert made.is_of(game) and not made.is_of(after(game, 1))
+    for other in (
+        Review("won"),
+        Review("still winnable", winnable_after=1),
+        Review("unknown", better=Move.parse("t1-t1"), winnable_after=1),
+    ):
+        assert not other.is_of(after(game, 2))
 
 
 def test_the_command_reviews_an_agents_game_under_its_mask(tmp_path, capsys):
