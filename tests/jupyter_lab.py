@@ -29,7 +29,8 @@ def jupyter_lab(home):
     (settings / "notification.jupyterlab-settings").write_text(json.dumps(quiet))
 
     token = secrets.token_hex(16)
-    recipe = re.search(r"jupyter lab (.*)\$\(LAB_FLAGS\)", (ROOT / "Makefile").read_text())
+    makefile = (ROOT / "Makefile").read_text()
+    recipe = re.search(r"jupyter lab (.*)\$\(LAB_FLAGS\)", makefile)
     command = [
         *(sys.executable, "-m", "jupyterlab", *recipe[1].split()),
         *("--no-browser", "--allow-root", "--expose-app-in-browser"),
@@ -44,6 +45,8 @@ def jupyter_lab(home):
         "IPYTHONDIR": str(home / "ipython"),
         "JUPYTER_TOKEN": token,
     }
+    for script in re.findall(r"/python (tools/trust\S*)", makefile):
+        subprocess.run([sys.executable, script], cwd=ROOT, env=environment, check=True)
     with subprocess.Popen(command, cwd=home, env=environment) as server:
         try:
             deadline = time.monotonic() + PATIENCE
@@ -60,14 +63,17 @@ def jupyter_lab(home):
 class Notebook:
     """A notebook with a cell of set-up, and then one in which `run` runs any code."""
 
-    def __init__(self, page, address, home, name, set_up):
-        cells = [nbformat.v4.new_code_cell(source) for source in (set_up, "", "")]
-        kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-        nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), home / name)
+    def __init__(self, page, address, home, name, set_up=None):
+        """With no `set_up`, it opens a notebook that is there already, and runs nothing."""
+        if set_up:
+            cells = [nbformat.v4.new_code_cell(source) for source in (set_up, "", "")]
+            kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+            nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), home / name)
         self.page, self.path = page, home / name
         page.goto(address(f"lab/workspaces/{self.path.stem}/tree/{name}"))
         self.wait_for_kernel()
-        self.command("notebook:run-all-cells")
+        if set_up:
+            self.command("notebook:run-all-cells")
         self.output = page.locator(".jp-CodeCell").nth(1).locator(".jp-OutputArea")
 
     def wait_for_kernel(self):
@@ -150,6 +156,28 @@ class Table:
         for label in labels:
             with self.answering(2):
                 self[label].dblclick()
+
+    def settle(self):
+        """Wait until the table has its layout for this window, and put its top at the window's."""
+        still = """async (root) => {
+            const frame = () => new Promise(requestAnimationFrame);
+            const state = () => JSON.stringify(root.getBoundingClientRect()) + root.className;
+            for (let same = 0, before; same < 8; await frame()) {
+                same = state() === before ? same + 1 : 0;
+                before = state();
+                root.scrollIntoView();
+            }
+        }"""
+        self.root.evaluate(still)
+
+    def box(self, part):
+        return self.root.locator(f".sol-{part}").bounding_box()
+
+    @property
+    def buttons(self):
+        """Where each control is in the window."""
+        places = "(all) => all.map((each) => JSON.stringify(each.getBoundingClientRect()))"
+        return self.root.locator(".sol-button, input").evaluate_all(places)
 
     def middle(self, label):
         box = self[label].bounding_box()

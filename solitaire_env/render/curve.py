@@ -1,45 +1,67 @@
 """The curve of winning chances that goes under a replay."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Mapping
+
+import numpy as np
 
 from . import art
+from .layout import Layout
 from .shapes import Box, Label, Point, Scene, Shape, Stamp, circle, line
-
-_HEIGHT = 116
 
 
 class Curve:
-    """`chances` gives the chance of winning at some steps, of a game that has `last` moves."""
+    """`chances` gives the chance of winning at each step that draws, in a game of `last` moves.
 
-    def __init__(self, width: int, chances: Mapping[int, float], last: int) -> None:
-        self._width, self._chances, self._last = width, chances, last
-        #: The plot, from the start to the last move and from certain to hopeless.
-        self.plot = Box(60, 32, width - 76, _HEIGHT - 42)
+    `losses` gives the chance that was given up at those of them that are mistakes. The draws are
+    evenly spaced, since mistakes often come in turns of one move, which would crowd together.
+    """
 
-    def point(self, step: int) -> Point:
-        return self._x(step), self.plot.y + self.plot.height * (1 - self._chances[step])
+    def __init__(
+        self, table: Layout, chances: Mapping[int, float], losses: Mapping[int, float], last: int
+    ) -> None:
+        self._chances, self._losses, self._text = chances, losses, table.text
+        self._width, self._height = table.width, 5 * table.text + 24
+        highest = max(chance + losses.get(step, 0) for step, chance in chances.items())
+        self._top = min(math.floor(10 * highest + 1) / 10, 1)
+        left, top = 3 * table.text + 14, 1.8 * table.text
+        self.plot = Box(left, top, table.width - left - 16, self._height - top - 12)
+        steps = sorted({0, *chances, last})
+        xs = np.linspace(left, left + self.plot.width, len(steps))
+        #: Where each step lies, from the start to the last move.
+        self.xs: list[float] = np.interp(range(last + 1), steps, xs).round(2).tolist()
 
-    def draw(self, mistakes: Sequence[int], step: int, caption: str) -> Scene:
-        """With a red dot at each step in `mistakes`, and a gold line at `step`."""
-        plot, points = self.plot, [self.point(step) for step in self._chances]
-        right, bottom = plot.x + plot.width, plot.y + plot.height
+    def dot(self, step: int) -> Box:
+        """Round a mistake's dot, whose area is in proportion to the loss."""
+        return Box(*self._point(step), 0, 0).grown(self._text * math.sqrt(self._losses[step]))
+
+    def draw(self, step: int, caption: str, shown: int | None) -> Scene:
+        """With a gold line at `step`. The mistake `shown` has a green dot at its better chance."""
+        plot, size, points = self.plot, self._text, [*map(self._point, self._chances)]
+        bottom = plot.y + plot.height
         area = line((points[0][0], bottom), *points, (points[-1][0], bottom)) + "Z"
-        shapes = (
+        shapes = [
             Shape(area, art.CHALK, opacity=0.6),
-            Shape(line((plot.x, plot.centre[1]), (right, plot.centre[1])), stroke=art.CHALK),
             Shape(line(points[0], *points), stroke=art.PAPER, width=2),
-            Shape(line((self._x(step), plot.y), (self._x(step), bottom)), stroke=art.GOLD, width=3),
-            *(Shape(circle(*self.point(m), 6), art.ALARM, art.RAIL, 1.5) for m in mistakes),
-        )
-        items: list[Stamp | Label] = [
-            art.plate(Box(0, 0, self._width, _HEIGHT), art.RAIL),
-            art.plate(plot, art.LANE),
-            Stamp(shapes),
-            Label(caption, 16, 13, 15, art.PALE, "start"),
+            Shape(line((self.xs[step], plot.y), (self.xs[step], bottom)), stroke=art.GOLD, width=2),
         ]
-        for text, y in (("100%", plot.y + 4), ("50%", plot.centre[1]), ("0%", bottom - 4)):
-            items.append(Label(text, plot.x - 8, y, 14, art.PALE, "end"))
-        return Scene(self._width, _HEIGHT, art.RAIL, caption, items)
+        if shown is not None:
+            better = self._point(shown, self._losses[shown])
+            shapes.append(Shape(line(self._point(shown), better), stroke=art.LIME, width=3))
+            shapes.append(Shape(circle(*better, size / 4), art.LIME, art.RAIL, 1.5))
+        for mistake in sorted(self._losses, key=lambda each: -self._losses[each]):
+            box, edge = self.dot(mistake), art.PAPER if mistake == shown else art.RAIL
+            shapes.append(Shape(circle(*box.centre, box.width / 2), art.ALARM, edge, 1.5))
+        items: list[Stamp | Label] = [
+            art.plate(Box(0, 0, self._width, self._height), art.RAIL),
+            art.plate(plot, art.LANE),
+            Stamp(tuple(shapes)),
+            Label(caption, 16, 0.7 * size, size, art.PALE, "start"),
+            Label(f"{self._top:.0%}", plot.x - 10, plot.y + size / 3, size, art.PALE, "end"),
+            Label("0%", plot.x - 10, bottom - size / 3, size, art.PALE, "end"),
+        ]
+        return Scene(self._width, self._height, art.RAIL, caption, items)
 
-    def _x(self, step: int) -> float:
-        return self.plot.x + self.plot.width * step / self._last
+    def _point(self, step: int, gain: float = 0) -> Point:
+        share = (self._chances[step] + gain) / self._top
+        return self.xs[step], self.plot.y + self.plot.height * (1 - share)

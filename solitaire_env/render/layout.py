@@ -110,6 +110,8 @@ class Layout:
     stock: Box | None = None
     waste: Lane | None = None
     footer: int = FOOTER
+    #: The size of its lettering. A notebook often shows a wide table at 60%, which makes this 12.
+    text: int = 20
 
 
 @functools.lru_cache(maxsize=64)
@@ -118,7 +120,8 @@ def layout_for(rules: Rules, narrow: bool = False) -> Layout:
     piles = len(rules.piles)
     if narrow:
         across = max(_per_row(piles, 6), 5)
-        return _columns(rules, across, margin=8, fanned=12, footer=FOOTER + 24)
+        layout = _columns(rules, across, margin=8, fanned=12, footer=FOOTER + 24)
+        return dataclasses.replace(layout, text=15)
     if rules.decks == 1 and not rules.stock_size and 6 <= piles <= 12:
         return _wings(rules)
     return _columns(rules, max(piles, 12), margin=3 * _MARGIN, fanned=17, footer=FOOTER)
@@ -235,6 +238,11 @@ class Places:
         card = self.cards[move.source][-1]
         return self.layout.foundations[self.homes.index((card[1], NAMES.get(CODES[card] - 4)))]
 
+    def number(self, pile: int | None) -> Box | None:
+        """Where a pile has its number."""
+        label = self.lanes[pile].label
+        return label and Box(*label, 0, 0).grown(3 + self.layout.text / 2)
+
     def inscriptions(self) -> list[Box]:
         """What a player reads: each card's rank and suit, the piles' numbers and the stock."""
         layout = self.layout
@@ -244,8 +252,8 @@ class Places:
             for slot in self.slots[pile]
         ]
         boxes += [_corner(box, "down") for box in layout.foundations]
-        boxes += [Box(*lane.label, 0, 0).grown(10) for lane in layout.piles if lane.label]
-        return boxes + [box for box in (layout.stock, layout.merci) if box]
+        numbers = map(self.number, self.lanes)
+        return boxes + [box for box in (*numbers, layout.stock, layout.merci) if box]
 
     def foundation_under(self, card: str) -> int:
         """The foundation that a card has just gone to: the last of those that show it."""

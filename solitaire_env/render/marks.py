@@ -13,7 +13,6 @@ from .layout import Places
 from .scene import tag
 from .shapes import Box, Label, Point, Shape, Stamp, circle, curve, line
 
-_TAG_SIZE, _TAG_HEIGHT = 13, 20
 _BENDS = (1, -1, 2, -2, 3, -3)
 _CLEAR = 30
 
@@ -27,6 +26,13 @@ class Arrow(NamedTuple):
     width: float = 5
 
 
+class Remark(NamedTuple):
+    """A ring round a part of the table, with a word or two inside its foot."""
+
+    box: Box
+    text: str
+
+
 def draw_selection(places: Places, held: Box, moves: Sequence[Move]) -> list[Stamp]:
     """The cards in hand, and everywhere that they may go."""
     targets = [places.destination(move) for move in moves]
@@ -37,7 +43,9 @@ def draw_selection(places: Places, held: Box, moves: Sequence[Move]) -> list[Sta
     ]
 
 
-def draw_arrows(places: Places, arrows: Sequence[Arrow]) -> list[Stamp | Label]:
+def draw_arrows(
+    places: Places, arrows: Sequence[Arrow], remarks: Sequence[Remark] = ()
+) -> list[Stamp | Label]:
     """The first arrow is on top. Each keeps clear of the others, and its text hides no rank."""
     paths: list[list[Point]] = []
     for arrow in arrows:
@@ -47,18 +55,20 @@ def draw_arrows(places: Places, arrows: Sequence[Arrow]) -> list[Stamp | Label]:
     strokes: list[Stamp] = []
     tags: list[Stamp | Label] = []
     taken = places.inscriptions() + [_around(end) for path in paths for end in (path[0], path[-1])]
+    for remark in remarks:
+        taken.append(_remark_box(places, remark))
+        tags += tag(taken[-1], remark.text, art.LIME, art.BLACK, places.layout.text)
     for arrow, path in zip(arrows, paths, strict=True):
         strokes.insert(0, _stroke(path, arrow))
         if arrow.text:
             middle = path[3:-3]
             crossed = [_around(point) for other in paths if other is not path for point in other]
-            width = round(14 + 0.56 * _TAG_SIZE * len(arrow.text))
-            box = _tag_box(places, middle, width, taken, crossed)
+            box = _tag_box(places, middle, arrow.text, taken, crossed)
             taken.append(box)
             nearest = min(middle, key=lambda point: math.dist(point, box.centre))
             strokes.append(Stamp((Shape(line(nearest, box.centre), stroke=arrow.colour, width=2),)))
-            tags[:0] = tag(box, arrow.text, arrow.colour, art.BLACK, _TAG_SIZE)
-    return [*strokes, *tags]
+            tags[:0] = tag(box, arrow.text, arrow.colour, art.BLACK, places.layout.text)
+    return [*(art.ring(remark.box, art.LIME, 4) for remark in remarks), *strokes, *tags]
 
 
 def _flights(places: Places, move: Move) -> list[list[Point]]:
@@ -66,7 +76,8 @@ def _flights(places: Places, move: Move) -> list[list[Point]]:
     start, end = places.origin(move).centre, places.destination(move).centre
     (x0, y0), (x1, y1) = start, end
     length = math.dist(start, end)
-    bend = max(0.14 * length, 70 - 0.2 * length) / length
+    gentle = 0.02 if move.kind == "draw" else 0.14  # a draw keeps off the piles' numbers
+    bend = max(gentle * length, 70 - 0.2 * length) / length
     felt = Box(0, 0, places.layout.width, places.layout.height - places.layout.footer)
 
     def control(side: float) -> Point:
@@ -106,22 +117,32 @@ def _stroke(path: list[Point], arrow: Arrow) -> Stamp:
     )
 
 
+def _tag_size(places: Places, text: str) -> tuple[int, int]:
+    return round(16 + 0.54 * places.layout.text * len(text)), places.layout.text + 6
+
+
+def _remark_box(places: Places, remark: Remark) -> Box:
+    box, (width, height) = remark.box, _tag_size(places, remark.text)
+    x = min(box.centre[0] - width / 2, places.layout.width - width - 2)
+    return Box(max(x, 2), box.y + box.height - height - 2, width, height)
+
+
 def _tag_box(
-    places: Places, path: list[Point], width: int, taken: list[Box], arrows: list[Box]
+    places: Places, path: list[Point], text: str, taken: list[Box], arrows: list[Box]
 ) -> Box:
     """The free place nearest to the path. One that lies across other `arrows` counts as further."""
-    layout = places.layout
+    layout, (width, height) = places.layout, _tag_size(places, text)
     xs = np.arange(2, layout.width - width - 2, 8)
-    ys = np.arange(2, layout.height - layout.footer - _TAG_HEIGHT, 4)
+    ys = np.arange(2, layout.height - layout.footer - height, 4)
 
     def overlaps(boxes: list[Box]) -> NDArray[np.float32]:
         """How many of the boxes a tag at each x and y would touch."""
         left, top, across, down = np.reshape(boxes, (-1, 4, 1)).transpose(1, 0, 2)
         columns = (xs <= left + across) & (xs + width >= left)
-        rows = (ys <= top + down) & (ys + _TAG_HEIGHT >= top)
+        rows = (ys <= top + down) & (ys + height >= top)
         return columns.T.astype(np.float32) @ rows
 
-    distances = [np.hypot(xs[:, None] + width / 2 - x, ys + _TAG_HEIGHT / 2 - y) for x, y in path]
+    distances = [np.hypot(xs[:, None] + width / 2 - x, ys + height / 2 - y) for x, y in path]
     cost = np.min(distances, axis=0) + _CLEAR * overlaps(arrows) + layout.width * overlaps(taken)
     column, row = np.unravel_index(cost.argmin(), cost.shape)
-    return Box(int(xs[column]), int(ys[row]), width, _TAG_HEIGHT)
+    return Box(int(xs[column]), int(ys[row]), width, height)

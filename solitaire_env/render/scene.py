@@ -24,7 +24,7 @@ def compose(
     The footer gives that move as `move_name`, or else as its token.
     """
     places = Places(rules, position, narrow)
-    layout = places.layout
+    layout, size = places.layout, places.layout.text
     state = board.from_position(rules, position)
     home = int(state["home"][0])
     progress = f"{home} of {rules.cards} cards home"
@@ -34,28 +34,29 @@ def compose(
         scene.items += _pile(places, pile, last_move)
     scene.items += _foundations(places, last_move)
     if layout.stock:
-        scene.items += _stock(layout.stock, len(position["stock"]))
+        scene.items += _stock(layout.stock, len(position["stock"]), size)
     if layout.merci:
-        scene.items += _merci(layout.merci, position["merci"])
+        between_wings = layout.piles[0].way != "down"  # elsewhere a foundation lies close beside it
+        scene.items += _merci(layout.merci, position["merci"], size if between_wings else 13)
     if home == rules.cards:
         scene.items += _victory(places)
 
-    # A narrow footer has two lines, and gives the title's place to the news of a loss.
+    # A narrow footer has two lines. The news of a loss takes the title's place.
     top = layout.height - layout.footer
     upper, lower = top + FOOTER / 2, layout.height - FOOTER / 2
-    lost = home < rules.cards and not len(board.legal_codes(state, every_empty_pile=False))
-    title = "" if narrow and lost else _title(rules, 28 if narrow else 48)
+    caption = f"Last move: {move_name or last_move}" if last_move else ""
     scene.items += [
         art.plate(Box(0, top, layout.width, layout.footer), art.RAIL),
-        Label(title, 16, upper, 15, art.PALE, "start"),
-        Label(progress, layout.width - 16, upper, 15, art.PALE, "end"),
+        Label(progress, layout.width - 16, upper, size, art.PALE, "end"),
     ]
-    if last_move:
-        caption = f"Last move: {move_name or last_move}"
-        scene.items.append(Label(caption, layout.width / 2, lower, 15, art.GOLD))
-    if lost:
-        notice = Box(12 if narrow else layout.width - 330, upper - 13, 150, 26)
-        scene.items += tag(notice, "Lost: no move is left", art.RED, art.PAPER, 14)
+    if caption:
+        scene.items.append(Label(caption, layout.width / 2, lower, size, art.GOLD))
+    if home < rules.cards and not len(board.legal_codes(state, every_empty_pile=False)):
+        notice = Box(12, upper - 14, 11 * size, 28)
+        scene.items += tag(notice, "Lost: no move is left", art.RED, art.PAPER, size)
+    else:
+        room = 28 if narrow else 46 - len(caption) // 2
+        scene.items.append(Label(_title(rules, room), 16, upper, size, art.PALE, "start"))
     return scene
 
 
@@ -71,7 +72,7 @@ def _title(rules: Rules, length: int = 48) -> str:
 
 
 def _pile(places: Places, pile: int | None, last_move: Move | None) -> list[Stamp | Label]:
-    lane, cards = places.lanes[pile], places.cards[pile]
+    lane, cards, size = places.lanes[pile], places.cards[pile], places.layout.text
     arrived = 0
     if last_move and last_move.kind != "home" and last_move.target == pile:
         arrived = last_move.count
@@ -80,7 +81,7 @@ def _pile(places: Places, pile: int | None, last_move: Move | None) -> list[Stam
     if not cards:
         items.append(Stamp(art.space(), lane.base.x, lane.base.y))
         if pile is None:
-            items.append(Label("waste", *lane.base.centre, 12, art.PALE))
+            items.append(Label("waste", *lane.base.centre, size, art.PALE))
     for index, (card, slot) in enumerate(zip(cards, places.slots[pile], strict=True)):
         marked, box = index >= len(cards) - arrived, slot.box
         if slot.is_chip:
@@ -90,12 +91,11 @@ def _pile(places: Places, pile: int | None, last_move: Move | None) -> list[Stam
             items.append(Stamp(art.face(card, lane.way, marked, plain), box.x, box.y))
     if arrived:
         items.append(art.ring(places.top(pile, arrived), art.GOLD))
-    if lane.label:
-        badge = Box(*lane.label, 0, 0).grown(10)
+    if badge := places.number(pile):
         if last_move and last_move.source == pile:
-            items += tag(badge, str(pile), art.GOLD, art.RAIL, 13)
+            items += tag(badge, str(pile), art.GOLD, art.RAIL, size)
         else:
-            items.append(Label(str(pile), *badge.centre, 13, art.PALE))
+            items.append(Label(str(pile), *badge.centre, size, art.PALE))
     return items
 
 
@@ -113,16 +113,16 @@ def _foundations(places: Places, last_move: Move | None) -> list[Stamp]:
     return items
 
 
-def _stock(box: Box, count: int) -> list[Stamp | Label]:
+def _stock(box: Box, count: int, size: int) -> list[Stamp | Label]:
     if not count:
-        return [Stamp(art.space(), box.x, box.y), Label("no stock", *box.centre, 12, art.PALE)]
+        return [Stamp(art.space(), box.x, box.y), Label("empty", *box.centre, size, art.PALE)]
     badge = Box(*box.centre, 0, 0).grown(17)
-    return [Stamp(art.back(), box.x, box.y), *tag(badge, str(count), art.PAPER, art.NAVY, 16)]
+    return [Stamp(art.back(), box.x, box.y), *tag(badge, str(count), art.PAPER, art.NAVY, size)]
 
 
-def _merci(box: Box, left: int) -> list[Stamp | Label]:
+def _merci(box: Box, left: int, size: int) -> list[Stamp | Label]:
     text = {0: "merci spent", 1: "merci"}.get(left, f"{left} mercis")
-    caption = Label(text, box.centre[0], box.y + 79, 13, art.GOLD if left else art.PALE)
+    caption = Label(text, box.centre[0], box.y + 81, size, art.GOLD if left else art.PALE)
     return [Stamp(art.merci_sign(left > 0), box.x, box.y), caption]
 
 

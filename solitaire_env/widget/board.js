@@ -20,6 +20,10 @@ function place(element, [x, y, width, height], view) {
   });
 }
 
+function hasModifier(event) {
+  return event.ctrlKey || event.metaKey || event.altKey;
+}
+
 function showPicture(picture, { svg, description, width, height }) {
   picture.src = `data:image/svg+xml;charset=utf-8,${encodeURIComponent(svg)}`;
   picture.alt = description;
@@ -99,7 +103,7 @@ function watchArrowKeys(frame) {
   frame.addEventListener("keydown", (event) => {
     const way = ARROW_KEYS[event.key];
     const live = [...frame.querySelectorAll("[data-live=true]")];
-    if (!way || !live.length || isForNotebook(event)) return;
+    if (!way || !live.length || hasModifier(event)) return;
     event.preventDefault();
     if (!live.includes(event.target)) return live[0].focus();
     const [x0, y0] = middle(event.target);
@@ -115,8 +119,8 @@ function watchArrowKeys(frame) {
 }
 
 // Like each part in controls.js, it adds its elements once, and returns what fits them to a view.
-function board(root, send) {
-  const frame = add(root, "div", "sol-board", { tabIndex: -1 });
+function board(stage, send) {
+  const frame = add(stage, "div", "sol-board", { tabIndex: -1 });
   const picture = add(frame, "img", "sol-picture", { draggable: false });
   const layer = add(frame, "div", "sol-spots");
   let shown = null;
@@ -132,6 +136,10 @@ function board(root, send) {
   });
   watchClicks(frame, send);
   watchArrowKeys(frame);
+  // A browser takes a card that lies behind the controls to be in view.
+  frame.addEventListener("focusin", ({ target }) => {
+    if (target.matches(".sol-spot:focus-visible")) target.scrollIntoView({ block: "nearest" });
+  });
 
   // Spots outlive views: a click is lost if its element goes between the press and the release.
   let known = new Map();

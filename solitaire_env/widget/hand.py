@@ -76,7 +76,7 @@ class Hand:
                 return (
                     "Merci: pick up any card of a pile, buried or not. The arrow keys reach each."
                 )
-            return "" if self.has_merci else "No merci move is left."
+            return "The merci is kept for later." if self.has_merci else "No merci move is left."
         if held is None:
             return self.lift(name)
         answer = self._take(held, spot)

@@ -42,18 +42,20 @@ class Hindsight:
             return "A win is left here."
         if step >= self.lost:
             return "No win is left here."
-        return "The solver cannot tell if a win is left here."
+        return "A win may be left here."
 
-    def __str__(self) -> str:
+    def story(self, advice: str) -> str:
+        """`advice` is what to try if the solver could not tell."""
         review = self._review
         move = self._name(self.lost - 1, review.move)
         better = self._name(self.winnable, review.better)
         sentences = [*map(sentence, story(review, move, better))]
-        if review.finding != "won":
-            if review.avoid_repeats:
-                sentences.append("Moves that repeat a position are masked, as in the env.")
-            if review.hindsight:
-                sentences.append("This is hindsight: the solver saw the stock.")
+        if not review.exact:
+            sentences.append(advice)
+        elif review.avoid_repeats and review.finding != "won":
+            sentences.append("Moves that repeat a position are masked, as in the env.")
+        if review.hindsight and review.finding != "won":
+            sentences.append("This is hindsight: the solver saw the stock.")
         return " ".join(sentences)
 
     def _name(self, step: int, move: Move | None) -> str:

@@ -1,13 +1,36 @@
-// Shows the `_view` that Python describes, with the parts in board.js and controls.js, which come
-// before this file in one module. No rule is known here.
+// Shows the `_view` that Python describes, with the parts in board.js, controls.js and replay.js,
+// which come before this file in one module. No rule is known here.
 
 const PATIENCE_MILLISECONDS = 3000;
 const WIDGET_TYPE = "application/vnd.jupyter.widget-view+json";
+const LETTER_PIXELS = 7; // the mean width of a letter, in the widest of the usual fonts
+const MARGIN_PIXELS = 8;
 
-// Saving, running the cell and the like. The table keeps every other key.
-function isForNotebook(event) {
-  const run = event.shiftKey && event.key === "Enter";
-  return run || event.ctrlKey || event.metaKey || event.altKey;
+// The letter pressed with Ctrl or Cmd. As in JupyterLab, a keyboard of any script has these.
+function shortcut(event) {
+  const held = (event.ctrlKey || event.metaKey) && !event.altKey;
+  return held ? String.fromCharCode(event.keyCode) : "";
+}
+
+function historyKey(event) {
+  return { Z: event.shiftKey ? "redo" : "undo", Y: "redo" }[shortcut(event)];
+}
+
+// The notebook's keys edit, delete and run cells, so it gets only these few while the table has
+// the focus: save, the side bar, find and the command palette.
+function watchKeys(root, onEscape) {
+  root.addEventListener("keydown", (event) => {
+    if (root.classList.contains("sol-frozen") || /[SBFC]/.test(shortcut(event))) return;
+    event.stopPropagation();
+    const runsCell = event.key === "Enter" && (event.shiftKey || hasModifier(event));
+    if (runsCell || historyKey(event)) event.preventDefault();
+    if (runsCell && event.shiftKey) cellAfter(root.closest(".jp-Cell"))?.focus();
+    if (event.key === "Escape") onEscape();
+  });
+}
+
+function cellAfter(cell) {
+  return cell?.nextElementSibling?.closest(".jp-Cell");
 }
 
 // Calls `freeze` once the kernel that made the widget has gone, and returns what stops the watch.
@@ -51,14 +74,14 @@ function render({ model, el }) {
   let waiting = null;
   let working = null; // a long action: what is done meanwhile would land on its answer
 
-  // An event is an action for Python, or a step for the replay to go to.
+  // An event is an action for Python, or a step for one of the replay's traits to go to.
   function send(event, busy = "") {
     if (root.classList.contains("sol-frozen") || working) return;
     if (busy) setWorking(event.action);
     if (event.action) {
       model.send(event);
     } else {
-      model.set("step", event.step);
+      model.set(event.trait, event.step);
       model.save_changes();
     }
     const say = () => (status.textContent = busy || "Waiting for the kernel…");
@@ -67,7 +90,7 @@ function render({ model, el }) {
   }
   function setWorking(action) {
     working = action;
-    bar.ariaBusy = Boolean(action);
+    controls.ariaBusy = Boolean(action);
   }
   function freeze() {
     clearTimeout(waiting);
@@ -77,60 +100,79 @@ function render({ model, el }) {
 
   const isReplay = "replay" in model.get("_view");
   const touchBoard = isReplay ? () => {} : send;
-  const fitBoard = board(root, touchBoard);
+  const stage = add(root, "div", "sol-stage");
+  const fitBoard = board(stage, touchBoard);
   const panel = add(root, "div", "sol-panel");
-  const bar = add(panel, "div", "sol-bar");
-  const note = add(panel, "div", "sol-note");
-  const status = add(panel, "div", "sol-status", { role: "status" });
-  const fitControls = isReplay ? replayControls(bar, send, model, root) : playControls(bar, send);
+  const controls = add(panel, "div", "sol-controls");
+  const text = add(panel, "div", "sol-text");
+  const status = add(text, "div", "sol-status", { role: "status" });
+  const note = add(text, "div", "sol-note");
+  const fitControls = isReplay
+    ? replayControls(controls, send, root, stage, model)
+    : playControls(controls, send, root);
 
   // JupyterLab answers a press by moving the focus to the cell, which then takes keys as commands.
   root.addEventListener("mousedown", (event) => event.stopPropagation());
   root.addEventListener("dblclick", (event) => event.stopPropagation());
-  root.addEventListener("keydown", (event) => {
-    if (isForNotebook(event)) return;
-    event.stopPropagation();
-    if (event.key !== "Escape") return;
+  watchKeys(root, () => {
     touchBoard({ action: "click", spot: "" });
     // With nothing to put down, it gives the keys back.
     if (!model.get("_view").holding) el.closest(".jp-Cell")?.focus({ preventScroll: true });
   });
 
+  let view = null;
   let narrow = false;
   function layOut() {
-    const view = { ...model.get("_view"), ...(narrow && model.get("_view").narrow) };
-    // The wide table is small enough to fit in a laptop's window, with all that is under it.
-    const tall = `(100vh - ${isReplay ? 310 : 260}px)`;
-    const shape = view.width / (view.height + (view.curve?.height ?? 0));
-    const fitting = `clamp(${view.narrowBelow}px, ${tall} * ${shape}, ${view.width}px)`;
-    root.style.maxWidth = narrow ? `${view.width}px` : fitting;
+    view = { ...model.get("_view"), ...(narrow && model.get("_view").narrow) };
+    root.style.maxWidth = `${view.width}px`;
+    root.classList.toggle("sol-narrow-table", narrow);
     fitBoard(view);
     fitControls(view);
+    fitWindow();
+  }
+  // The panel keeps one height whatever it says, and a wide table shrinks until both are in view.
+  function fitWindow() {
+    const lines = Math.ceil((view.letters * LETTER_PIXELS) / Math.max(text.clientWidth, 400));
+    text.style.setProperty("--lines", lines + (isReplay && lines < 5));
+    const room = (scroller()?.clientHeight ?? innerHeight) - MARGIN_PIXELS - panel.offsetHeight;
+    const fitting = Math.floor((room * view.width) / (view.height + (view.curve?.height ?? 0)));
+    stage.style.maxWidth = narrow ? "" : `${Math.max(fitting, view.narrowBelow)}px`;
+    root.classList.toggle("sol-tall", fitting < stage.clientWidth);
+    root.style.setProperty("--panel", `${panel.offsetHeight}px`);
+  }
+  function scroller() {
+    return el.closest(".jp-WindowedPanel-outer");
   }
   function receive() {
-    const view = model.get("_view");
-    if (working && view.answered !== working) return;
+    const { answered, message, number, note: aside } = model.get("_view");
+    if (working && answered !== working) return;
     setWorking(null);
     clearTimeout(waiting);
-    note.textContent = view.note ?? "";
-    status.textContent = view.message;
+    text.scrollTop = 0;
+    note.textContent = aside ?? "";
+    status.textContent = message;
     layOut();
-    root.dataset.view = view.number;
+    root.dataset.view = number;
   }
-  const room = new ResizeObserver(() => {
-    const isNarrow = el.clientWidth < model.get("_view").narrowBelow;
-    if (!el.clientWidth || isNarrow === narrow) return; // hidden, or the same
-    narrow = isNarrow;
-    layOut();
-  });
+  function resize() {
+    if (!el.clientWidth) return; // hidden
+    if (scroller()) sizes.observe(scroller());
+    const wasNarrow = narrow;
+    narrow = el.clientWidth < view.narrowBelow;
+    narrow === wasNarrow ? fitWindow() : layOut();
+  }
+  // A frame later, since the new layout changes the size that is watched.
+  const sizes = new ResizeObserver(() => requestAnimationFrame(resize));
 
   model.on("change:_view", receive);
   receive();
-  room.observe(el);
+  sizes.observe(el);
+  addEventListener("resize", resize);
   const stopWatching = watchKernel(model, el, freeze);
   return () => {
     model.off("change:_view", receive);
-    room.disconnect();
+    sizes.disconnect();
+    removeEventListener("resize", resize);
     stopWatching();
     freeze();
   };

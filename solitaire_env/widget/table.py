@@ -1,6 +1,6 @@
 """What the two widgets share. The page shows what `_view` says, and reports what is done."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,8 +10,8 @@ from IPython.display import display
 
 from ..errors import SolitaireError
 from ..game import Game
-from ..render.layout import NARROW_BELOW, Places
-from ..render.marks import Arrow, draw_arrows
+from ..render.layout import NARROW_BELOW, Layout, Places
+from ..render.marks import Arrow, Remark, draw_arrows
 from ..render.scene import compose
 from ..render.shapes import Scene
 from ..render.svg import to_svg
@@ -30,6 +30,8 @@ class Button(NamedTuple):
     pressed: bool | None = None
     #: What to say while Python works on it.
     busy: str = ""
+    #: The longest label that it ever has. It keeps room for that, so that no button moves.
+    longest: str = ""
 
 
 class Description(NamedTuple):
@@ -41,8 +43,9 @@ class Description(NamedTuple):
     #: What else its part of the page needs.
     more: dict[str, Any]
     hand: Hand | None = None
-    #: Given the table's width, the picture that goes under it and what the page needs of that.
-    curve: Callable[[int], tuple[Scene, dict[str, Any]]] | None = None
+    #: Given the table's layout, the picture that goes under it and what the page needs of that.
+    curve: Callable[[Layout], tuple[Scene, dict[str, Any]]] | None = None
+    remarks: Callable[[Places], Iterable[Remark]] | None = None
 
 
 def _joined(*names: str) -> str:
@@ -57,7 +60,7 @@ def _for_page(scene: Scene) -> dict[str, Any]:
 class TableWidget(anywidget.AnyWidget):
     """A picture of a card table, with buttons and a line of text under it."""
 
-    _esm = _joined("board.js", "controls.js", "table.js")
+    _esm = _joined("board.js", "controls.js", "replay.js", "table.js")
     _css = _joined("table.css")
     _view = traitlets.Dict().tag(sync=True)
     #: The page finds the widget's outputs by `_id`, and keeps their still picture equal to this.
@@ -70,6 +73,7 @@ class TableWidget(anywidget.AnyWidget):
         self._id, self._message = self.model_id, ""
         self._scene: Scene
         self._pictured: object = None
+        self._acting = False
         self.on_msg(self._receive)
 
     def _act(self, event: dict[str, Any]) -> None:
@@ -82,13 +86,17 @@ class TableWidget(anywidget.AnyWidget):
     # Jupyter hides what a message handler raises, so these two have to show it.
 
     def _receive(self, _widget: object, event: dict[str, Any], _buffers: object) -> None:
+        self._acting = True
         try:
             self._act(event)
         except (Exception, KeyboardInterrupt) as error:
             self._message = failure(error)
+        self._acting = False
         self._refresh(event.get("action"))
 
     def _refresh(self, answered: str | None = None) -> None:
+        if self._acting:
+            return
         try:
             view = self._draw(self._describe())
         except (Exception, KeyboardInterrupt) as error:
@@ -107,11 +115,12 @@ class TableWidget(anywidget.AnyWidget):
             places = Places(game.rules, position, narrow)
             scene = compose(game.rules, position, last_move, narrow=narrow, move_name=name)
             scene.items += shown.hand.marks(places) if shown.hand else []
-            scene.items += draw_arrows(places, shown.arrows)
+            remarks = [*shown.remarks(places)] if shown.remarks else []
+            scene.items += draw_arrows(places, shown.arrows, remarks)
             spots = shown.hand.describe(places) if shown.hand else []
             boards.append(_for_page(scene) | {"spots": spots, "curve": None})
             if shown.curve:
-                curve, more = shown.curve(scene.width)
+                curve, more = shown.curve(places.layout)
                 boards[-1]["curve"] = _for_page(curve) | more
                 scene = scene.above(curve)
             scenes.append(scene)
@@ -162,14 +171,3 @@ def as_game(game: GameLike) -> Game:
     raise SolitaireError(
         f'expected a Game, such as Game.from_deal("marie-rose", 1), or a record, not {brief(game)}'
     )
-
-
-def method_or_callable(name: str, value: Any, method: str) -> Callable[[Game], Any] | None:
-    """An agent's method, or a function that does the same."""
-    found = getattr(value, method, value)
-    if value is not None and not callable(found):
-        raise SolitaireError(
-            f"{name} must be a function of a game, or an object with a {method} method, "
-            f"not {brief(value)}"
-        )
-    return found

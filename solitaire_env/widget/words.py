@@ -19,18 +19,17 @@ def name_cards(cards: list[str]) -> str:
     return with_signs(cards[0] if len(cards) == 1 else f"{cards[0]}…{cards[-1]}")
 
 
-def name_move(game: Game, move: Move, *, short: bool = False) -> str:
-    """A legal move of the game, such as "10♣ from pile 2 to pile 7", or "10♣ to pile 7"."""
+def name_move(game: Game, move: Move) -> str:
+    """A legal move of the game, such as "10♣ from pile 2 to pile 7"."""
     if move.kind == "draw":
-        return "a draw" if short else "a draw from the stock"
+        return "a draw from the stock"
     if move.kind == "merci":
         return with_signs(f"{move.card} to pile {move.target} by the merci")
     position = game.position()
     cards = position["tableau"][move.source - 1] if move.source else position["waste"]
     source = f"pile {move.source}" if move.source else "the waste"
     target = f"pile {move.target}" if move.target else "a foundation"
-    name = name_cards(cards[-move.count :])
-    return f"{name} to {target}" if short else f"{name} from {source} to {target}"
+    return f"{name_cards(cards[-move.count :])} from {source} to {target}"
 
 
 def name_last_move(game: Game) -> str:
@@ -42,6 +41,11 @@ def name_last_move(game: Game) -> str:
 def counted(number: float, noun: str) -> str:
     """Such as "1 move" or "1,200 moves"."""
     return f"{number:,g} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: list[str]) -> str:
+    """Such as "this, that and the other"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def sentence(text: str) -> str:

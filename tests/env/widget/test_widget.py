@@ -8,20 +8,16 @@ import types
 
 import numpy as np
 import pytest
-from PIL import Image, ImageColor
+from PIL import Image
 from tables import MAIN_GAMES, after, endgame, thrown_away
 
 import solitaire_env
 from solitaire_env import Game, Move, Review, SolitaireError
-from solitaire_env.render import art
 
 pytest.importorskip("anywidget")
+from widget_page import arrow_words, press, tokens
+
 from solitaire_env.widget import PlayWidget, ReplayWidget
-
-
-def press(widget, action, **more):
-    widget._handle_custom_msg({"action": action, **more}, [])
-    return widget._view["message"]
 
 
 def click(widget, *spots):
@@ -36,15 +32,6 @@ def double_click(widget, spot):
 def drag(widget, card, place):
     press(widget, "lift", spot=card)
     return press(widget, "drop", spot=place)
-
-
-def arrow_words(widget):
-    labels = re.findall(r'font-size="13" fill="#1c2230"[^>]*>([^<]*)', widget._view["svg"])
-    return sorted(labels)
-
-
-def tokens(widget):
-    return [str(move) for move in widget.game.history]
 
 
 def live(widget):
@@ -199,7 +186,7 @@ def test_undo_brings_back_the_game_before_a_new_deal():
     assert widget.game.deal >= 2**20
     press(widget, "deal", text=" 9,223,372,036,854,775,807 ")
     assert widget._view["deal"] == str(2**63 - 1)
-    for text in ("", "-1", "1.5", "<b>", "9" * 20, "9" * 5000):
+    for text in ("", "-1", "1.5", "1,5", "1 5", "12,34,567", "1,,000", "<b>", "9" * 20, "9" * 5000):
         assert "whole number" in press(widget, "deal", text=text)
     press(widget, "undo")
     press(widget, "undo")
@@ -221,6 +208,33 @@ def test_a_hint_is_shown_and_then_played(hint, message):
     assert (press(widget, "hint"), tokens(widget)) == (message, [])
     press(widget, "hint")
     assert tokens(widget) == ["draw"]
+    assert widget._view["message"] == "Played the hint: a draw from the stock."
+
+
+@pytest.mark.parametrize("circle", [["t1-t2", "t2-t1"], ["t1-t2", "t2-t3", "t3-t1"]])
+def test_a_hint_that_would_go_in_a_circle_says_so(circle):
+    game = endgame("marie-rose", "KS QS", "KH KS", "KD KS")
+    widget = PlayWidget(game, hint=lambda game: circle[len(game.history) % len(circle)])
+    said = [press(widget, "hint") for _ in range(10)]
+    assert tokens(widget) == circle[:-1]
+    assert "nothing left to offer" in said[-1]
+
+
+def test_redo_plays_what_undo_took_back_until_another_move_is_made():
+    widget = PlayWidget(after(endgame("marie-rose", "KS QS", stock="KH KD"), "t1-f", "draw"))
+    for action in ("undo", "undo", "redo", "redo"):
+        press(widget, action)
+    assert tokens(widget) == ["t1-f", "draw"]
+    press(widget, "undo")
+    double_click(widget, "t1:0")
+    assert (press(widget, "redo"), tokens(widget)) == ("There is no move to redo.", ["t1-f"] * 2)
+
+
+def test_a_double_click_on_the_shield_takes_up_the_merci():
+    widget = PlayWidget(Game.from_deal("fortress-of-mercy", 1))
+    assert double_click(widget, "merci").startswith("Merci: pick up")
+    assert widget._view["holding"]
+    assert click(widget, "merci") == "The merci is kept for later."
 
 
 @pytest.mark.parametrize(
@@ -240,7 +254,14 @@ def test_the_solver_says_whether_the_game_can_be_won():
     assert press(widget, "solve").startswith("No")
     press(widget, "undo")
     assert press(widget, "solve").startswith("Yes")
-    assert "order of the stock" in press(PlayWidget(endgame("marie-rose", stock="KS QS")), "solve")
+
+
+@pytest.mark.parametrize("sees_stock", [False, True, None])
+def test_the_solver_says_that_it_saw_the_stock_and_that_a_fair_hint_does_not(sees_stock):
+    hint = types.SimpleNamespace(hint=lambda game: "draw", sees_stock=sees_stock)
+    said = press(PlayWidget(endgame("marie-rose", stock="KS QS"), hint=hint), "solve")
+    assert "It saw the order of the stock." in said
+    assert ("The hints do not see it" in said) == (sees_stock is False)
 
 
 def test_one_of_a_thing_is_singular(monkeypatch):
@@ -248,11 +269,11 @@ def test_one_of_a_thing_is_singular(monkeypatch):
     assert press(PlayWidget(endgame("fortress", "KS QS")), "solve").endswith("a win in 2 moves.")
     undecided = types.SimpleNamespace(verdict="unknown")
     monkeypatch.setattr("solitaire_env.widget.playing.solve", lambda *_, **__: undecided)
-    assert press(PlayWidget(thrown_away(), max_seconds=1), "solve").endswith("in 1 second.")
+    assert "in 1 second." in press(PlayWidget(thrown_away(), max_seconds=1), "solve")
 
 
 def test_the_hint_sees_the_history_and_may_take_a_move_back():
-    game = after(endgame("marie-rose", "KS QS", "KS", "KH"), "t1-t2")
+    game = after(endgame("marie-rose", "KS QS", "KH KS"), "t1-t2")
     asked = []
     widget = PlayWidget(game, hint=lambda given: asked.append(given.to_record()) or "t2-t1")
     press(widget, "hint")
@@ -324,85 +345,27 @@ def test_the_replay_says_how_a_finished_game_ended():
     assert ReplayWidget(lost)._view["note"] == "No move is left."
 
 
-def analysed():
-    """A game of three turns, and an analysis in which the first and the last are mistakes."""
-    start = endgame("marie-rose", "KS QS JS", stock="KH KD KC")
-    rows = [
-        {"move_number": 1, "win_chance": 0.75, "loss": 0.01, "better": ["t1-f", "draw"]},
-        {"move_number": 2, "win_chance": 0.5, "loss": 0.0, "better": []},
-        {"move_number": 5, "win_chance": 0.25, "loss": 0.3, "better": ["t1-f", "w-f", "draw"]},
-    ]
-    game = after(start, "draw", "draw", "t1-f", "t1-f", "draw", "w-f")
-    return game, types.SimpleNamespace(rows=rows, mistakes=[rows[2], rows[0]])
-
-
-def test_the_replay_opens_on_the_worst_mistake_and_shows_the_better_line():
-    game, analysis = analysed()
-    widget = ReplayWidget(game.to_record(), analysis=analysis)
-    assert widget.step == 3  # the turn's first move is the better line's too
-    assert widget._view["message"] == (
-        "Moves 4 to 5 cost about 30 points of winning chance. Better: K♦ to a foundation, a draw."
-    )
-    assert arrow_words(widget) == ["better", "played"]
-    widget.step = 4
-    for home, label in ((152, "Back to the game"), (151, "Play a better move")):
-        press(widget, "better")
-        assert f"{home} of 156" in widget._view["description"]
-        assert widget._view["buttons"][1]["label"] == label
-        assert tokens(widget) == ["draw", "draw", "t1-f"]
-    press(widget, "better")
+def test_a_policy_that_fails_later_does_not_stop_the_replay():
+    widget = ReplayWidget(thrown_away(), policy=lambda game: 1 / 0 if game.history else {})
     widget.step = 1
-    assert "150 of 156" in widget._view["description"]
-    assert widget._view["message"] == "The analysis found 2 mistakes, marked in red."
-    assert arrow_words(widget) == []
-
-
-def test_next_mistake_goes_round_them_in_the_order_of_the_game():
-    game, analysis = analysed()
-    widget = ReplayWidget(game, analysis=analysis)
-    assert press(widget, "mistake").startswith("Move 1 cost about 1 point of")
-    assert widget.step == 0
-    press(widget, "mistake")
-    assert widget.step == 3
-
-
-def test_the_curve_marks_each_mistake_in_the_widget_and_in_its_still_pictures():
-    game, analysis = analysed()
-    widget = ReplayWidget(game, analysis=analysis)
-    png = base64.b64decode(widget._repr_mimebundle_()[0]["image/png"])
-    picture, curve = Image.open(io.BytesIO(png)).convert("RGB"), widget._view["curve"]
-    assert curve["description"] == "Estimated chance of winning: 25% at the next draw"
-    assert [dot["step"] for dot in curve["mistakes"]] == [0, 3]
-    left, top, width, height = curve["plot"]
-    for dot, step, chance in zip(curve["mistakes"], (0, 4), (0.75, 0.25), strict=True):
-        x, y = left + width * step / 6, top + height * (1 - chance)
-        assert dot["box"].centre == pytest.approx((x, y))
-        colour = picture.getpixel((round(x), widget._view["height"] + round(y)))
-        assert colour == pytest.approx(ImageColor.getrgb(art.ALARM), abs=16)
-    stills = re.findall(r'base64,([^"]*)', widget._still)
-    assert [curve["description"] in base64.b64decode(s).decode() for s in stills] == [True, True]
-
-
-def test_a_game_with_no_draw_has_no_curve():
-    nothing = types.SimpleNamespace(rows=[], mistakes=[])
-    widget = ReplayWidget(Game.from_deal("marie-rose", 1), analysis=nothing)
-    assert widget._view["curve"] is None
-    assert "no draw" in widget._view["message"]
-
-
-def test_an_analysis_of_another_game_is_refused():
-    _, analysis = analysed()
-    dealt = Game.from_deal("marie-rose", 1)
-    buried = endgame("marie-rose", "JS KS", "QS", stock="KH KD KC")
-    same_draws = after(buried, "draw", "draw", "t1-t3", "t2-t3", "draw")
-    for other in (dealt, after(dealt, "draw"), same_draws):
-        with pytest.raises(SolitaireError, match="another game"):
-            ReplayWidget(other, analysis=analysis)
-
-
-def test_a_failing_policy_does_not_stop_the_replay():
-    widget = ReplayWidget(thrown_away(), policy=lambda game: 1 / 0, step=1)
     assert "The policy failed: ZeroDivisionError" in widget._view["note"]
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ({"review": True, "max_seconds": 0.5}, "It had 0.5 seconds a position: try max_seconds=5,"),
+        ({"review": Review("unknown", exact=False)}, "Review it again with a larger limit,"),
+    ],
+)
+def test_a_review_that_cannot_tell_says_why_and_what_to_try(options, advice, monkeypatch):
+    def cut_short(game, _seconds, **more):
+        return solitaire_env.review(game, max_states=5, **more)
+
+    monkeypatch.setattr("solitaire_env.widget.replaying.review_game", cut_short)
+    said = ReplayWidget(after(Game.from_deal("marie-rose", 1), "draw"), **options)._view["message"]
+    assert said.startswith("The solver reached its limit, and cannot tell")
+    assert f"{advice} or analysis=analyse(game)" in said
 
 
 def test_the_replay_marks_the_losing_move():
@@ -412,7 +375,7 @@ def test_the_replay_marks_the_losing_move():
     press(asked, "review")
     found = solitaire_env.review(game)
     for widget in (asked, ReplayWidget(game, review=True), ReplayWidget(game, review=found)):
-        assert widget.step == widget._view["replay"]["review"]["mistake"] == 1
+        assert widget.step == widget._view["replay"]["review"]["flag"] == 1
         assert arrow_words(widget) == ["loses", "wins"]
         assert widget._view["message"].startswith("Move 2, Q♠ to pile 1 by the merci, lost")
 
@@ -422,6 +385,9 @@ def test_a_review_of_another_game_is_refused_whatever_it_found():
     for game in (lost, won, endgame("marie-rose", "KS"), endgame("fortress", "QS KS", piles=(52,))):
         with pytest.raises(SolitaireError, match="another game"):
             ReplayWidget(Game.from_deal("marie-rose", 1), review=solitaire_env.review(game))
+    a, b = (after(Game.from_deal("marie-rose", deal), *["draw"] * 3) for deal in (17, 10_001))
+    with pytest.raises(SolitaireError, match="another game"):
+        ReplayWidget(a, review=solitaire_env.review(b, max_states=5))
 
 
 @pytest.mark.parametrize(
@@ -440,7 +406,7 @@ def test_each_mark_of_a_review_is_at_its_own_position(finding, winnable, lost, m
     found = Review(finding, lost, lost and Move("draw"), None, better, winnable, exact=False)
     widget = ReplayWidget(game, review=found)
     assert story in widget._view["message"]
-    assert widget._view["replay"]["review"]["mistake"] is None
+    assert widget._view["replay"]["review"]["flag"] is None
     for step, words in enumerate(marks):
         widget.step = step
         assert " ".join(arrow_words(widget)) == words
@@ -467,7 +433,7 @@ def test_an_agents_record_is_reviewed_under_the_mask_that_it_played_with():
 
 
 def test_an_error_in_drawing_is_shown_in_the_widget():
-    found = Review("still winnable", better=Move.parse("t1-t2"), winnable_after=2)
+    found = Review("still winnable", winnable_after=2)
     widget = ReplayWidget(thrown_away(), review=found)
     widget._hindsight._review = Review("still winnable", better=Move.parse("t1-t9"))
     drawn = widget._view["number"]
@@ -495,9 +461,11 @@ def test_a_hint_warns_for_as_long_as_the_game_is_proved_lost():
     ("kind", "options", "cause"),
     [
         (PlayWidget, {"game": "marie-rose"}, "Game.from_deal"),
-        (PlayWidget, {"hint": "greedy"}, "hint must be"),
+        (PlayWidget, {"hint": 3}, "hint must be"),
         (PlayWidget, {"max_seconds": 0}, "max_seconds"),
         (ReplayWidget, {"policy": 3}, "probabilities method"),
+        (ReplayWidget, {"policy": lambda game: "draw"}, "no odds here. It returned 'draw'"),
+        (ReplayWidget, {"policy": lambda game: 1 / 0}, "no odds here. ZeroDivisionError"),
         (ReplayWidget, {"review": "yes"}, "review must be"),
         (ReplayWidget, {"analysis": True}, "solitaire_agents.analyse returns"),
         (ReplayWidget, {"avoid_repeats": "no"}, "avoid_repeats must be"),

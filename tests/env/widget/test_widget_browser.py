@@ -8,6 +8,7 @@ import io
 import json
 import re
 import shutil
+import urllib.parse
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ from solitaire_env import Game
 
 for module in ("anywidget", "jupyterlab", "nbformat", "playwright.sync_api"):
     pytest.importorskip(module)
-from jupyter_lab import PATIENCE, Notebook, Table, jupyter_lab  # noqa: E402
+from jupyter_lab import PATIENCE, ROOT, Notebook, Table, jupyter_lab  # noqa: E402
 from playwright.sync_api import expect, sync_playwright  # noqa: E402
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -295,7 +296,7 @@ def test_a_typed_deal_is_the_one_dealt(notebook):
     table.press("Enter")
     expect(table["A♥, pile 4"]).to_be_visible()
     deal.fill("16")
-    table.click("Draw", "New deal")
+    table.click("New deal")
     expect(table.status).to_contain_text("Deal 16.")
     deal.fill("15")
     with table.answering():
@@ -304,6 +305,65 @@ def test_a_typed_deal_is_the_one_dealt(notebook):
     expect(deal).to_have_value("16")
     table.click("New deal")
     assert int(deal.input_value()) >= 2**20
+
+
+def test_the_deal_box_replaces_its_number_and_drops_one_that_is_not_dealt(notebook):
+    table = Table(notebook.run("PlayWidget(Game.from_deal('marie-rose', 17))"))
+    deal = table.root.get_by_label("Deal")
+    for turn_away in (table["Draw"], table["stock"], table.page.locator(".cm-content").last):
+        deal.click()
+        table.page.keyboard.type("42")
+        expect(deal).to_have_value("42")
+        turn_away.click()
+        expect(deal).to_have_value("17")
+    expect(table.root.locator("[data-spot^='w:']")).to_have_count(2)
+    for number in ("42", "43"):  # the second click finds the focus in the box
+        deal.click()
+        table.page.keyboard.type(number)
+        table.press("Enter")
+        expect(table.status).to_contain_text(f"Deal {number}.")
+
+
+def test_a_double_click_takes_up_the_merci_and_only_shows_a_hint(notebook):
+    table = Table(notebook.run(DEAL))
+    with table.answering():
+        table["Hint"].dblclick(delay=100)
+    expect(table.status).to_contain_text("Hint: ")
+    with table.answering(2):
+        table["merci"].dblclick()
+    expect(table["Merci"]).to_have_attribute("aria-pressed", "true")
+    expect(table.status).to_contain_text("Merci: ")
+    assert "0 of 52" in table.progress
+
+
+def test_habitual_keys_take_a_move_back_and_lose_no_game(notebook):
+    source = "PlayWidget(Game.from_deal('marie-rose', 17))"
+    table = Table(notebook.run(source))
+    cells = "return panel.content.widgets.map((cell) => cell.model.toJSON())"
+
+    def code():
+        return [(cell["source"], cell["execution_count"]) for cell in notebook.script(cells)]
+
+    table.page.locator(".cm-content").last.click()
+    table.page.keyboard.type("edit")
+    before = code()
+    table.send_home("A♥, pile 4")
+    for key, home in (("Control+z", 0), ("Control+Shift+z", 1), ("Meta+z", 0), ("Control+y", 1)):
+        table.press(key)
+        assert f"{home} of 156" in table.progress
+    for key in ("Control+Enter", "Alt+Enter", "Control+Backspace", "Control+Shift+m"):
+        table.page.keyboard.press(key)
+    table.page.keyboard.press("Shift+Enter")
+    table.page.wait_for_function("jupyterapp.shell.currentWidget.content.activeCellIndex === 2")
+    table.click("Draw")
+    assert (code(), "1 of 156" in table.progress) == (before, True)
+
+    for _ in range(2):
+        table = Table(notebook.run(source))
+        expect(table.status).to_contain_text("The cell ran again.")
+    table.click("Undo")
+    assert "1 of 156" in table.progress
+    notebook.script("panel.content.widgets[2].model.sharedModel.setSource('')")
 
 
 def test_the_cards_of_a_very_tall_pile_can_be_clicked(notebook):
@@ -348,7 +408,7 @@ def wait(game):
 ReplayWidget(thrown_away(), policy=wait)"""
     table = Table(notebook.run(source))
     table["Find the losing move"].click()
-    expect(table.status).to_have_text("Solving…")
+    expect(table.status).to_have_text("Solving, for up to 2 seconds a position…")
     table["Forward"].click()
     table.page.keyboard.type("  ")  # Forward, twice more
     table.page.keyboard.press("ArrowRight")
@@ -380,7 +440,7 @@ def test_going_to_the_losing_move_pauses_the_replay(notebook, photograph):
 def test_an_inexact_review_shows_its_uncertain_stretch(notebook, photograph):
     table = replay_of_ppo(notebook, "marie-rose", 10001, "max_seconds=0.5")
     table.click("Find the losing move")
-    expect(table.status).to_contain_text("cannot tell")
+    expect(table.status).to_contain_text(re.compile("cannot tell.*try max_seconds=5"))
     expect(table.root.locator(".sol-unsure")).to_be_visible()
     expect(table.root.locator(".sol-flag")).to_be_hidden()
     photograph(table.page, "uncertain")
@@ -392,58 +452,109 @@ def test_a_replay_that_is_walled_in_says_so(notebook):
 
 
 ANALYSED = """\
-from solitaire_agents import analyse, evaluate, load_agent
-[record] = evaluate("marie-rose", "greedy", [10009], records=True).records
-ReplayWidget(record, policy=load_agent("ppo-v0"), analysis=analyse(record))"""
+from solitaire_agents import analyse, evaluate
+if "analysis" not in dir():
+    [game] = evaluate("marie-rose", "greedy", [10009], records=True).records
+    analysis = analyse(game)
+ReplayWidget(game, analysis=analysis, max_seconds=0.05)"""
 
 
-def test_the_curve_leads_to_a_move_and_a_mistake_to_its_better_line(notebook, photograph):
+@pytest.mark.parametrize("size", [(1440, 900), (1024, 768)], ids=str)
+def test_a_click_on_a_dot_opens_its_own_mistake(notebook, size):
     table = Table(notebook.run(ANALYSED))
     counter, curve = table.root.locator(".sol-counter"), table.root.locator(".sol-curve")
-    last, box = int(counter.inner_text().split()[-1]), curve.bounding_box()
-    photograph(table.page, "analysis")
-    for along in (0, 0.5, 1):  # above the plot, where no mistake is in the way
-        with table.answering():
-            curve.click(position={"x": box["width"] * (60 + 884 * along) / 960, "y": 5})
-        assert int(counter.inner_text().split()[0]) == pytest.approx(along * last, abs=1)
-
-    mistakes = curve.get_by_role("button")
-    with table.answering():
-        mistakes.last.click()
-    expect(table.status).to_contain_text(mistakes.last.get_attribute("aria-label"))
-    table.page.keyboard.press("Shift+Tab")
-    table.press("Enter")
-    first_move = int(re.search(r"\d+", table.focus)[0])
-    expect(counter).to_have_text(f"{first_move - 1} / {last}")
-    expect(table.status).to_contain_text("Better:")
-    table.click("Play a better move")
-    expect(table.root).to_contain_text("This is the better line")
-    with table.answering():
-        mistakes.nth(-2).press("Enter")
-    expect(table.root).not_to_contain_text("This is the better line")
-
-
-@pytest.mark.parametrize("size", [(1024, 768), (700, 800)], ids=str)
-@pytest.mark.parametrize(
-    "view",
-    [DEAL, DEAL.replace("fortress-of-mercy", "marie-rose"), ANALYSED],
-    ids=["fortress", "rose", "analysis"],
-)
-def test_the_controls_are_in_view_with_the_top_of_the_table(notebook, view, size, tmp_path):
-    table = Table(notebook.run(view))
     with notebook.resized(*size, side_bar=True):
-        picture = table.root.locator(".sol-board > img").element_handle()
-        wide = size[0] >= 1024  # a narrow table is taller than the window
-        laid_out = "([picture, wide]) => (picture.naturalWidth === 960) === wide"
-        table.page.wait_for_function(laid_out, arg=[picture, wide])
-        table.root.evaluate("(root) => root.scrollIntoView()")
+        table.settle()
+        widths = {}
+        for dot in curve.get_by_role("button").all():
+            label = dot.get_attribute("aria-label")
+            with table.answering():
+                table.page.mouse.click(*map(round, table.middle(label)))
+            expect(table.status).to_contain_text(f". {label} ")
+            widths[int(label.split()[-2])] = dot.bounding_box()["width"]
+        assert widths[27] > 2.4 * widths[4]
+        for x, step in ((5, 0), (curve.bounding_box()["width"] - 3, 266)):
+            with table.answering():
+                curve.click(position={"x": x, "y": 5})
+            expect(counter).to_have_text(f"{step} / 266")
+        with table.answering():
+            dot.press("Enter")
+        expect(table.status).to_contain_text(label)
+        table.click("Worst mistake")
+        expect(counter).to_have_text("79 / 266")
+
+
+def test_the_usual_controls_run_the_better_line(notebook, photograph):
+    table = Table(notebook.run(ANALYSED))
+    counter = table.root.locator(".sol-counter")
+    photograph(table.page, "mistake")
+    table.click("Better: 48%")
+    last = int(counter.inner_text().split()[-1])
+    assert last < 62 and "41 of 156" in table.progress
+    photograph(table.page, "better")
+    table.click("Back", "Back", "Forward")
+    expect(counter).to_have_text(f"{last - 1} / {last}")
+    table.press("Home", "ArrowRight")
+    expect(counter).to_have_text(f"1 / {last}")
+    with table.answering():
+        table.root.get_by_role("slider").fill(str(last - 3))
+    table.click("Play")
+    expect(counter).to_have_text(f"{last} / {last}")
+    expect(table["Better: 48%"]).to_have_attribute("aria-pressed", "true")
+    table.click("Played: 21%")
+    expect(counter).to_have_text("79 / 266")
+    assert "14 of 156" in table.progress
+
+
+def check_whole_and_readable(table):
+    expect(table.root).to_be_in_viewport(ratio=0.999)
+    stage, panel = table.box("stage"), table.box("panel")
+    assert stage["y"] + stage["height"] <= panel["y"] + 0.5
+    assert panel["height"] < stage["height"] / 2
+    assert table.root.locator(".sol-text").evaluate("(box) => box.scrollHeight <= box.clientHeight")
+    for source in table.root.locator("img[src]").evaluate_all("(all) => all.map((i) => i.src)"):
+        sizes = map(int, re.findall(r'font-size="(\d+)"', urllib.parse.unquote(source)))
+        assert min(sizes) * stage["width"] / 960 > 11.5
+
+
+def test_the_replay_keeps_still_and_whole_in_a_small_window(notebook, tmp_path):
+    table = Table(notebook.run(ANALYSED))
+    with notebook.resized(1024, 768, side_bar=True):
+        table.settle()
+        before = table.buttons
+        for press, label in enumerate(["Find the losing move", *["Next mistake"] * 6]):
+            table.click(label)
+            table.page.screenshot(path=tmp_path / f"{press}.png")
+            assert table.buttons == before
+            check_whole_and_readable(table)
+
+
+@pytest.mark.parametrize("name", MAIN_GAMES)
+def test_the_table_is_whole_in_a_short_window(notebook, name, tmp_path):
+    table = Table(notebook.run(DEAL.replace("fortress-of-mercy", name)))
+    with notebook.resized(1024, 640, side_bar=True):
+        table.settle()
         table.page.screenshot(path=tmp_path / "window.png")
+        check_whole_and_readable(table)
+
+
+@pytest.mark.parametrize("name", MAIN_GAMES)
+def test_a_tall_table_keeps_its_buttons_still_and_hides_no_focus(notebook, name, tmp_path):
+    table = Table(notebook.run(DEAL.replace("fortress-of-mercy", name)))
+    with notebook.resized(900, 700, side_bar=True):
+        expect(table.root).to_have_class(re.compile("sol-tall"))
+        table.settle()
         expect(table.root.locator(".sol-panel")).to_be_in_viewport(ratio=0.99)
-        if wide:  # all but the picture's footer is clear of the controls
-            board, panel = (
-                table.root.locator(f".sol-{p}").bounding_box() for p in ("board", "panel")
-            )
-            assert board["y"] + 0.94 * board["height"] < panel["y"]
+        before = table.buttons
+        with table.answering():
+            table.page.mouse.click(*table.middle("Hint"))
+        assert table.buttons == before
+        table.root.locator(".sol-board").focus()
+        for _ in range(table.root.locator(".sol-spot[tabindex='0']").count()):
+            table.page.keyboard.press("Tab")
+            card = table.root.locator(".sol-spot:focus").bounding_box()
+            assert card["y"] + card["height"] <= table.box("panel")["y"]
+        table.page.screenshot(path=tmp_path / "window.png")
 
 
 @pytest.mark.parametrize("name", MAIN_GAMES)
@@ -459,7 +570,7 @@ def test_the_table_fits_a_laptop_and_can_be_read_on_a_phone(notebook, name, view
         return box["width"] / picture.evaluate("(img) => img.naturalWidth")
 
     expect(picture).to_have_js_property("naturalWidth", 960)
-    assert 0.75 < scale() < 1
+    assert 0.75 < scale() <= 1
     photograph(output.page, "laptop")
     with notebook.resized(400, 800):
         expect(picture).not_to_have_js_property("naturalWidth", 960)
@@ -548,6 +659,19 @@ def test_make_notebooks_opens_the_first_and_its_links_reach_the_manual(page, add
     expect(page.get_by_role("heading", name="Play both games")).to_be_visible()
     page.locator(".jp-Notebook a[data-path^='docs/'], .jp-Notebook a[href*='docs/']").first.click()
     expect(page.locator(".jp-MarkdownViewer h1")).to_be_visible()
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="only a clone's notebooks are trusted")
+def test_a_table_in_a_shipped_notebook_outlives_a_reload(page, address, home):
+    """The notebook has to be as it is committed."""
+    notebook = Notebook(page, address, home, "notebooks/1-play.ipynb")
+    notebook.script("panel.content.activeCellIndex = 1")
+    notebook.command("notebook:run-cell")
+    output = page.locator(".jp-CodeCell").first.locator(".jp-OutputArea")
+    Table(output).send_home("A♥, pile 8")
+    notebook.command("docmanager:save")
+    notebook.reload()
+    assert "1 of 52" in Table(output).progress
 
 
 @pytest.mark.parametrize("name", MAIN_GAMES)

@@ -1,0 +1,60 @@
+"""Turns what a widget is given as `hint` or `policy` into a function of a game."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from ..errors import SolitaireError
+from ..game import Game
+from ..moves import Move
+from ..support.checks import brief
+
+
+class Adviser(NamedTuple):
+    ask: Callable[[Game], Any]
+    #: None if it does not say. A function is given the whole game, and may look or not.
+    sees_stock: bool | None
+
+
+def as_adviser(name: str, given: Any, method: str) -> Adviser | None:
+    """`given` is None, an object with that method, a function that does the same, or a player."""
+    if given is None:
+        return None
+    if isinstance(given, type) or not callable(getattr(given, method, None)):
+        if _is_function_of_a_game(given):
+            return Adviser(given, getattr(given, "sees_stock", None))
+        given = _as_player(name, given, method)
+    return Adviser(getattr(given, method), getattr(given, "sees_stock", None))
+
+
+def odds(policy: Adviser, game: Game) -> dict[Move, float]:
+    """The policy's probability of each move."""
+    given = policy.ask(game.copy())
+    if not isinstance(given, Mapping):
+        raise SolitaireError(f"it returned {brief(given)}, and not {{move: probability}}")
+    return {Move.parse(str(move)): float(chance) for move, chance in given.items()}
+
+
+def _is_function_of_a_game(given: Any) -> bool:
+    """A policy takes observations and masks. So does a torch module, whose call takes anything."""
+    if not callable(given) or isinstance(given, type):
+        return False
+    try:
+        inspect.signature(getattr(given, "forward", given)).bind("game")
+    except TypeError:
+        return False
+    return not hasattr(given, "state_dict")
+
+
+def _as_player(name: str, given: Any, method: str) -> Any:
+    # The games' one use of the agents, which alone know the kinds of player.
+    from solitaire_agents.loading import as_player
+
+    wanted = f"{name} must be a function of a game, or a player with a {method} method"
+    try:
+        player = as_player(given)
+    except SolitaireError as error:
+        raise SolitaireError(f"{wanted}: {error}") from error
+    if not callable(getattr(player, method, None)):
+        raise SolitaireError(f"{wanted}: {brief(given)} picks moves, but gives no odds for them")
+    return player
