@@ -56,7 +56,7 @@ def write_prompt(game: Game, mask: NDArray[Any], refusal: str = "") -> str:
 
 
 def read_reply(game: Game, mask: NDArray[Any], reply: object) -> int:
-    """The action for the move that a reply chose. None is a reply with no text.
+    """The action for the move that a reply chose. None is one that was empty or cut off.
 
     Raises NoAnswerError if it chose none, and IllegalMoveError if its move is not open. The message
     of either is the next `refusal`. Anything but a string or None is the caller's mistake.
@@ -67,9 +67,11 @@ def read_reply(game: Game, mask: NDArray[Any], reply: object) -> int:
         )
     if _is_over(mask):
         raise IllegalMoveError("no move is open")
-    if reply and len(reply) > MAX_REPLY_LENGTH:
+    if not reply:
+        raise NoAnswerError(r"it was empty or cut off, so reason briefly, and answer in \boxed{}")
+    if len(reply) > MAX_REPLY_LENGTH:
         raise NoAnswerError(f"it was longer than {MAX_REPLY_LENGTH:,} characters")
-    named = chosen_move(reply or "")
+    named = chosen_move(reply)
     game.copy().play(named)  # so that a refusal speaks of the pile that the reply named
     action = ActionNumbering(game.rules).action_at(state_of(game), _to_first_empty(game, named))
     if not mask[action]:

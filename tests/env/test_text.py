@@ -94,13 +94,13 @@ def test_the_prompts_are_those_of_their_version():
     for rules in [*map(Rules.named, PRESETS), FORTRESS.replace(merci_target="own", head_start=30)]:
         env, rng = TextWrapper(make(rules=rules)), random.Random(0)
         prompts.append(env.reset(options={"deal": 10_000})[0])
-        invalid = (None, "<think>", r"\boxed{}", "<answer>", "t1-t1", "t1-t2x9", "merci:ZZ-t1")
+        invalid = (None, "?", "<think>", r"\boxed{}", "<answer>", "t1-t1", "t1-t2x9", "merci:ZZ-t1")
         prompts += [env.step(reply)[0] for reply in invalid]
         for _ in range(30):
             if "Open moves" in prompts[-1]:
                 prompts.append(env.step(scripted(prompts[-1], rng))[0])
     digest = hashlib.sha256("".join(prompts).encode()).hexdigest()[:16]
-    assert (PROMPT_VERSION, digest) == (2, "933010e68367e3c8")
+    assert (PROMPT_VERSION, digest) == (2, "b308dc0965ac6967")
 
 
 @pytest.mark.parametrize(
@@ -121,8 +121,8 @@ def test_a_reply_s_move_is_played(reply, move):
 
 
 NO_ANSWER = {
-    "empty": ("", r"no move in \boxed{}"),
-    "none": (None, r"no move in \boxed{}"),
+    "empty": ("", "empty or cut off"),
+    "none": (None, "empty or cut off"),
     "prose": ("I would play t1-t4 here.", r"no move in \boxed{}"),
     "two moves": (r"\boxed{t1-t4 或 t2-t4}", "exactly one move"),
     "an open box": (r"\boxed{t1-t4", "left unfinished"),
