@@ -16,6 +16,7 @@ demo: .venv/has-train ## Train on Marie Rose for three minutes, and compare with
 	$(BIN)/solitaire evaluate marie-rose --agent $(DEMO) --agent random --agent greedy --agent ppo
 
 notebooks: .venv/has-train,notebooks ## Open the notebooks in JupyterLab
+	$(BIN)/python tools/trust_notebooks.py
 	$(BIN)/jupyter lab --LabApp.default_url=/lab/tree/notebooks/1-play.ipynb $(LAB_FLAGS)
 
 test: lint ## The linters and the quick tests

@@ -85,7 +85,7 @@ def first_open_move(prompt):
     """Reads nothing but the prompt, and answers as a model would."""
     listed = prompt.partition("Open moves: ")[2].partition("\n")[0]
     token = listed.removeprefix("only mercis, such as ").split(",")[0]
-    return f"Not t99-f. I play **{token.upper()}**."
+    return rf"Not t99-f. I play \boxed{{{token.upper()}}}."
 
 
 reader = TextPlayer(first_open_move)

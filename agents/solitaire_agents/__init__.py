@@ -5,10 +5,10 @@ from .evaluation.compare import Comparison, Method, Pair, compare
 from .evaluation.evaluate import evaluate
 from .evaluation.plots import plot_runs
 from .evaluation.report import PlayerError, Report
-from .jobs.solving import solve_deals
 from .loading import load_agent
 from .players import Agent, BuiltIn, BuiltInPolicy, Planner, Policy, TextPlayer
 from .search.analysis import Analysis, analyse
+from .solving import solve_deals
 from .storage.runs import Run
 from .training.train import train
 

@@ -1,11 +1,12 @@
 """Turns whatever names a player into one."""
 
-import hashlib
 import importlib
 import importlib.machinery
 import os
 import re
 import sys
+import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, overload
 
@@ -14,12 +15,15 @@ import cloudpickle
 from solitaire_env import SolitaireError
 from solitaire_env.support.checks import brief
 
-from .players import Agent, BuiltIn, BuiltInPolicy, Planner, Policy, TextPlayer, is_planner
+from .players import BuiltIn, BuiltInPolicy, Player
+from .players.adapters import adapt
+from .players.records import RecordsPlayer
 from .registry import NAMES, built_in, from_file
 from .storage.runs import find_model
 from .storage.weights import is_sb3_zip
 
-Player: TypeAlias = Agent | Planner | Policy | TextPlayer
+Source: TypeAlias = str | os.PathLike[str]
+Network: TypeAlias = type | Sequence[type] | None
 
 _OBJECT = re.compile(r"(?P<module>.+\.py|[^\W\d][\w.]*):(?P<name>[^\W\d][\w.]*)")
 _player_folders: set[str] = set()
@@ -30,11 +34,12 @@ def load_agent(source: Literal["greedy", "mlp", "ppo", "graph"]) -> BuiltInPolic
 @overload
 def load_agent(source: Literal["random", "search", "solver"]) -> BuiltIn: ...
 @overload
-def load_agent(source: str | os.PathLike[str]) -> Player: ...
-def load_agent(source: str | os.PathLike[str]) -> Player:
-    """A built-in by name, the agent of a run's folder or a model file, or `module:object`.
+def load_agent(source: Source, *, network: Network = None) -> Any: ...
+def load_agent(source: Source, *, network: Network = None) -> Any:
+    """A built-in by name, `module:object`, or the player of a run's folder, a model or records.
 
     The names are random, greedy, mlp, ppo, graph, search and solver, or a version such as `ppo-v0`.
+    Weights of your own network need its class as `network`, or a list of classes that has it.
     A Stable-Baselines3 `.zip` and `module:object` run code as they load: use only ones you trust.
     """
     if not isinstance(source, str | os.PathLike):
@@ -43,40 +48,57 @@ def load_agent(source: str | os.PathLike[str]) -> Player:
         return agent
     name = os.fspath(source)
     if name and (path := find_model(name)):
-        if is_sb3_zip(path):
-            from .sb3.player import load_zip_player
-
-            return load_zip_player(path)
-        return from_file(name, path)
-    if found := _OBJECT.fullmatch(name):
-        return _checked(_import_object(name, found["name"]))
+        return _from_path(name, path, network or getattr(source, "network", None))
+    if _OBJECT.fullmatch(name):
+        found = _from_object(import_object(name))
+        adapt(found)  # refuses what is no player
+        return found
     raise SolitaireError(
         f"no agent {name[:200]!r}: it is not a file, a run's folder, module:object or a built-in "
         f"({', '.join(NAMES)})"
     )
 
 
-def as_player(given: Any) -> Player:
-    """A player, from anything that `evaluate` takes."""
-    return load_agent(given) if isinstance(given, str | os.PathLike) else _checked(given)
+def as_player(given: Any, *, observation: str = "flat", network: Network = None) -> Player:
+    """Anything that `evaluate` takes, behind the one interface of a player.
+
+    `observation` is for a player that does not name its own kind.
+    """
+    is_source = isinstance(given, str | os.PathLike)
+    found = load_agent(given, network=network) if is_source else _from_object(given)
+    return adapt(found, observation)
 
 
-def identity(source: str) -> str:
-    """What a loaded source stands for: a built-in's name, or a hash of its weights or module."""
-    if agent := built_in(source.strip().lower()):
-        return agent.name
-    if path := find_model(source):
-        return hashlib.blake2b(path.read_bytes()).hexdigest()
-    file = module_file(source)
-    return f"{source} {hashlib.blake2b(file.read_bytes()).hexdigest()}" if file else source
+def _from_path(name: str, path: Path, network: Network) -> Player:
+    if is_sb3_zip(path):
+        from .sb3.player import load_zip_player
+
+        if os.getcwd() not in sys.path:  # a zip names its policy's module, which may be here
+            sys.path.append(os.getcwd())
+        return load_zip_player(path)
+    if path.suffix.lower() in (".npz", ".zip") or zipfile.is_zipfile(path):
+        return from_file(name, path, network) if network else from_file(name, path)
+    return RecordsPlayer(name, path)
 
 
-def module_file(source: str) -> Path | None:
-    """The file of a `module:object` that has been loaded."""
-    module = source.rpartition(":")[0]
-    if not module.endswith(".py"):
-        module = getattr(sys.modules.get(module), "__file__", None) or ""
-    return Path(os.path.abspath(module)) if os.path.isfile(module) else None
+def _from_object(given: Any) -> Any:
+    """An instance for a class, and a Player for a model or a network. Anything else is itself."""
+    if isinstance(given, type):
+        try:
+            given = given()
+        except Exception as error:
+            raise SolitaireError(f"could not make a {given.__name__}: {error}") from error
+    if hasattr(given, "predict") and hasattr(given, "observation_space"):
+        from .sb3.player import model_player
+
+        return model_player(given)
+    torch = sys.modules.get("torch")
+    plays_itself = any(callable(getattr(given, method, None)) for method in ("start", "plan"))
+    if torch and isinstance(given, torch.nn.Module) and not plays_itself:
+        from .modules.agent import module_agent
+
+        return module_agent(given)
+    return given
 
 
 def prefer_folder_of(source: str) -> None:
@@ -101,28 +123,12 @@ def prefer_folder_of(source: str) -> None:
             del sys.modules[name]
 
 
-def _checked(player: Any) -> Player:
-    if isinstance(player, type):
-        try:
-            player = player()
-        except Exception as error:
-            raise SolitaireError(f"could not make a {player.__name__}: {error}") from error
-    if hasattr(player, "predict") and hasattr(player, "observation_space"):
-        from .sb3.player import model_player
-
-        return model_player(player)
-    is_agent = callable(getattr(player, "start", None))
-    if not (callable(player) or is_agent or is_planner(player) or isinstance(player, TextPlayer)):
-        raise SolitaireError(
-            f"{brief(player)} is no player: give a policy (observations, masks) -> actions, an "
-            "agent with start(rules, rng), a planner with plan(games, ids), or a TextPlayer"
-        )
-    return player
-
-
-def _import_object(source: str, name: str) -> Any:
+def import_object(source: str) -> Any:
+    """What `FILE.py:object` or `module:object` names."""
+    if not (parts := _OBJECT.fullmatch(source)):
+        raise SolitaireError(f"expected FILE.py:NAME or module:NAME, not {brief(source)}")
     prefer_folder_of(source)
-    given = source.rpartition(":")[0]
+    given, name = parts["module"], parts["name"]
     module = Path(given).stem if given.endswith(".py") else given
     if module != given and not os.path.isfile(given):
         raise SolitaireError(f"could not import {module}: there is no file {given}")

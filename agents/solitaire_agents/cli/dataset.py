@@ -10,7 +10,7 @@ import typer
 from ..datasets.making import DEFAULT_GAMES, Collection, dataset_deals
 from ..evaluation.options import Options
 from . import running
-from .options import AsJson, GameName, RuleChanges, rules_from
+from .options import AsJson, GameName, NetworkClasses, RuleChanges, network_classes, rules_from
 
 
 def command(
@@ -41,6 +41,7 @@ def command(
         str, typer.Option(metavar=running.KIND_NAMES, help="The kind of observation to store.")
     ] = Options.observation,
     rule: RuleChanges = None,
+    networks: NetworkClasses = None,
     as_json: AsJson = False,
     seed: running.Seed = Options.seed,
     workers: running.Workers = None,
@@ -51,7 +52,8 @@ def command(
     shown = sys.stderr.isatty()
     options = Options(rules, seed, observation, workers=workers, ray=ray, progress=shown)
     with running.stdout_to_stderr():
-        collection = Collection(agent, numbers, options, wins_only, out, dataset_id)
+        classes = network_classes(networks)
+        collection = Collection(agent, numbers, options, wins_only, out, dataset_id, classes)
     try:
         with running.stdout_to_stderr():
             collection.run()

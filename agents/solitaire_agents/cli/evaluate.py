@@ -7,7 +7,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,15 +16,14 @@ import typer
 from solitaire_env import SolitaireError
 from solitaire_env.support.checks import brief
 
-from ..evaluation.compare import Comparison, Lineup, warn_of_identical_runs
+from ..evaluation.compare import Comparison, warn_of_identical_runs
+from ..evaluation.lineup import Lineup
 from ..evaluation.options import DEFAULT_DEALS, Options
-from ..evaluation.report import PlayerError, rows_format
-from ..evaluation.resuming import ResultFiles
+from ..evaluation.report import PlayerError
 from ..figures import check_plot_path
 from ..jobs.chunks import distinct_deals
-from ..jobs.interrupts import uninterrupted
 from . import running
-from .options import AsJson, GameName, RuleChanges, rules_from
+from .options import AsJson, GameName, NetworkClasses, RuleChanges, network_classes, rules_from
 
 
 def command(
@@ -42,19 +41,28 @@ def command(
             "compare methods over seeds.",
         ),
     ] = None,
+    networks: NetworkClasses = None,
     deals: Annotated[str, typer.Option(metavar="A:B", help=running.DEALS_HELP)] = DEFAULT_DEALS,
     rule: RuleChanges = None,
     as_json: AsJson = False,
     out: Annotated[
         Path | None,
-        typer.Option(
-            metavar="FILE",
-            help="Keep a row a deal, as .csv, .json or .jsonl, and resume from the file.",
-        ),
+        typer.Option(metavar="FILE", help="Write a row a deal, as .csv, .json or .jsonl."),
     ] = None,
     records: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write each game's moves, a record a line.")
     ] = None,
+    resume: Annotated[
+        bool,
+        typer.Option(
+            "--resume",
+            help="Keep the games in --out and --records, and play the rest. The agents must not "
+            "have changed.",
+        ),
+    ] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Empty --out and --records, and start again.")
+    ] = False,
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the results: .png, .svg or .pdf.")
     ] = None,
@@ -81,41 +89,35 @@ def command(
     ray: running.RayAddress = None,
 ) -> None:
     """Play fixed deals with one agent or several, and report win rates."""
-    arguments = locals() | {"records": records is not None, "progress": sys.stderr.isatty()}
+    arguments = locals() | {"records": records or False, "progress": sys.stderr.isatty()}
     entries = [*((None, agent) for agent in agents or ()), *_methods(methods or ()).items()]
     if not entries:
         raise SolitaireError("give --agent AGENT, or --method NAME=AGENTS")
     options = Options.from_arguments(rules_from(game, rule), arguments)
     numbers = distinct_deals(deals)
     running.check_outputs(out, records, plot)
-    if out is not None:
-        rows_format(out)
     if plot is not None:
         check_plot_path(plot)
 
+    with running.stdout_to_stderr():
+        lineup = Lineup(entries, numbers, options, network_classes(networks))
     failures = []
-    with contextlib.ExitStack() as stack:
-        with running.stdout_to_stderr():
-            lineup = Lineup(entries, numbers, options, resumable=bool(out or records))
-            files = ResultFiles(out, records, plot, lineup)
-            kept = stack.enter_context(files.resumed())
-        if kept:
-            running.note(f"{out} has {kept:,} of the games already; delete it to play them again")
-        try:
-            with running.stdout_to_stderr():
-                for evaluation in lineup.evaluations.values():
-                    try:
-                        evaluation.run(files.save_if_due)
-                    except PlayerError as error:  # the other agents still get their turn
-                        failures.append(str(error))
-                if as_json:  # the table says so itself
-                    warn_of_identical_runs(lineup.comparison())
-        except KeyboardInterrupt:
-            running.note(f"stopped; {running.how_to_resume(out)}")
-            raise
-        finally:  # finished games are kept after Ctrl-C or a lost worker too
-            if any(evaluation.results for evaluation in lineup.evaluations.values()):
-                _save_and_print(files.save, lineup.comparison, as_json)
+    try:
+        with running.stdout_to_stderr(), lineup.writing():
+            if lineup.games:
+                running.note(f"{out or records} has {lineup.games:,} of the games already")
+            for name in lineup.matches:
+                try:
+                    lineup.play(name)
+                except PlayerError as error:  # the other agents still get their turn
+                    failures.append(str(error))
+    except KeyboardInterrupt:
+        advice = "--resume goes on from here" if out or records else "--out would let it resume"
+        running.note(f"stopped; {advice}")
+        raise
+    finally:  # finished games are shown after Ctrl-C, a lost worker or a failed write too
+        if lineup.games:
+            _show(Comparison(lineup.reports(), lineup.groups), plot, as_json)
     if failures:
         raise SolitaireError("; ".join(failures))
 
@@ -141,16 +143,14 @@ def _methods(options: Sequence[str]) -> dict[str, list[str]]:
     return methods
 
 
-def _save_and_print(
-    save: Callable[[], None], comparison: Callable[[], Comparison], as_json: bool
-) -> None:
-    """The results are printed even if they cannot be saved."""
-    try:
-        with uninterrupted(), running.stdout_to_stderr():
-            save()
-    finally:
-        with contextlib.suppress(BrokenPipeError):  # which must not hide a failure
-            print("\n".join(_json_lines(comparison())) if as_json else comparison())
+def _show(comparison: Comparison, plot: Path | None, as_json: bool) -> None:
+    with contextlib.suppress(BrokenPipeError):  # which must not hide a failure
+        print("\n".join(_json_lines(comparison)) if as_json else comparison)
+    with running.stdout_to_stderr():
+        if as_json:  # the table says so itself
+            warn_of_identical_runs(comparison)
+        if plot is not None:
+            comparison.plot(plot)
 
 
 def _json_lines(comparison: Comparison) -> Iterator[str]:

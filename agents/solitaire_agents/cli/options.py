@@ -2,9 +2,11 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
+import cloudpickle
 import typer
 
 from solitaire_env import Game, Rules, SolitaireError
@@ -14,12 +16,22 @@ from solitaire_env.solver.searcher import DEFAULT_SECONDS
 from solitaire_env.support.checks import brief, finite_number, whole_number
 from solitaire_env.support.files import error_context
 
+from ..loading import import_object
+
 GameName = Annotated[
     str, typer.Argument(metavar="GAME", help="marie-rose, fortress-of-mercy or another preset.")
 ]
 RuleChanges = Annotated[
     list[str] | None,
     typer.Option("--rule", metavar="FIELD=VALUE", help="Change a rule. May be repeated."),
+]
+NetworkClasses = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--network",
+        metavar="FILE.py:CLASS",
+        help="The class of your own network, for weights that name it. May be repeated.",
+    ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines alone.")]
 Deal = Annotated[int | None, typer.Option(metavar="N", help="A deal's number.")]
@@ -66,6 +78,18 @@ def assignments(flag: str, changes: list[str] | None, example: str) -> dict[str,
 def rules_from(game: str, changes: list[str] | None) -> Rules:
     fields = assignments("--rule", [change.lower() for change in changes or ()], "head_start=20")
     return Rules.named(game.strip().lower(), **fields)
+
+
+def network_classes(sources: list[str] | None) -> list[type]:
+    """The classes of `--network`. One from a file is sent whole to workers, which may lack it."""
+    classes = []
+    for source in sources or ():
+        if not isinstance(found := import_object(source), type):
+            raise SolitaireError(f"--network takes a class, and {source} is {brief(found)}")
+        if ".py:" in source:
+            cloudpickle.register_pickle_by_value(sys.modules[Path(source.rpartition(":")[0]).stem])
+        classes.append(found)
+    return classes
 
 
 def start_game(rules: Rules, deal: int | None, board: Path | None) -> Game:

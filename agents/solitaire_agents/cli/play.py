@@ -11,7 +11,16 @@ import typer
 from solitaire_env import Game, SolitaireError
 from solitaire_env.deals import TRAINING_DEALS
 
-from .options import Deal, RecordNumber, RuleChanges, recorded_game, rules_from, start_game
+from .options import (
+    Deal,
+    NetworkClasses,
+    RecordNumber,
+    RuleChanges,
+    network_classes,
+    recorded_game,
+    rules_from,
+    start_game,
+)
 from .running import AGENT_HELP, check_outputs
 from .session import PlaySession, SaveFile
 
@@ -43,6 +52,7 @@ def command(
             show_default="search in the two main games, else greedy",
         ),
     ] = None,
+    networks: NetworkClasses = None,
 ) -> None:
     """Play in the terminal, from a random deal unless one is given."""
     if Path("-") in (board, resume):
@@ -66,7 +76,8 @@ def command(
         home = None
 
     usual = "search" if start.rules.name in ("fortress-of-mercy", "marie-rose") else "greedy"
-    session = PlaySession(start, agent or usual, home, autosave=save is not None)
+    classes = network_classes(networks)
+    session = PlaySession(start, agent or usual, classes, home, autosave=save is not None)
     if agent is not None:
         session.player(agent)
     if home and is_new:

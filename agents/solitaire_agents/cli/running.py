@@ -28,15 +28,14 @@ RayAddress = Annotated[
 Seed = Annotated[int, typer.Option(metavar="S", help="Seeds the agents that use chance.")]
 KIND_NAMES = "|".join(KINDS)
 DEALS_HELP = "A:B (which excludes B), test or validation."
-AGENT_HELP = "A built-in's name, a run's folder, a model file, FILE.py:object or module:object."
+AGENT_HELP = (
+    "A built-in's name, a run's folder, a model file, a file of records, FILE.py:object or "
+    "module:object."
+)
 
 
 def note(message: object) -> None:
     print(f"solitaire: {' '.join(str(message).split())}", file=sys.stderr)
-
-
-def how_to_resume(out: Path | None) -> str:
-    return "the same command resumes" if out else "--out FILE would let it resume"
 
 
 @contextlib.contextmanager

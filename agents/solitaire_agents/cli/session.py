@@ -4,7 +4,6 @@ import json
 import textwrap
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import solitaire_env
 from solitaire_env import Game, SolitaireError, write_records
@@ -13,8 +12,8 @@ from solitaire_env.support.extras import MissingExtraError
 from solitaire_env.support.files import check_writable
 
 from ..jobs.interrupts import Terminated, uninterrupted
-from ..loading import as_player
-from ..players import hint_from
+from ..loading import Network, as_player
+from ..players import Player
 from ..storage.locks import sole_writer
 from .terminal import print_board, standing_of, title_of
 from .typed_moves import play_typed
@@ -75,11 +74,13 @@ class SaveFile:
 class PlaySession:
     """`home` is where a bare `save` writes. With `autosave`, every change is written there."""
 
-    def __init__(self, game: Game, agent: str, home: SaveFile | None, *, autosave: bool) -> None:
+    def __init__(
+        self, game: Game, agent: str, network: Network, home: SaveFile | None, *, autosave: bool
+    ) -> None:
         self.game = game
         self.over = False
-        self._agent = agent
-        self._players: dict[str, Any] = {}
+        self._agent, self._network = agent, network
+        self._players: dict[str, Player] = {}
         self._home = home
         self._autosave = autosave
         self._saved = game.history
@@ -123,9 +124,9 @@ class PlaySession:
         print_board(str(self.game))
         print(standing_of(self.game) + " You may undo." * (self.game.outcome == "lost"))
 
-    def player(self, name: str) -> Any:
+    def player(self, name: str) -> Player:
         if name not in self._players:
-            self._players[name] = as_player(name)
+            self._players[name] = as_player(name, network=self._network)
         return self._players[name]
 
     def leave(self) -> None:
@@ -173,9 +174,9 @@ class PlaySession:
     def _hint(self, name: str) -> None:
         name = name or self._agent
         player = self.player(name)
-        self._offer = str(hint_from(player, self.game.copy()))
+        self._offer = str(player.hint(self.game.copy()))
         self._agent = name
-        peeks = getattr(player, "sees_stock", False) and self.game.position()["stock"]
+        peeks = player.sees_stock and self.game.position()["stock"]
         print(
             f"{name}{', which sees the stock,' if peeks else ''} suggests {self._offer}.", end=" "
         )

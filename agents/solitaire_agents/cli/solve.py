@@ -17,8 +17,8 @@ from solitaire_env.deals import check_deal
 from ..evaluation.statistics import wilson_interval
 from ..evaluation.text import deals_title, duration, percent_span
 from ..jobs.chunks import distinct_deals
-from ..jobs.journal import Entry
-from ..jobs.solving import Limits, solution_lines, solve_game, verdict_counts
+from ..solving import Limits, solution_lines, solve_game, verdict_counts
+from ..storage.results import Entry
 from . import running
 from .options import (
     AsJson,
@@ -92,7 +92,8 @@ def command(
                     print(_describe(f"{rules}, deal {deal}", line), file=stdout)
     except KeyboardInterrupt:
         done = f"{len(tally):,} of {len(numbers):,} deals"
-        running.note(f"stopped after {done}; {running.how_to_resume(out)}")
+        advice = "the same command resumes" if out else "--out FILE would let it resume"
+        running.note(f"stopped after {done}; {advice}")
         raise
     finally:
         if len(tally) and deals is not None and not as_json:

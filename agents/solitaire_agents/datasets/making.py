@@ -13,12 +13,12 @@ from solitaire_env.support.checks import whole_number
 from solitaire_env.support.extras import require_extra
 from solitaire_env.support.files import PathLike
 
-from ..evaluation.named_player import name_player
 from ..evaluation.options import Options
 from ..evaluation.playing import Match
 from ..evaluation.text import labelled, span_of
 from ..jobs.chunks import distinct_deals, in_order
 from ..jobs.interrupts import uninterrupted
+from ..loading import Network
 
 if TYPE_CHECKING:
     from minari import MinariDataset
@@ -91,20 +91,21 @@ class Collection:
         wins_only: bool,
         out: PathLike | None,
         dataset_id: str | None,
+        network: Network = None,
     ) -> None:
         require_extra("datasets", "minari", "h5py")
         from .store import Draft
 
-        named = name_player(player, options.observation)
-        self._match, self._deals, self._wins_only = Match(named, options), deals, wins_only
-        self.label, self.games, self.wins = labelled(named.name, named.sees_stock), 0, 0
-        self.draft = Draft(out, dataset_id or _default_id(options.rules, named.name), options)
+        self._match = match = Match(player, deals, options, network)
+        self._deals, self._wins_only = deals, wins_only
+        self.label, self.games, self.wins = labelled(match.name, match.player.sees_stock), 0, 0
+        self.draft = Draft(out, dataset_id or _default_id(options.rules, match.name), options)
 
     def run(self) -> None:
         with contextlib.closing(self.draft):
             try:
-                with contextlib.closing(self._match.play(self._deals, {})) as chunks:
-                    for game in in_order(chunks):
+                with contextlib.closing(self._match.play()) as games:
+                    for game in in_order(games, self._deals):
                         with uninterrupted():
                             self.games, self.wins = self.games + 1, self.wins + game.won
                             if game.won or not self._wins_only:
@@ -119,15 +120,15 @@ class Collection:
             )
 
     def summary(self) -> dict[str, Any]:
-        named, options = self._match.named, self._match.options
+        match, options = self._match, self._match.options
         return {
             "format": DATASET_FORMAT,
             "version": __version__,
             "encoding": Encoding.version,
             "rules": options.rules.name or options.rules.to_dict(),
             "deals": span_of(self._deals) or list(self._deals),
-            "agent": named.name,
-            "sees_stock": named.sees_stock,
+            "agent": match.name,
+            "sees_stock": match.player.sees_stock,
             "seed": options.seed,
             "wins_only": self._wins_only,
             "complete": self.games == len(self._deals),

@@ -18,13 +18,13 @@ from solitaire_env.support.files import PathLike
 
 from ..figures import save_figure
 from ..jobs.chunks import distinct_deals
-from .evaluate import Evaluation
-from .named_player import name_player
+from ..storage.results import save_rows
+from .lineup import Lineup
 from .options import DEFAULT_DEALS, Options
 from .plots import draw_comparison
-from .report import REPORT_FORMAT, PlayerError, Report, save_rows
+from .report import REPORT_FORMAT, Report
 from .statistics import method_difference, method_interval, paired_difference
-from .text import describe, identical_runs_note, labelled, numbered_apart
+from .text import describe, identical_runs_note, labelled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -55,54 +55,9 @@ def compare(
         entries = [(None, given) for given in players]
     checked = Options(as_rules(rules), observation=observation, **options)
     lineup = Lineup(entries, distinct_deals(deals), checked)
-    reports: dict[str, Report] = {}
-    for name, evaluation in lineup.evaluations.items():
-        try:
-            evaluation.run()
-        except PlayerError as error:
-            error.reports = reports | error.reports
-            raise
-        reports[name] = evaluation.report()
-    comparison = Comparison(reports, lineup.groups)
+    comparison = Comparison(lineup.play_all(), lineup.groups)
     warn_of_identical_runs(comparison)
     return comparison
-
-
-class Lineup:
-    """An evaluation for each player, from pairs of a name and a player or a list of runs."""
-
-    def __init__(
-        self,
-        entries: Sequence[tuple[str | None, Any]],
-        deals: Sequence[int],
-        options: Options,
-        *,
-        resumable: bool = False,
-    ) -> None:
-        players, names, methods = [], [], []
-        for name, given in entries:
-            is_method = isinstance(given, list | tuple)
-            if is_method and (name is None or not given):
-                raise SolitaireError("a method needs a name and runs: {'mine': [run0, run1, run2]}")
-            for run in given if is_method else [given]:
-                players.append(named := name_player(run, options.observation, resumable=resumable))
-                names.append(f"{name}: {named.name}" if is_method else name or named.name)
-                methods.append(name if is_method else None)
-        self.evaluations: dict[str, Evaluation] = {}
-        #: As `Comparison.groups`.
-        self.groups: dict[str, list[str]] = {}
-        for named, name, method in zip(players, numbered_apart(names), methods, strict=True):
-            if method is None and name in methods:
-                raise SolitaireError(f"{name} is the name of both a player and a method")
-            named.name = name
-            self.evaluations[name] = Evaluation(named, deals, options)
-            if any(methods):
-                self.groups.setdefault(method or name, []).append(name)
-
-    def comparison(self) -> "Comparison":
-        """Of the games that have finished."""
-        reports = {name: evaluation.report() for name, evaluation in self.evaluations.items()}
-        return Comparison(reports, self.groups)
 
 
 def warn_of_identical_runs(comparison: "Comparison") -> None:

@@ -1,6 +1,7 @@
 """The options of an evaluation, with their defaults and their checks."""
 
 import dataclasses
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +11,7 @@ from solitaire_env.envs.registry import step_limit_for
 from solitaire_env.envs.vector import MAX_ROWS
 from solitaire_env.rules import RulesLike, as_rules
 from solitaire_env.support.checks import brief, one_of, whole_number
+from solitaire_env.support.files import PathLike
 
 from ..jobs.chunks import check_workers
 
@@ -24,13 +26,16 @@ class Options:
     seed: int = 0
     observation: str = "flat"
     max_episode_steps: int | None = None
-    records: bool = False
+    records: bool | PathLike = False
     review: bool = False
     review_states: int = 500_000
     batch_size: int = 256
     workers: int | None = 1
     ray: str | None = None
     progress: bool = False
+    out: PathLike | None = None
+    resume: bool = False
+    overwrite: bool = False
 
     @classmethod
     def keywords(cls) -> list[str]:
@@ -43,11 +48,16 @@ class Options:
 
     def __post_init__(self) -> None:
         one_of("observation", self.observation, KINDS)
-        if not isinstance(self.records, bool):
+        if not isinstance(self.records, bool | str | os.PathLike):
             raise SolitaireError(
-                f"records must be True or False, not {brief(self.records)}; "
-                "write_records(path, report.records) saves them"
+                f"records must be True, False or a path, not {brief(self.records)}"
             )
+        if not isinstance(self.out, str | os.PathLike | None):
+            raise SolitaireError(f"out must be a path, not {brief(self.out)}")
+        if self.resume and self.overwrite:
+            raise SolitaireError("give --resume or --overwrite, not both")
+        if self.resume and self.out is None and isinstance(self.records, bool):
+            raise SolitaireError("--resume needs a file to resume: give --out or --records")
         limit = self.max_episode_steps
         limit = step_limit_for(self.rules) if limit is None else limit
         self.step_limit = whole_number("max_episode_steps", limit, 1, 1_000_000)

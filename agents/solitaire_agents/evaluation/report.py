@@ -4,15 +4,14 @@ import dataclasses
 import functools
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import solitaire_env
 from solitaire_env import End, Review, Rules, SolitaireError
-from solitaire_env.support.files import PathLike, atomic_write
+from solitaire_env.support.files import PathLike
 
-from ..jobs.journal import Entry, encode
+from ..storage.results import save_rows
 from .statistics import wilson_interval
 from .text import describe, labelled, span_of
 
@@ -50,11 +49,22 @@ class Result(NamedTuple):
     cards_home: int
     moves: int
     illegal_actions: int
-    seconds: float
+    #: None for a game that was resumed from its record alone.
+    seconds: float | None
     actions: Sequence[int] = ()
     invalid_replies: int = 0
+    unanswered_replies: int = 0
     record: dict[str, Any] | None = None
     review: Review | None = None
+
+    def with_replies(self, record: Mapping[str, Any]) -> "Result":
+        """With the counts of a text player's replies, if the record has any."""
+        if "replies" not in record:
+            return self
+        return self._replace(
+            invalid_replies=max(0, len(record["replies"]) - self.moves),
+            unanswered_replies=record.get("unanswered_replies", 0),
+        )
 
     @property
     def outcome(self) -> tuple[int, str, int, int, int]:
@@ -119,10 +129,12 @@ class Report:
     def ends(self) -> dict[str, int]:
         """How many games were won, lost, walled in by repeats, and cut off at the step limit.
 
-        For a `TextPlayer`, "forfeit" counts those given up after too many invalid replies.
+        "forfeit" counts a `TextPlayer`'s games that ended in too many invalid replies, and records
+        that stop early. Other players lack it.
         """
         counts = Counter(result.end for result in self._results)
-        return {end: counts[end] for end in ENDS if end != FORFEIT or self.prompt_version}
+        shown = ENDS if self.prompt_version or counts[FORFEIT] else END_NAMES.values()
+        return {end: counts[end] for end in shown}
 
     @property
     def illegal_actions(self) -> int:
@@ -135,9 +147,15 @@ class Report:
         return sum(result.invalid_replies for result in self._results)
 
     @property
+    def unanswered_replies(self) -> int:
+        """How many of `invalid_replies` gave no answer. The rest named a move that was not open."""
+        return sum(result.unanswered_replies for result in self._results)
+
+    @property
     def seconds_per_game(self) -> float:
         """Mean CPU time of the player and the env."""
-        return self._per_game(result.seconds for result in self._results)
+        timed = [result.seconds for result in self._results if result.seconds is not None]
+        return math.fsum(timed) / max(1, len(timed))
 
     @functools.cached_property
     def share_of_winnable(self) -> tuple[float, float] | None:
@@ -163,7 +181,12 @@ class Report:
         for result in self._results:
             if result.record is None:
                 raise SolitaireError("this report has no records: evaluate with records=True")
-            about = {"agent": self.agent, "sees_stock": self.sees_stock, "end": result.end}
+            about: dict[str, Any] = {"agent": self.agent, "sees_stock": self.sees_stock}
+            about["end"] = result.end
+            if self.prompt_version:
+                about["prompt_version"] = self.prompt_version
+            if result.illegal_actions:
+                about["illegal_actions"] = result.illegal_actions
             lists = {key: list(val) for key, val in result.record.items() if isinstance(val, list)}
             records.append(result.record | about | lists)
         return records
@@ -234,6 +257,7 @@ class Report:
         if self.prompt_version:
             summary["prompt_version"] = self.prompt_version
             summary["invalid_replies"] = self.invalid_replies
+            summary["unanswered_replies"] = self.unanswered_replies
         if self._reviewed:
             summary["review"] = {
                 "findings": self.findings,
@@ -271,10 +295,14 @@ def _row(result: Result, prompt_version: int | None) -> dict[str, Any]:
         "cards_home": result.cards_home,
         "moves": result.moves,
         "illegal_actions": result.illegal_actions,
-        "seconds": round(result.seconds, 6),
+        "seconds": result.seconds and round(result.seconds, 6),
     }
     if prompt_version:
-        row |= {"prompt_version": prompt_version, "invalid_replies": result.invalid_replies}
+        row |= {
+            "prompt_version": prompt_version,
+            "invalid_replies": result.invalid_replies,
+            "unanswered_replies": result.unanswered_replies,
+        }
     if (review := result.review) is not None:
         row |= {
             "finding": str(review.finding),
@@ -287,17 +315,3 @@ def _row(result: Result, prompt_version: int | None) -> dict[str, Any]:
             "hindsight": review.hindsight,
         }
     return row
-
-
-def rows_format(path: PathLike) -> str:
-    """The file's kind, from its ending."""
-    suffix = Path(path).suffix.lower()
-    if suffix not in (".csv", ".json", ".jsonl"):
-        raise SolitaireError(f"rows are saved as .csv, .json or .jsonl, and {path} is none of them")
-    return suffix
-
-
-def save_rows(path: PathLike, rows: Sequence[Entry]) -> None:
-    data = encode(rows, rows_format(path))
-    with atomic_write(path) as file:
-        file.write(data)

@@ -1,177 +1,237 @@
-"""The files of `solitaire evaluate`, which are kept up to date so that a run can resume."""
+"""An evaluation's files of rows and of records, and which of their games a resumed run keeps."""
 
 import contextlib
 import functools
+import hashlib
+import itertools
 import json
-import time
-from collections.abc import Iterator, Sequence
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from solitaire_env import Review
-from solitaire_env.rules import hashed_rules
+from solitaire_env import FormatError, Game, Review, SolitaireError
+from solitaire_env.encodings.encoding import KINDS
+from solitaire_env.rules import as_rules, hashed_rules
 from solitaire_env.support.checks import one_of
-from solitaire_env.support.files import warn_if_in_use
+from solitaire_env.support.files import check_version, error_context
 
-from ..figures import figure_bytes
-from ..jobs.journal import Entry, Journal, replace_with_backup
-from ..loading import identity
-from .compare import Lineup
-from .dependencies import checksum, code_checksum, file_digest
-from .evaluate import Evaluation
+from ..players.base import checksum
+from ..players.records import prompt_version_of
+from ..registry import built_in
+from ..storage.results import Entry, ResultFile, as_cell, rows_format
+from ..storage.runs import find_model
+from .options import Options
 from .playing import Match
-from .report import ENDS, Result, rows_format
+from .report import ENDS, REPORT_FORMAT, Result
 
-_SECONDS_BETWEEN_SAVES = 2
-_PLAY_FOR_EACH_SAVE = 20  # times as long as the last save took
-_GAMES_TO_CONFIRM = 8
+_NOT_RESUMED = "so they cannot be resumed. Write to another file, or use --overwrite"
 
 
-class Provenance:
-    """What decides one player's games, as the keys that its rows and records gain.
-
-    `setup` is a checksum of the options and of what the player's name stands for. `code` is one of
-    all the code and files that it used. `files` lists those that it read only once it was playing.
-    """
-
-    def __init__(self, match: Match) -> None:
-        self._named, options = match.named, match.options
-        deciding = [
-            "0.1.0",  # the release that defined this checksum; `code` tells releases apart
-            hashed_rules(options.rules),
-            identity(self._named.source or self._named.name),
-            self._named.observation,
-            options.seed,
-            options.step_limit,
-            options.review_states if options.review else None,
-        ]
-        # The letters keep a spreadsheet from taking the checksums for numbers.
-        self.setup = "s" + checksum(deciding)
-        self._loaded = code_checksum(self._named.files_loaded or set())
-        self._digest = functools.cache(file_digest)
-
-    def keys(self) -> dict[str, str]:
-        here, read = Path.cwd(), self._named.files_played
-        files = sorted(str(f.relative_to(here) if f.is_relative_to(here) else f) for f in read)
-        listed = {"files": json.dumps(files)} if files else {}
-        return {"setup": self.setup, "code": self._code(files)} | listed
-
-    def adopt(self, row: Entry) -> bool:
-        """Whether a stored row was played by the same code and files, which then count as read."""
-        try:
-            files = [str(file) for file in json.loads(row.get("files") or "[]")]
-        except (TypeError, ValueError):
-            return False
-        if same := row["code"] == self._code(files):
-            self._named.files_played.update(Path(file).absolute() for file in files)
-        return same
-
-    def _code(self, files: Sequence[str]) -> str:
-        return "c" + checksum([self._loaded, [self._digest(Path(file)) for file in files]])
-
-
-class ResultFiles:
-    """A file of rows, one of records and a plot, each optional. Nothing in them is ever lost."""
+class Outputs:
+    """Both files are optional. Each stored game says what decided it, and nothing is guessed."""
 
     def __init__(
-        self, rows: Path | None, records: Path | None, plot: Path | None, lineup: Lineup
+        self, matches: Sequence[Match], groups: Mapping[str, Sequence[str]], options: Options
     ) -> None:
-        self._rows = Journal(rows, rows_format(rows)) if rows else None
-        self._records = Journal(records) if records else None
-        self._plot, self._lineup, self._next_save = plot, lineup, 0.0
-        journals = [journal for journal in (self._rows, self._records) if journal]
-        self._resumable = None if any(journal.is_stream for journal in journals) else self._rows
-        evaluations = lineup.evaluations.items() if journals else ()
-        self._provenance = {name: Provenance(each.match) for name, each in evaluations}
+        self._matches, self._options, out = matches, options, options.out
+        self._rows = None if out is None else ResultFile(out, rows_format(out))
+        self._records = None if isinstance(options.records, bool) else ResultFile(options.records)
+        self.files = [file for file in (self._records, self._rows) if file]
+        self._method_of = {name: {"method": key} for key, each in groups.items() for name in each}
+        self._settings = {match: _settings_of(match) for match in matches if self.files}
+        self._stored: dict[tuple[ResultFile | None, Match], dict[int, dict[str, Any]]] = {}
+        paths = [file.path.resolve() for file in self.files]
+        if len(set(paths)) < len(paths):
+            raise SolitaireError("two outputs name the same file")
+        for source in filter(None, (match.source for match in matches)):
+            if Path(source).expanduser().resolve() in paths:
+                raise SolitaireError(f"{source} is both a player and an output")
 
     @contextlib.contextmanager
-    def resumed(self) -> Iterator[int]:
-        """Keep other runs away, take over the stored games that still hold, and count them."""
-        if self._resumable is None:
-            yield 0
-            return
-        with self._resumable.locked():
-            yield self._take_over(list(self._resumable.read()))
+    def writing(self) -> Iterator[dict[str, dict[int, Result]]]:
+        """Lock the files, and give the games that need not be played, by player and by deal."""
+        with contextlib.ExitStack() as stack:
+            for file in self.files:
+                stack.enter_context(file.writing())
+            for file in (file for file in reversed(self.files) if file.holds_anything):
+                if self._options.resume:
+                    self._read(file)
+                elif self._options.overwrite:
+                    os.truncate(file.path, 0)
+                else:
+                    raise SolitaireError(
+                        f"{file.path} is not empty: add --resume (resume=True) to keep its games "
+                        "and play the rest, or --overwrite (overwrite=True) to start again"
+                    )
+            results = {match.name: self._kept(match) for match in self._matches}
+            for file in self.files:
+                file.resume()
+            for match in self._matches if self._rows else ():
+                rows = self._stored.get((self._rows, match), {})
+                for game in (g for g in results[match.name].values() if g.deal not in rows):
+                    self.add(match, game)
+            yield results
 
-    def _take_over(self, rows: list[dict[str, Any]]) -> int:
-        found = self._records.read() if self._records else ()
-        records = {_game_key(record): record for record in found if "moves" in record}
-        for evaluation in self._lineup.evaluations.values():
-            self._resume(evaluation, rows, records)
-        return sum(len(each.results) for each in self._lineup.evaluations.values())
+    def add(self, match: Match, game: Result) -> None:
+        """The record goes first, since a row can be made from it after a kill between the two."""
+        for file in self.files:
+            report = match.report([game])
+            if file is self._rows:
+                entry = report.rows[0] | self._method_of.get(match.name, {})
+            else:
+                entry = report.records[0]
+            stored = self._stored.get((file, match), {}).get(game.deal)
+            if stored is None:
+                place = self._matches.index(match), self._place_of(game.deal)
+                file.add(entry | self._settings[match], place)
+            elif file is self._rows or stored["moves"] != entry["moves"]:
+                # It was played again for its record or its review. The two files must agree.
+                seconds = {"seconds": stored["seconds"]} if "seconds" in stored else {}
+                file.update(stored, entry | seconds)
 
-    def _resume(self, evaluation: Evaluation, rows: list[Any], records: dict[Any, Any]) -> None:
-        match, deals = evaluation.match, evaluation.deals
-        provenance = self._provenance[match.named.name]
-        wanted = deals if isinstance(deals, range) else set(deals)
-        unconfirmed: dict[int, Result] = {}
-        for row in (row for row in rows if row.get("setup") == provenance.setup):
-            result = _result(row, records.get(_game_key(row)), match)
-            if result is None or result.deal not in wanted:
+    def _place_of(self, deal: int) -> int:
+        deals = self._matches[0].deals
+        return deals.index(deal) if isinstance(deals, range) else self._places[deal]
+
+    @functools.cached_property
+    def _places(self) -> dict[int, int]:
+        return {deal: place for place, deal in enumerate(self._matches[0].deals)}
+
+    def _read(self, file: ResultFile) -> None:
+        """Find each player's stored games, and refuse any that were played with other settings."""
+        entries, is_rows = file.read(), file is self._rows
+        by_name = {name: match for match in self._matches for name in _spellings(match.name)}
+        setups = {match: _earlier_setups(match) for match in self._matches}
+        # Releases up to 0.2.0 knew a player by its `setup`, whatever its name in the file.
+        by_setup = {setup: m for m in self._matches if m.source for setup in setups[m]}
+        with error_context(file.path):
+            for entry in entries:
+                with _refusing_damage(entry):
+                    check_version("a result", int(entry["format"]), REPORT_FORMAT)
+                    if isinstance(entry["moves"], list) == is_rows or "verdict" in entry:
+                        raise FormatError(f"this is not a file of {'rows' if is_rows else 'games'}")
+                    name = entry["agent"] if is_rows else entry.get("agent")
+                    if match := by_name.get(name) or by_setup.get(entry.get("setup", "")):
+                        self._check_settings(entry, match, setups[match])
+                        games = self._stored.setdefault((file, match), {})
+                        first = games.setdefault(int(entry["deal"]), entry)
+                        if any(first[key] != entry[key] for key in ("end", "moves")):
+                            raise FormatError(f"{name} has two games of deal {entry['deal']}")
+
+    def _check_settings(self, entry: Entry, match: Match, setups: set[str]) -> None:
+        rules = entry["rules"] if isinstance(entry["rules"], str) else as_rules(entry["rules"])
+        pairs = {
+            "rules": (rules, self._options.rules),
+            "prompt version": (prompt_version_of(entry), match.player.prompt_version),
+            **{key: (entry.get(key), value) for key, value in self._settings[match].items()},
+        }
+        for key, (stored, ours) in pairs.items():
+            is_known = stored not in (None, "") or key == "prompt version"
+            if is_known and str(stored) != str(ours):
+                setting = "step limit" if key == "max_episode_steps" else key
+                raise SolitaireError(
+                    f"the games of {match.name} had {setting} {stored}, and this run has {ours}, "
+                    + _NOT_RESUMED
+                )
+        if entry.get("setup") and entry["setup"] not in setups:
+            raise SolitaireError(
+                f"the games of {match.name} had other weights or code, another seed or another "
+                f"step limit, {_NOT_RESUMED}"
+            )
+
+    def _kept(self, match: Match) -> dict[int, Result]:
+        """The stored games that have all that this run asks for: a record, or a review."""
+        rows, records = (self._stored.get((f, match), {}) for f in (self._rows, self._records))
+        kept = {}
+        for deal in match.deals if rows or records else ():
+            row, record = rows.get(deal), records.get(deal)
+            if not (record if self._options.records else row):
                 continue
-            if "code" not in row:
-                unconfirmed.setdefault(result.deal, result)
-            elif provenance.adopt(row):
-                evaluation.results.setdefault(result.deal, result)
-        # Release 0.1.0 stored no checksum of the code, so some of its games are played again.
-        longest = sorted(unconfirmed.values(), key=lambda game: -game.moves)[:_GAMES_TO_CONFIRM]
-        if longest and match.repeats(longest):
-            evaluation.results = unconfirmed | evaluation.results
-
-    def save_if_due(self) -> None:
-        """Save often enough that a kill loses little, and seldom enough to cost little."""
-        if self._resumable and (began := time.monotonic()) >= self._next_save:
-            with warn_if_in_use():
-                self._save_games()
-            now = time.monotonic()
-            self._next_save = now + max(_SECONDS_BETWEEN_SAVES, _PLAY_FOR_EACH_SAVE * (now - began))
-
-    def save(self) -> None:
-        self._save_games()
-        if self._plot:
-            figure = self._lineup.comparison().plot()
-            replace_with_backup(self._plot, figure_bytes(figure, self._plot))
-
-    def _save_games(self) -> None:
-        comparison = self._lineup.comparison()
-        keys = {name: provenance.keys() for name, provenance in self._provenance.items()}
-        try:
-            if self._rows:
-                self._rows.replace([row | keys[row["agent"]] for row in comparison.rows])
-        finally:  # a file that cannot be written does not stop the other
-            if self._records:
-                records = (r for report in comparison.reports.values() for r in report.records)
-                self._records.replace([record | keys[record["agent"]] for record in records])
+            if not self._options.review or (row and row.get("finding")):
+                with _refusing_damage(row or record or {}):
+                    kept[deal] = _result(row or _row_of(record or {}, match), record, match)
+        return kept
 
 
-def _game_key(entry: Entry) -> tuple[str, ...]:
-    return tuple(str(entry.get(key)) for key in ("setup", "code", "deal"))
+def _settings_of(match: Match) -> dict[str, Any]:
+    """The keys that its stored games gain. A letter keeps a checksum from passing for a number."""
+    options, weights = match.options, match.player._checksum()
+    return {
+        "seed": options.seed,
+        "max_episode_steps": options.step_limit,
+        "weights": f"w{weights}" if weights else "none",
+    }
 
 
-def _result(row: Entry, record: dict[str, Any] | None, match: Match) -> Result | None:
-    """The game of a row of JSON values or of CSV cells, if it has all that the run needs."""
-    if record is None and match.options.records:
-        return None
+def _spellings(name: str) -> tuple[object, ...]:
+    return name, as_cell(name)
+
+
+@contextlib.contextmanager
+def _refusing_damage(entry: Entry) -> Iterator[None]:
     try:
-        return Result(
-            deal=int(row["deal"]),
-            end=one_of("end", row["end"], ENDS),
-            cards_home=int(row["cards_home"]),
-            moves=int(row["moves"]),
-            illegal_actions=int(row["illegal_actions"]),
-            seconds=float(str(row["seconds"]).replace(",", ".")),
-            invalid_replies=int(row["invalid_replies"]) if match.named.prompt_version else 0,
-            record=record,
-            review=_review(row) if match.options.review else None,
-        )
-    except (KeyError, TypeError, ValueError, OverflowError):
-        return None
+        yield
+    except SolitaireError:
+        raise
+    except (KeyError, TypeError, ValueError, OverflowError) as error:
+        problem = f"it has no {error}" if isinstance(error, KeyError) else error
+        which = f"the result of deal {entry['deal']}" if "deal" in entry else "an entry"
+        raise FormatError(f"{which} is damaged, or is not one of `evaluate`: {problem}") from None
+
+
+def _row_of(record: Entry, match: Match) -> Entry:
+    """What a record tells of its row. It does not hold the time."""
+    game = Game.from_record(record)
+    unused = match.options.step_limit - len(game.history) if record["end"] == "step limit" else 0
+    counts = {"cards_home": game.cards_home, "moves": len(game.history), "seconds": None}
+    return {"illegal_actions": unused, **record, **counts}
+
+
+def _result(row: Entry, record: dict[str, Any] | None, match: Match) -> Result:
+    """From JSON values, or from CSV cells as a spreadsheet may have saved them."""
+    known = {key: value for key, value in row.items() if value not in (None, "")}
+    counts = ("cards_home", "moves", "illegal_actions")
+    result = Result(
+        int(row["deal"]),
+        one_of("end", row["end"], ENDS),
+        **{key: int(row[key]) for key in counts},
+        seconds=float(str(known["seconds"]).replace(",", ".")) if "seconds" in known else None,
+        **{
+            key: int(known[key])
+            for key in ("invalid_replies", "unanswered_replies")
+            if key in known
+        },
+        record=record,
+        review=_review(known) if match.options.review else None,
+    )
+    return result.with_replies(row)
 
 
 def _review(row: Entry) -> Review:
-    fields = {key: row[key] or None for key in ("finding", "move", "cause", "better")}
+    fields = {key: row.get(key) for key in ("finding", "move", "cause", "better")}
     for key in ("move_number", "winnable_after"):
-        fields[key] = None if row[key] in (None, "") else int(row[key])
+        fields[key] = int(row[key]) if key in row else None
     for key in ("exact", "hindsight"):
-        fields[key] = str(row[key]).lower() in ("1", "true")
+        fields[key] = str(row.get(key)).lower() in ("1", "true")
     return Review.from_dict(fields | {"avoid_repeats": True})
+
+
+def _earlier_setups(match: Match) -> set[str]:
+    """The `setup` checksums that releases 0.1.0 and 0.2.0 could have stored for this match."""
+    options, source = match.options, match.source or match.name
+    module = source.rpartition(":")[0]
+    module = module if module.endswith(".py") else getattr(sys.modules.get(module), "__file__", "")
+    if agent := built_in(source.strip().lower()):
+        source = agent.name
+    elif match.source and (path := find_model(source)):
+        source = hashlib.blake2b(path.read_bytes()).hexdigest()
+    elif module and os.path.isfile(module):
+        source += f" {hashlib.blake2b(Path(module).read_bytes()).hexdigest()}"
+    rules, seed, limit = hashed_rules(options.rules), options.seed, options.step_limit
+    reviews = None, Options.review_states, options.review_states
+    return {
+        "s" + checksum([json.dumps(["0.1.0", rules, source, kind, seed, limit, review])])
+        for kind, review in itertools.product(KINDS, reviews)
+    }

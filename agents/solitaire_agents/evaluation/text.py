@@ -134,9 +134,13 @@ def _masked_actions(report: Summary) -> str:
 
 
 def _replies(report: Summary) -> str:
+    invalid, unanswered = report["invalid_replies"], report["unanswered_replies"]
+    kinds = f" ({unanswered:,} with no answer, {invalid - unanswered:,} with an illegal move)"
+    # Version 1 did not tell the two apart.
     return (
-        f"{_label(report)} played from prompt version {report['prompt_version']}. Invalid replies: "
-        f"{report['invalid_replies']:,}. Games forfeited: {report['ends']['forfeit']:,}."
+        f"{_label(report)} played from prompt version {report['prompt_version']}.\n"
+        f"Invalid replies: {invalid:,}{kinds * (report['prompt_version'] > 1)}. "
+        f"Games forfeited: {report['ends']['forfeit']:,}."
     )
 
 

@@ -1,1 +1,1 @@
-"""Long runs over deals: workers and Ray, signals, the journal of results, and solving."""
+"""Running work on many deals: in threads, in processes or on Ray, until a signal stops it."""

@@ -1,13 +1,13 @@
-"""Cuts deals into chunks, keeps a pool busy with them, and shows how far it has come."""
+"""Shares deals out among workers, and shows how far they have come."""
 
 import contextlib
 import math
+import queue
 import sys
-import time
+import threading
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from loky import cpu_count
 from rich import progress
@@ -17,84 +17,115 @@ from solitaire_env import SolitaireError
 from solitaire_env.deals import DealsLike, as_deals
 from solitaire_env.support.checks import whole_number
 
-from .cluster import Cluster
-from .pools import NotPortableError, Pool, Processes, Threads, Work
+from .cluster import on_cluster
+from .processes import NextChunk, NotPortableError, Work, in_processes
 
 T = TypeVar("T")
 
 MAX_DEALS = 10_000_000
 MAX_WORKERS = 1024
-# Long enough to hide the cost of sending a chunk, short enough for progress and for little to be
-# lost with one.
-_CHUNK_SECONDS = 0.3
-_LARGEST_CHUNK = 256
+_LARGEST_CHUNK = 32
 
 
-def map_chunks(
-    work: Callable[[Sequence[int]], T],
+def map_deals(
+    work: Work,
     deals: Sequence[int],
     *,
     workers: int | None = 1,
     ray: str | None = None,
-    chunk_size: int | None = None,
+    batch_size: int | None = None,
     threads: bool = False,
-) -> Generator[tuple[int, T], None, None]:
-    """Each chunk's offset in `deals` and what `work` made of it, as they finish.
+) -> Generator[tuple[int, Any], None, None]:
+    """Each deal with what `work` made of it, once, as soon as it is finished.
 
-    Every deal is in exactly one chunk. `workers=None` means every core. Without a `chunk_size`,
-    chunks are sized by how long earlier ones took. The workers are processes unless `threads` is
-    set, and closing the generator stops them.
+    `workers=None` means every core, and closing the generator stops the workers. They are processes
+    unless `threads` is set, for work that waits on a server. An error then stops no other deal that
+    has begun, since what the server answered may have been paid for.
     """
-    given = done = 0
-    seconds = 0.0
+    given = 0
 
-    def next_chunk(slots: int) -> tuple[int, Sequence[int], float]:
+    def next_chunk(slots: int) -> Sequence[int]:
         nonlocal given
-        if chunk_size is None:
-            size = min(_paced(done, seconds), math.ceil((len(deals) - given) / slots))
-        else:
-            size = min(chunk_size, math.ceil(len(deals) / slots))
-        offset, given = given, given + size
-        return offset, deals[offset:given], time.monotonic()
+        if batch_size:
+            size = min(batch_size, math.ceil(len(deals) / slots))
+        else:  # chunks shrink towards the end, so that the workers finish together
+            size = min(1 if threads else _LARGEST_CHUNK, 1 + (len(deals) - given) // (4 * slots))
+        given += size
+        return deals[given - size : given]
 
-    if (pool := _open_pool(work, min(check_workers(workers), len(deals)), ray, threads)) is None:
-        while given < len(deals):
-            offset, chunk, began = next_chunk(1)
-            result = work(chunk)
-            done, seconds = done + len(chunk), seconds + time.monotonic() - began
-            yield offset, result
+    count = min(check_workers(workers), len(deals))
+    if ray is not None and deals:
+        yield from on_cluster(work, next_chunk, ray, finish_begun=threads)
         return
-
-    out: dict[Future[T], tuple[int, Sequence[int], float]] = {}
-
-    def fill(pool: Pool) -> None:
-        while given < len(deals) and len(out) < (slots := pool.slots()):
-            offset, chunk, began = next_chunk(slots)
-            out[pool.submit(chunk)] = offset, chunk, began
-
-    with contextlib.closing(pool):
-        fill(pool)
-        while out:
-            # Without a timeout, the wait would ignore Ctrl-C on Windows.
-            finished = wait(out, 0.25, FIRST_COMPLETED).done
-            for future in sorted(finished, key=lambda each: each.exception() is not None):
-                result = pool.result(future, [deal for _, part, _ in out.values() for deal in part])
-                offset, chunk, began = out.pop(future)
-                done, seconds = done + len(chunk), seconds + time.monotonic() - began
-                fill(pool)  # first, so that no worker waits while the caller writes
-                yield offset, result
+    if count > 1:
+        try:
+            yield from (_in_threads if threads else in_processes)(work, next_chunk, count)
+        except NotPortableError as error:
+            if given:
+                raise
+            warnings.warn(
+                f"using one process, as the player cannot be sent to others ({error})", stacklevel=2
+            )
+    while chunk := next_chunk(1):
+        yield from work(chunk)
 
 
-def in_order(chunks: Iterable[tuple[int, Sequence[T]]]) -> Iterator[T]:
-    """The items of chunks that hold an item a deal, in the order of the deals."""
-    early: dict[int, Sequence[T]] = {}
-    due = 0
-    for offset, items in chunks:
-        early[offset] = items
-        while due in early:
-            ready = early.pop(due)
-            due += len(ready)
-            yield from ready
+class _Thread(threading.Thread):
+    """A daemon, so that Ctrl-C does not wait for it. Long work should end once it is cancelled."""
+
+    cancelled = False
+
+
+def _in_threads(work: Work, next_chunk: NextChunk, count: int) -> Iterator[tuple[int, Any]]:
+    outbox, errors, lock = queue.SimpleQueue[Any](), list[BaseException](), threading.Lock()
+
+    def take() -> Sequence[int]:
+        with lock:
+            return () if errors else next_chunk(count)
+
+    def run() -> None:
+        try:
+            while chunk := take():
+                for result in work(chunk):
+                    outbox.put(result)
+        except BaseException as error:
+            errors.append(error)
+        outbox.put(None)
+
+    threads = [_Thread(target=run, daemon=True) for _ in range(count)]
+    try:
+        for thread in threads:
+            thread.start()
+        running = count
+        while running:
+            try:
+                result = outbox.get(timeout=0.25)  # or the wait would ignore Ctrl-C on Windows
+            except queue.Empty:
+                continue
+            if result is None:
+                running -= 1
+            else:
+                yield result
+    finally:
+        for thread in threads:
+            thread.cancelled = True
+    if errors:
+        raise errors[0]
+
+
+def in_order(results: Iterable[tuple[int, T]], deals: Iterable[int]) -> Iterator[T]:
+    """The results in the order of the deals. Those that wait for an earlier one survive a stop."""
+    early, order = dict[int, T](), iter(deals)
+    due = next(order, None)
+    try:
+        for deal, result in results:
+            early[deal] = result
+            while due in early:
+                yield early.pop(due)
+                due = next(order, None)
+    except (KeyboardInterrupt, SolitaireError):
+        yield from (early[deal] for deal in order if deal in early)
+        raise
 
 
 def distinct_deals(deals: DealsLike) -> Sequence[int]:
@@ -112,25 +143,6 @@ def distinct_deals(deals: DealsLike) -> Sequence[int]:
 
 def check_workers(workers: object) -> int:
     return cpu_count() if workers is None else whole_number("workers", workers, 1, MAX_WORKERS)
-
-
-def _paced(done: int, seconds: float) -> int:
-    # Never more than has been seen: a few quick deals say little about the rest.
-    return max(1, min(done, _LARGEST_CHUNK, int(_CHUNK_SECONDS * done / max(seconds, 1e-9))))
-
-
-def _open_pool(work: Work, count: int, ray: str | None, threads: bool) -> Pool | None:
-    """None stands for the calling thread."""
-    if ray is not None:
-        return Cluster(work, ray)
-    if count > 1:
-        try:
-            return (Threads if threads else Processes)(work, count)
-        except NotPortableError as error:
-            warnings.warn(
-                f"using one process, as the player cannot be sent to others ({error})", stacklevel=2
-            )
-    return None
 
 
 @contextlib.contextmanager

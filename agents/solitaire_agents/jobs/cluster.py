@@ -1,84 +1,86 @@
-"""A pool on an existing Ray cluster. Ray runs a chunk again if its node dies."""
+"""Workers on an existing Ray cluster. Ray runs a chunk again if its node dies."""
 
+import contextlib
+import functools
 import logging
 import socket
+import threading
 import time
 import urllib.parse
-from collections.abc import Sequence
-from concurrent.futures import Future
+from collections.abc import Iterator, Sequence
 from typing import Any
+
+import cloudpickle
 
 from solitaire_env import SolitaireError, __version__
 from solitaire_env.support.checks import brief
 from solitaire_env.support.extras import require_extra
 
 from .interrupts import keeping_handlers
-from .pools import NotPortableError, Work, WorkerLostError, pack, run_packed
+from .processes import NextChunk, NotPortableError, Work, WorkerLostError, portably
 
 _RETRIES = 5
 _CONNECT_SECONDS = 10
-_RECOUNT_SECONDS = 5
+_REPORT_SECONDS = 1
+# The head is the one node that outlives the run.
+_ON_THE_HEAD = {"num_cpus": 0, "resources": {"node:__internal_head__": 0.001}}
 
 
-class Cluster:
-    def __init__(self, work: Work, address: str) -> None:
-        require_extra("ray", "ray")
-        try:
-            payload = pack(work)
-        except NotPortableError as error:
-            raise SolitaireError(f"the player cannot be sent to a cluster ({error})") from None
-        import ray
+def on_cluster(
+    work: Work, next_chunk: NextChunk, address: str, *, finish_begun: bool
+) -> Iterator[tuple[int, Any]]:
+    """A task returns its results, and while it runs also puts them in a queue every second."""
+    require_extra("ray", "ray")
+    try:
+        packed = portably(cloudpickle.dumps, work)
+    except NotPortableError as error:
+        raise SolitaireError(f"the player cannot be sent to a cluster ({error})") from None
+    import ray
+    from ray.util.queue import Queue
 
-        self._out: dict[Future[Any], tuple[Any, Sequence[int]]] = {}
-        self._cpus, self._counted = 0, float("-inf")
-        self._own_connection = not ray.is_initialized()
-        if self._own_connection:
+    tasks, seen, errors = dict[Any, Sequence[int]](), set[int](), list[SolitaireError]()
+    with contextlib.ExitStack() as stack:
+        if not ray.is_initialized():
             _connect(address)
-        self._payload = ray.put(payload)
+            stack.callback(ray.shutdown)
+        stack.callback(lambda: [ray.cancel(task, force=True) for task in tasks])
+        payload, early = ray.put(packed), Queue(actor_options=_ON_THE_HEAD)
         # With one CPU, Ray also gives the task's numerical libraries one thread.
-        self._task = ray.remote(num_cpus=1, max_retries=_RETRIES)(_run)
+        run, next_look = ray.remote(num_cpus=1, max_retries=_RETRIES)(_run), 0.0
+        while not errors or (finish_begun and tasks):
+            results = []
+            if time.monotonic() >= next_look:
+                results = [each for part in early.get_nowait_batch(early.qsize()) for each in part]
+                # Nodes come and go. A queued chunk for each CPU hides the network's delay, and
+                # shows an autoscaler demand.
+                slots = 2 * max(1, int(ray.cluster_resources().get("CPU", 0)))
+                next_look = time.monotonic() + _REPORT_SECONDS
+            while not errors and len(tasks) < slots and (chunk := next_chunk(slots)):
+                tasks[run.remote(payload, __version__, chunk, early)] = chunk
+            if not tasks:
+                break
+            for task in ray.wait(list(tasks), timeout=0.25)[0]:
+                returned, failures = _answer(task, tasks.pop(task))
+                results, errors = results + returned, errors + failures
+            for deal, result in results:
+                if deal not in seen:
+                    seen.add(deal)
+                    yield deal, result
+    if errors:
+        raise errors[0]
 
-    def slots(self) -> int:
-        import ray
 
-        if time.monotonic() - self._counted > _RECOUNT_SECONDS:  # nodes come and go
-            self._cpus = int(ray.cluster_resources().get("CPU", 0))
-            self._counted = time.monotonic()
-        # A queued chunk for each CPU hides the network's delay, and shows an autoscaler demand.
-        return 2 * max(1, self._cpus)
+def _answer(task: Any, deals: Sequence[int]) -> tuple[list[Any], list[SolitaireError]]:
+    import ray
 
-    def submit(self, deals: Sequence[int]) -> Future[Any]:
-        task = self._task.remote(self._payload, __version__, deals)
-        future: Future[Any] = task.future()
-        self._out[future] = task, deals
-        return future
-
-    def result(self, future: Future[Any], deals: Sequence[int]) -> Any:
-        import ray
-
-        task, deals = self._out.pop(future)  # Ray loses chunks one at a time
-        try:
-            answer = ray.get(task)
-        except ray.exceptions.RayTaskError as error:
-            cause = str(error.cause).strip().splitlines()[-1:]
-            raise SolitaireError(
-                f"a Ray node could not run deal {deals[0]} ({''.join(cause)}); "
-                "every node needs solitaire-env installed"
-            ) from error
-        except ray.exceptions.RayError as error:
-            raise WorkerLostError.during(deals, f"Ray gave up: {type(error).__name__}") from error
-        if isinstance(answer, SolitaireError):
-            raise answer
-        return answer
-
-    def close(self) -> None:
-        import ray
-
-        if self._own_connection:
-            ray.shutdown()  # which ends the job's tasks
-        else:
-            for task, _ in self._out.values():
-                ray.cancel(task, force=True)
+    try:
+        return ray.get(task)
+    except ray.exceptions.RayTaskError as error:
+        cause = "".join(str(error.cause).strip().splitlines()[-1:])
+        problem = f"a Ray node could not run deal {deals[0]} ({cause})"
+        return [], [SolitaireError(f"{problem}; every node needs solitaire-env installed")]
+    except ray.exceptions.RayError as error:
+        return [], [WorkerLostError.during(deals, f"Ray gave up: {type(error).__name__}")]
 
 
 def _connect(address: str) -> None:
@@ -111,14 +113,36 @@ def _check_listening(address: str) -> None:
         raise SolitaireError(f"no Ray cluster answers at {address}: {error}") from None
 
 
-def _run(payload: bytes, version: str, deals: Sequence[int]) -> Any:
+@functools.lru_cache(maxsize=1)
+def _work_in(payload: bytes, version: str) -> Work:
     if version != __version__:
-        return SolitaireError(f"a Ray node has solitaire-env {__version__}, and this is {version}")
+        raise SolitaireError(f"a Ray node has solitaire-env {__version__}, and this is {version}")
     try:
-        return run_packed(payload, deals)
+        return portably(cloudpickle.loads, payload)
     except NotPortableError as error:
-        return SolitaireError(
+        raise SolitaireError(
             f"a Ray node cannot load the player ({error}); every node needs its code and libraries"
-        )
+        ) from None
+
+
+def _run(
+    payload: bytes, version: str, deals: Sequence[int], early: Any
+) -> tuple[list[Any], list[SolitaireError]]:
+    results, over = list[Any](), threading.Event()
+
+    def report() -> None:
+        sent = 0
+        while not over.wait(_REPORT_SECONDS):
+            if new := results[sent:]:
+                early.put(new)
+                sent += len(new)
+
+    threading.Thread(target=report, daemon=True).start()
+    try:
+        for result in _work_in(payload, version)(deals):
+            results.append(result)
     except SolitaireError as error:
-        return error
+        return results, [error]
+    finally:
+        over.set()
+    return results, []

@@ -58,6 +58,11 @@ class ModelInputs:
 
         return prepare
 
+    def statistics(self) -> list[Any]:
+        """The means and variances by which it scales the input."""
+        scalings = (step for step in self._steps if isinstance(step, _Scaling))
+        return [(each.mean, each.var) for step in scalings for each in step.moments.values()]
+
     def check(self, rules: Rules) -> None:
         """Refuse to play these rules unless the model would get what it got in training."""
         encoding = Encoding(rules, self.kind)

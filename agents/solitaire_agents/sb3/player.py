@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from gymnasium import spaces
 from numpy.typing import NDArray
 from sb3_contrib import ARS, QRDQN, TRPO, MaskablePPO, RecurrentPPO
@@ -17,11 +18,12 @@ from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.vec_env import VecNormalize
 
-from solitaire_env import FormatError, Rules, SolitaireError
+from solitaire_env import Encoding, FormatError, Game, Move, Rules, SolitaireError
 from solitaire_env.encodings.kind import take
+from solitaire_env.game import rewound
 from solitaire_env.support.files import error_context
 
-from ..players import Act
+from ..players.base import Act, BatchPlayer, Player, Turn, checksum, env_mask, move_probabilities
 from .inputs import ModelInputs, used_vec_normalize
 
 # A zip does not name its algorithm. These five each have a policy class of their own.
@@ -37,7 +39,7 @@ def model_player(model: Any, statistics: Any = None) -> "ModelPolicy | ModelAgen
     return (ModelAgent if recurrent or inputs.has_memory else ModelPolicy)(model, inputs)
 
 
-class _ModelPlayer:
+class _ModelPlayer(Player):
     """Plays the likeliest action. A model that knows no masks, such as PPO's, gets none."""
 
     def __init__(self, model: Any, inputs: ModelInputs) -> None:
@@ -48,17 +50,52 @@ class _ModelPlayer:
     def _check(self, rules: Rules) -> None:
         self._inputs.check(rules)
 
+    def _checksum(self) -> str:
+        layers = [layer.cpu().double() for layer in self.policy.state_dict().values()]
+        return checksum([*layers, *self._inputs.statistics()])
+
+    def probabilities(self, game: Game) -> dict[Move, float]:
+        """How likely it finds each move that repeats no position, likeliest first."""
+        return move_probabilities(self, game, lambda *batch: self._logits(game, *batch))
+
+    def _action_at(self, game: Game, observation: Any, mask: NDArray[Any]) -> int:
+        logits = self._logits(game, take(observation, None), mask[None])[0]
+        return int(np.where(mask, logits, -np.inf).argmax())
+
+    def _memory_of(self, game: Game) -> tuple[Any, Any]:
+        """What prepares its next input in this game, and its hidden state."""
+        return self._inputs.start(), None
+
+    @torch.no_grad()
+    def _logits(self, game: Game, observations: Any, masks: NDArray[Any]) -> NDArray[Any]:
+        (prepare, state), policy = self._memory_of(game), self.policy
+        inputs = prepare(observations, masks)
+        if not hasattr(policy, "get_distribution"):  # DQN and ARS choose without chance
+            chosen = self._predict(inputs, masks)[0][:, None]
+            return np.where(np.arange(masks.shape[1]) == chosen, 0, -1e9)
+        more: list[Any] = [np.asarray(masks, bool)] if self._masked else []
+        if isinstance(policy, RecurrentActorCriticPolicy):
+            state = state or [np.zeros(policy.lstm_hidden_state_shape, np.float32)] * 2
+            memory = tuple(torch.as_tensor(part, device=policy.device) for part in state)
+            more = [memory, torch.zeros(1, device=policy.device)]
+        policy.set_training_mode(False)
+        found = policy.get_distribution(policy.obs_to_tensor(inputs)[0], *more)
+        return (found[0] if isinstance(found, tuple) else found).distribution.logits.cpu().numpy()
+
     def _predict(self, inputs: Any, masks: NDArray[Any], **options: Any) -> tuple[Any, Any]:
         if self._masked:
             options["action_masks"] = np.asarray(masks, bool)
         return self.policy.predict(inputs, deterministic=True, **options)
 
 
-class ModelPolicy(_ModelPlayer):
+class ModelPolicy(_ModelPlayer, BatchPlayer):
     """A model with no memory, which plays many games at once."""
 
     def __call__(self, observations: Any, masks: NDArray[Any]) -> NDArray[Any]:
         return self._predict(self._inputs.start()(observations, masks), masks)[0]
+
+    def _act(self, turn: Turn) -> Any:
+        return self(turn.observations, turn.masks)
 
 
 class ModelAgent(_ModelPlayer):
@@ -74,6 +111,19 @@ class ModelAgent(_ModelPlayer):
             return int(actions[0])
 
         return act
+
+    def _start_at(self, game: Game, rng: np.random.Generator) -> Act:
+        return self.start(game.rules)
+
+    def _memory_of(self, game: Game) -> tuple[Any, Any]:
+        prepare, state = self._inputs.start(), None
+        encoding, earlier = Encoding(game.rules, self.observation), rewound(game, 0)
+        for move in game.history:
+            masks = env_mask(encoding, earlier)[None]
+            inputs = prepare(take(encoding.observe(earlier), None), masks)
+            state = self._predict(inputs, masks, state=state)[1]
+            earlier.play(move)
+        return prepare, state
 
 
 def load_zip(path: Path) -> Any:

@@ -1,1 +1,1 @@
-"""What training stores: weights files and run folders. Reading them needs no torch."""
+"""What is stored: weights, run folders and files of results. Reading them needs no torch."""

@@ -81,12 +81,6 @@ def test_ctrl_c_keeps_finished_games(capsys, tmp_path, monkeypatch):
     assert len(json.loads((tmp_path / "rows.json").read_text())) == 2
 
 
-def test_a_run_that_finishes_no_game_leaves_old_files_alone(capsys, tmp_path):
-    (tmp_path / "rows.csv").write_text("precious")
-    status, out, _ = run(capsys, ["failing"], "--deals", "5:6", "--out", tmp_path / "rows.csv")
-    assert (status, out, (tmp_path / "rows.csv").read_text()) == (2, "", "precious")
-
-
 @pytest.mark.parametrize(
     ("options", "said"),
     [

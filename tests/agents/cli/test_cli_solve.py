@@ -7,11 +7,10 @@ import os
 import pytest
 from evaluation_players import last_legal
 
-from solitaire_agents import evaluate, solve_deals
+from solitaire_agents import evaluate, solve_deals, solving
 from solitaire_agents.cli import main
 from solitaire_agents.evaluation.statistics import wilson_interval
-from solitaire_agents.jobs import solving
-from solitaire_agents.jobs.journal import Journal
+from solitaire_agents.storage.results import ResultFile
 from solitaire_env import Game, Rules, SolitaireError, read_records, review, solve, write_records
 
 # Small games, of which some can be won and some cannot.
@@ -91,29 +90,6 @@ def test_it_resumes_after_a_kill_in_the_middle_of_a_line(capsys, tmp_path, solve
     assert untimed(out.read_text()) == untimed(printed) == untimed(whole)
 
 
-DAMAGE = {
-    "zeros at the end": (lambda a, b, c, d: a + b + c[:50] + bytes(4096), [2, 3]),
-    "one zero at the end": (lambda a, b, c, d: a + b + c[:-2] + bytes(1), [2, 3]),
-    "nothing but zeros": (lambda a, b, c, d: bytes(4096), [0, 1, 2, 3]),
-    "a hole across lines": (lambda a, b, c, d: a + b[:50] + bytes(512) + c[70:] + d, [1, 2]),
-    "a file joined to zeros": (lambda a, b, c, d: a + b[:3] + bytes(512) + c + d, [1]),
-    "a file joined to a torn line": (lambda a, b, c, d: a + b[:50] + c + d, [1]),
-    "a file joined to a torn opening": (lambda a, b, c, d: a[:1] + b + c[:5] + b"\n" + d, [0, 2]),
-    "a file joined with no newline": (lambda a, b, c, d: a + b[:-1] + c + d + a, []),
-    "two encodings": (lambda a, b, c, d: a + (b + c).decode().encode("utf-16") + d, []),
-}
-
-
-@pytest.mark.parametrize("kind", DAMAGE)
-def test_it_resumes_whatever_a_power_cut_or_joining_leaves(capsys, tmp_path, solved, kind):
-    out, (damage, lost) = tmp_path / "verdicts.jsonl", DAMAGE[kind]
-    whole = run(capsys, "--deals", "0:4", "--json")[1]
-    out.write_bytes(damage(*whole.encode().splitlines(keepends=True)))
-    solved.clear()
-    assert (run(capsys, "--deals", "0:4", "--out", out)[0], solved) == (0, lost)
-    assert sorted(untimed(out.read_text()), key=lambda line: line["deal"]) == untimed(whole)
-
-
 def test_solve_deals_gives_what_solve_does_and_shares_the_commands_file(capsys, tmp_path, solved):
     out, deals = tmp_path / "verdicts.jsonl", [7, 2, 30, 1]
     run(capsys, "--deals", "0:3", "--out", out)
@@ -180,7 +156,9 @@ LINE = {"format": 1, "rules": RULES.to_dict(), "deal": 0, "verdict": "unwinnable
             "deal 0 is unwinnable on",
         ),
         (json.dumps(Game.from_deal(RULES, 0).to_record()), "did not write this"),
-        ("my notes", "did not write this"),
+        ("my notes", "not valid JSON"),
+        (json.dumps(LINE) + "\nmy notes\n", "line 2"),
+        (json.dumps(LINE)[:50] + "\n" + json.dumps(LINE), "line 1"),
     ],
 )
 def test_a_file_of_something_else_is_refused_and_left_alone(capsys, tmp_path, text, said):
@@ -189,14 +167,6 @@ def test_a_file_of_something_else_is_refused_and_left_alone(capsys, tmp_path, te
     status, printed, err = run(capsys, "--deals", "0:3", "--out", out)
     assert (status, printed, err.count("\n"), out.read_text()) == (2, "", 1, text)
     assert said in err
-
-
-def test_notes_among_the_verdicts_are_backed_up(capsys, tmp_path, solved):
-    out, text = tmp_path / "file", json.dumps(LINE) + "\nmy notes\n"
-    out.write_text(text)
-    status, _, err = run(capsys, "--deals", "0:2", "--out", out)
-    assert (status, solved, (tmp_path / "file.bak").read_text()) == (0, [1], text)
-    assert "file.bak" in err
 
 
 @pytest.mark.parametrize("code", [errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP])
@@ -212,7 +182,7 @@ def test_it_resumes_on_a_file_system_without_locks(capsys, tmp_path, monkeypatch
 
 
 def test_two_runs_cannot_share_a_file(capsys, tmp_path):
-    with Journal(tmp_path / "file").locked():
+    with ResultFile(tmp_path / "file").writing():
         assert "another run" in run(capsys, "--deal", 0, "--out", tmp_path / "file")[2]
     assert run(capsys, "--deal", 0, "--out", tmp_path / "file")[0] == 0
 

@@ -101,10 +101,10 @@ def test_a_signal_to_the_whole_job_leaves_a_file_that_resumes(tmp_path, capsys, 
         finally:
             job.kill()
     if name == "SIGTERM":
-        assert (job.returncode, err) == (143, "solitaire: stopped; the same command resumes\n")
+        assert (job.returncode, err) == (143, "solitaire: stopped; --resume goes on from here\n")
     first = int(next(csv.DictReader(out.read_text().splitlines()))["deal"])
-    assert main([*command, f"--deals={first}:{first + 100}", "--workers=1"]) == 0
-    assert "has 100 of the games already" in capsys.readouterr().err
+    assert main([*command, f"--deals={first}:{first + 1}", "--resume"]) == 0
+    assert "has 1 of the games already" in capsys.readouterr().err
 
 
 COMMANDS = [

@@ -280,7 +280,10 @@ def test_a_policy_that_fails_only_on_batches_is_told_so():
         ({"seed": -1}, "seed"),
         ({"observation": "pixels"}, "observation"),
         ({"max_episode_steps": 0}, "max_episode_steps"),
-        ({"records": "games.jsonl"}, "write_records"),
+        ({"records": 1}, "records must be"),
+        ({"out": True}, "out must be"),
+        ({"resume": True}, "needs a file"),
+        ({"resume": True, "overwrite": True, "out": "rows.csv"}, "not both"),
     ],
 )
 def test_bad_options_are_named(options, said):

@@ -3,6 +3,8 @@
 import io
 import itertools
 import json
+import signal
+import sys
 import threading
 
 import gymnasium as gym
@@ -12,7 +14,7 @@ from machine import wait_until
 
 from solitaire_agents import PlayerError, TextPlayer, compare, evaluate, make_dataset
 from solitaire_agents.cli import main
-from solitaire_env import Game, SolitaireError, read_records
+from solitaire_env import Game, SolitaireError, read_records, write_records
 from solitaire_env.wrappers import TextWrapper
 
 
@@ -46,7 +48,7 @@ def test_it_is_asked_again_with_the_reason_and_then_forfeits(retries):
 
     report = evaluate(RULES, TextPlayer(ask, retries=retries), [0], records=True)
     [record], [row] = report.records, report.rows
-    assert record["replies"][1:] == ["None", *bad[1:]][: retries + 1]
+    assert record["replies"][1:] == ["", *bad[1:]][: retries + 1]
     assert ["was invalid" in prompt for prompt in prompts] == [False, False] + [True] * retries
     assert (row["end"], row["moves"], row["invalid_replies"]) == ("forfeit", 1, retries + 1)
     assert (report.invalid_replies, report.illegal_actions) == (retries + 1, 0)
@@ -86,21 +88,97 @@ def test_workers_play_side_by_side_with_an_ask_that_cannot_be_pickled(recwarn):
     assert (shared.records, recwarn.list) == (alone.records, [])
 
 
-def test_after_a_failure_nothing_waits_for_the_other_games_and_they_stop_asking():
-    calls, threads, release = itertools.count(), [], threading.Event()
+def test_after_a_failure_the_games_in_play_finish_and_no_other_begins(tmp_path):
+    starts, failing, asked = [first_prompt(deal) for deal in range(5)], [], []
+    all_three = threading.Barrier(3, timeout=60)
 
     def ask(prompt):
-        if next(calls) == 1:
-            raise ConnectionError
+        if prompt in starts:
+            asked.append(starts.index(prompt))
+            if prompt == starts[1]:
+                failing.append(threading.current_thread())
+            all_three.wait()
+            if prompt == starts[1]:
+                raise ConnectionError
+            failing[0].join(60)
+        return first_open_move(prompt)
+
+    with pytest.raises(PlayerError, match=r"deal 1, .*ConnectionError") as caught:
+        evaluate(RULES, TextPlayer(ask), "0:5", workers=3, records=tmp_path / "games.jsonl")
+    assert sorted(asked) == [0, 1, 2]
+    assert [row["deal"] for row in caught.value.report.rows] == [0, 2]
+    assert [record["deal"] for record in read_records(tmp_path / "games.jsonl")] == [0, 2]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_after_ctrl_c_nothing_waits_for_the_games_in_play_and_they_stop_asking():
+    threads, both, release = [], threading.Barrier(2, timeout=60), threading.Event()
+
+    def ask(prompt):
         threads.append(threading.current_thread())
+        if both.wait():
+            signal.raise_signal(signal.SIGINT)
         assert release.wait(60)
         return first_open_move(prompt)
 
-    with pytest.raises(PlayerError, match="ConnectionError"):
-        evaluate(RULES, TextPlayer(ask), "0:2", workers=2)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            evaluate(RULES, TextPlayer(ask), "0:4", workers=2)
+    finally:
+        signal.signal(signal.SIGINT, before)
     release.set()
-    wait_until(lambda: threads and not threads[0].is_alive())
-    assert next(calls) == 2
+    wait_until(lambda: not any(thread.is_alive() for thread in threads))
+    assert len(threads) == 2
+
+
+async def ask_later(prompt):
+    return first_open_move(prompt)
+
+
+@pytest.mark.parametrize(
+    ("ask", "said"),
+    [
+        (ask_later, "async"),
+        (lambda prompt: ask_later(prompt), "async"),
+        (lambda prompt: (first_open_move(prompt), 17), "not a tuple"),
+        (lambda prompt: {"content": first_open_move(prompt)}, "not a dict"),
+        (lambda prompt: first_open_move(prompt).encode(), "not a bytes"),
+        (lambda prompt: [], "not a list"),
+    ],
+)
+def test_what_is_no_reply_is_an_error_and_not_a_forfeit(ask, said, recwarn):
+    with pytest.raises(SolitaireError, match=said):
+        evaluate(RULES, TextPlayer(ask), "0:2")
+    assert not recwarn.list
+
+
+def test_replies_with_no_answer_are_counted_apart_from_illegal_moves(tmp_path):
+    replies = itertools.cycle([None, r"\boxed{draw}", "Let me think."])
+    player, files = TextPlayer(lambda _: next(replies)), {"resume": True}
+    for place in ({"out": tmp_path / "rows.csv"}, {"records": tmp_path / "games.jsonl"}):
+        for deals in ("0:1", "0:2"):
+            report = evaluate(RULES, player, deals, **files, **place)
+        assert (report.invalid_replies, report.unanswered_replies) == (6, 4)
+        assert "6 (4 with no answer, 2 with an illegal move)" in str(report)
+
+
+def test_games_of_prompt_version_1_are_never_taken_for_the_present_version(tmp_path):
+    out, records, player = (
+        tmp_path / "rows.csv",
+        tmp_path / "old.jsonl",
+        TextPlayer(first_open_move),
+    )
+    [record] = evaluate(RULES, player, [0], records=True, out=out).records
+    del record["prompt_version"], record["unanswered_replies"]
+    write_records(records, record)
+    out.write_text(out.read_text().replace(f",{player.prompt_version},0,0,", ",1,0,0,"))
+    for place in ({"out": out}, {"records": records}):
+        with pytest.raises(SolitaireError, match="had prompt version 1, and this run has 2"):
+            evaluate(RULES, player, "0:2", resume=True, **place)
+    result = compare(RULES, {"old": records, "new": player}, [0])
+    assert [row["prompt_version"] for row in result.rows] == [1, 2]
+    assert "old played from prompt version 1" in str(result)
 
 
 @pytest.mark.parametrize(("arguments", "said"), [(["gpt"], "ask must"), ([str, -1], "retries")])
@@ -114,7 +192,7 @@ def test_the_commands_resume_replay_and_hint(capsys, tmp_path, monkeypatch):
     monkeypatch.setattr("evaluation_players.stubborn", stubborn, raising=False)
     agents = [f"--agent=evaluation_players:{name}" for name in ("chance", "reader", "stubborn")]
     records = tmp_path / "games.jsonl"
-    files = [f"--out={tmp_path}/rows.csv", f"--records={records}"]
+    files = [f"--out={tmp_path}/rows.csv", f"--records={records}", "--resume"]
     for deals in ("0:2", "0:3"):
         capsys.readouterr()
         assert (
@@ -122,15 +200,15 @@ def test_the_commands_resume_replay_and_hint(capsys, tmp_path, monkeypatch):
             == 0
         )
     out, err = capsys.readouterr()
-    assert "has 6 of the games" in err and ".bak" not in err
+    assert "has 6 of the games" in err
     assert [json.loads(line).get("invalid_replies") for line in out.splitlines()] == [None, 0, 9]
-    assert read_records(records)[6]["replies"] == ['{"format": 1}\n=1+1'] * 3
-    assert main(["replay", str(records), "--record=4", "--at=-1"]) == 0
+    assert read_records(records)[4]["replies"] == ['{"format": 1}\n=1+1'] * 3
+    assert main(["replay", str(records), "--record=3", "--at=-1"]) == 0
 
     monkeypatch.setattr("sys.stdin", io.StringIO("hint\nhint evaluation_players:stubborn\n"))
     assert main(["play", *GAME, agents[1], "--deal=0"]) == 0
     out = capsys.readouterr().out
-    assert f"suggests {read_records(records)[3]['moves'][0]}." in out and "no open move" in out
+    assert f"suggests {read_records(records)[2]['moves'][0]}." in out and "no open move" in out
 
 
 def test_in_a_dataset_a_forfeit_is_a_truncated_episode(tmp_path):

@@ -1,7 +1,6 @@
 """Spreading chunks of deals over local processes."""
 
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -14,8 +13,8 @@ from machine import wait_until
 from paths import TESTS
 
 from solitaire_agents import evaluate
-from solitaire_agents.jobs.chunks import in_order, map_chunks
-from solitaire_agents.jobs.pools import WorkerLostError
+from solitaire_agents.jobs.chunks import in_order, map_deals
+from solitaire_agents.jobs.processes import WorkerLostError
 
 
 def test_each_deal_is_run_once_by_workers_with_one_thread(tmp_path, capfd):
@@ -25,28 +24,29 @@ def test_each_deal_is_run_once_by_workers_with_one_thread(tmp_path, capfd):
         while len(os.listdir(tmp_path)) < 2:  # or one worker might take every chunk
             time.sleep(0.01)
         threads = os.environ["OMP_NUM_THREADS"], os.environ["OPENBLAS_NUM_THREADS"]
-        return [(deal, os.getpid(), threads) for deal in deals]
+        return [(deal, (deal, os.getpid(), threads)) for deal in deals]
 
     before = dict(os.environ)
-    chunks = list(map_chunks(work, range(100, 1100), workers=2))
-    deals, processes, threads = zip(*in_order(chunks), strict=True)
+    results = in_order(map_deals(work, range(100, 1100), workers=2), range(100, 1100))
+    deals, processes, threads = zip(*results, strict=True)
     assert deals == tuple(range(100, 1100))
     assert len(set(processes) - {os.getpid()}) == 2
     assert set(threads) == {("1", "1")}
-    assert len(chunks) < 100
     assert dict(os.environ) == before
     out, err = capfd.readouterr()
-    assert (out, err.count("noise")) == ("", len(chunks))
+    assert out == "" and 2 <= err.count("noise") < 100
 
 
-def test_chunks_are_put_back_in_order():
-    assert list(in_order([(3, "de"), (1, "bc"), (0, "a"), (5, "f")])) == list("abcdef")
+def test_results_are_put_back_in_order_and_a_stop_loses_none():
+    def stopped():
+        yield from [(7, "b"), (1, "e"), (9, "a"), (4, "d")]
+        raise KeyboardInterrupt
 
-
-def test_slow_deals_go_one_at_a_time(monkeypatch):
-    clock = iter(range(1000))
-    monkeypatch.setattr(time, "monotonic", lambda: next(clock))
-    assert [size for _, size in map_chunks(len, range(8))] == [1] * 8
+    results = []
+    with pytest.raises(KeyboardInterrupt):
+        for result in in_order(stopped(), [9, 7, 5, 4, 1]):
+            results.append(result)
+    assert results == list("abde")
 
 
 @pytest.mark.parametrize("player", [lambda *batch: first_legal(*batch), Chance()])
@@ -64,12 +64,10 @@ def test_a_player_that_cannot_be_pickled_plays_in_this_process():
 
 def test_a_worker_that_dies_is_reported_with_its_deal():
     def work(deals):
-        return os._exit(3) if 7 in deals else deals
+        return (os._exit(3) if deal == 7 else (deal, None) for deal in deals)
 
-    with pytest.raises(WorkerLostError, match="a worker died on") as caught:
-        list(map_chunks(work, range(10), workers=2, chunk_size=1))
-    named = [int(deal) for deal in re.findall(r"\d+", str(caught.value))]
-    assert min(named) <= 7 <= max(named)
+    with pytest.raises(WorkerLostError, match="a worker died on one of the deals from 7 to 9"):
+        list(map_deals(work, range(10), workers=2, batch_size=5))
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
@@ -84,9 +82,9 @@ def test_a_worker_can_end_the_processes_that_it_starts():
             os._exit(0)
         os.read(reader, 5)
         os.kill(fork, signal.SIGTERM)
-        return program.returncode, os.waitstatus_to_exitcode(os.waitpid(fork, 0)[1])
+        yield deals[0], (program.returncode, os.waitstatus_to_exitcode(os.waitpid(fork, 0)[1]))
 
-    statuses = [status for _, status in map_chunks(work, range(2), workers=2)]
+    statuses = [status for _, status in map_deals(work, range(2), workers=2)]
     assert statuses == [(-signal.SIGTERM, -signal.SIGTERM)] * 2
 
 

@@ -1,14 +1,14 @@
 """Stable-Baselines3 models are played as they were trained, or refused with the reason."""
 
-import pickle
 
+import cloudpickle
 import gymnasium as gym
 import numpy as np
 import pytest
 from evaluation_players import RULES
 
 from solitaire_agents import evaluate, load_agent
-from solitaire_agents.evaluation.named_player import name_player
+from solitaire_agents.loading import as_player
 from solitaire_env import SolitaireError
 from solitaire_env.wrappers import MaskInObservation
 
@@ -59,7 +59,7 @@ def actions_in_its_own_env(model):
 
 def actions_in_evaluate(model, monkeypatch):
     """Masked ones included, by the player as a worker process gets it."""
-    player, actions = pickle.loads(pickle.dumps(name_player(model))).player, []
+    player, actions = cloudpickle.loads(cloudpickle.dumps(as_player(model))), []
     predict = player.policy.predict
 
     def noting(*arguments, **keywords):

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import time
 from collections import Counter
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +16,11 @@ from solitaire_env.formats.records import RECORD_FORMAT
 from solitaire_env.rules import RulesLike, as_rules
 from solitaire_env.solver.searcher import DEFAULT_MEMORY, DEFAULT_SECONDS
 from solitaire_env.support.checks import finite_number, one_of, whole_number
-from solitaire_env.support.files import (
-    PathLike,
-    atomic_write,
-    check_version,
-    check_writable,
-    error_context,
-)
+from solitaire_env.support.files import PathLike, check_version, error_context
 
-from .chunks import check_workers, distinct_deals, in_order, map_chunks, progress_bar
-from .journal import Entry, Journal, encode
+from .jobs.chunks import check_workers, distinct_deals, in_order, map_deals, progress_bar
+from .jobs.interrupts import uninterrupted
+from .storage.results import Entry, ResultFile
 
 _VERDICTS = ("winnable", "unwinnable", "unknown")
 _NOT_OURS = "`solitaire solve` did not write this: choose another --out"
@@ -113,50 +108,49 @@ def solution_lines(
     progress: bool,
 ) -> Generator[Entry, None, None]:
     """A line for each deal: first those that `out` holds, then the rest, as they are added."""
-    workers, journal = check_workers(workers), None if out is None else Journal(out)
+    workers, file = check_workers(workers), None if out is None else ResultFile(out)
     with contextlib.ExitStack() as stack:
         stored: dict[int, Entry] = {}
-        if journal is not None:
-            check_writable(journal.path)
-            if journal.is_stream:
+        if file is not None:
+            stack.enter_context(file.writing())
+            if file.is_stream:
                 raise SolitaireError(f"{out} is not a regular file, so a run could not resume")
-            stack.enter_context(journal.locked())
-            stored = _resume(journal, rules, deals, limits)
+            stored = _resume(file, rules, deals, limits)
         show = stack.enter_context(progress_bar(str(rules), len(deals), shown=progress))
         kept = [stored[deal] for deal in deals if deal in stored]
         verdicts = Counter(line["verdict"] for line in kept)
         yield from kept
-        if missing := [deal for deal in deals if deal not in stored]:
-            work = functools.partial(_solve_chunk, rules, limits)
-            chunks = map_chunks(work, missing, workers=workers, ray=ray)
-            for line in in_order(stack.enter_context(contextlib.closing(chunks))):
-                if journal is not None:
-                    journal.append(line)
+        missing = {deal: place for place, deal in enumerate(deals) if deal not in stored}
+        work = functools.partial(_solve_chunk, rules, limits)
+        solved = map_deals(work, list(missing), workers=workers, ray=ray)
+
+        def saved() -> Iterator[tuple[int, Entry]]:
+            for deal, line in stack.enter_context(contextlib.closing(solved)):
+                if file is not None:
+                    with uninterrupted():
+                        file.add(line, missing[deal])
                 verdicts[line["verdict"]] += 1
                 show(verdicts.total(), verdict_counts(verdicts))
-                yield line
+                yield deal, line
+
+        yield from in_order(saved(), missing)
 
 
 def verdict_counts(verdicts: Counter[str]) -> str:
     return ", ".join(f"{verdicts[verdict]:,} {verdict}" for verdict in _VERDICTS)
 
 
-def _resume(
-    journal: Journal, rules: Rules, deals: Sequence[int], limits: Limits
-) -> dict[int, Entry]:
-    """Leave the file with a whole line a deal, and none for the deals to be solved again."""
-    entries = journal.read()
-    with error_context(journal.path):
+def _resume(file: ResultFile, rules: Rules, deals: Sequence[int], limits: Limits) -> dict[int, Any]:
+    """Have the file keep a line a deal, and none for the deals to be solved again."""
+    entries = file.read()
+    with error_context(file.path):
         lines = _lines_by_deal(entries, rules)
-        if not lines and journal.text().lstrip()[:1] not in ("", "{"):
-            raise FormatError(_NOT_OURS)
-    journal.replace(list(lines.values()))
     unknown = {deal for deal, line in lines.items() if line["verdict"] == "unknown"}
-    if again := {deal for deal in unknown.intersection(deals) if limits.exceed(lines[deal])}:
-        lines = {deal: line for deal, line in lines.items() if deal not in again}
-        with atomic_write(journal.path) as file:
-            file.write(encode(list(lines.values()), ".jsonl"))
-    return lines
+    again = {deal for deal in unknown.intersection(deals) if limits.exceed(lines[deal])}
+    kept = {deal: dict(line) for deal, line in lines.items() if deal not in again}
+    file.stored = list(kept.values())
+    file.resume()
+    return kept
 
 
 def _lines_by_deal(entries: Iterable[Entry], rules: Rules) -> dict[int, Entry]:
@@ -183,8 +177,8 @@ def _solution(line: Entry) -> Solution:
     return Solution(line["verdict"], moves, line.get("states", 0), line.get("saw_stock") is True)
 
 
-def _solve_chunk(rules: Rules, limits: Limits, deals: Sequence[int]) -> list[dict[str, Any]]:
-    return [solve_game(Game.from_deal(rules, deal), limits) for deal in deals]
+def _solve_chunk(rules: Rules, limits: Limits, deals: Sequence[int]) -> Iterator[tuple[int, Entry]]:
+    return ((deal, solve_game(Game.from_deal(rules, deal), limits)) for deal in deals)
 
 
 @functools.cache

@@ -1,0 +1,93 @@
+"""A language model as a player."""
+
+import inspect
+import threading
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solitaire_env import Encoding, Game, IllegalMoveError, SolitaireError
+from solitaire_env.support.checks import brief, whole_number
+from solitaire_env.text import (
+    MAX_REPLY_LENGTH,
+    PROMPT_VERSION,
+    NoAnswerError,
+    read_reply,
+    write_prompt,
+)
+
+from .base import Act, ForfeitError, Player
+
+_NOT_AWAITED = (
+    "ask must not be async: call your client's blocking method, and give workers=N to play N "
+    "games at once"
+)
+
+
+class TextPlayer(Player):
+    """Plays by `ask(prompt) -> reply`, with the prompts of `TextWrapper`.
+
+    A reply is a string, or None if the model gave none. After one that names no open move, it asks
+    again and gives the reason, up to `retries` times in a row, and then forfeits the game. With
+    `workers`, several threads call `ask` at once.
+    """
+
+    #: The version of the prompt and of how replies are read. Scores depend on it.
+    prompt_version = PROMPT_VERSION
+    _waits = True
+
+    def __init__(self, ask: Callable[[str], str | None], retries: int = 2) -> None:
+        if not callable(ask):
+            raise SolitaireError(f"ask must be a function of a prompt, not {brief(ask)}")
+        if inspect.iscoroutinefunction(ask):
+            raise SolitaireError(_NOT_AWAITED)
+        self._ask, self._retries = ask, whole_number("retries", retries, 0)
+
+    def _start_at(self, game: Game, rng: np.random.Generator) -> Act:
+        return _Conversation(self._reply_to, self._retries, game.copy())
+
+    def _finish(self, act: "_Conversation", end: str) -> dict[str, Any]:
+        return {"replies": act.replies, "unanswered_replies": act.unanswered}
+
+    def _reply_to(self, prompt: str) -> str | None:
+        # A thread cannot be killed, and each reply may cost money.
+        if getattr(threading.current_thread(), "cancelled", False):
+            raise CancelledError
+        reply: object = self._ask(prompt)
+        if inspect.iscoroutine(reply):
+            reply.close()
+            raise SolitaireError(_NOT_AWAITED)
+        if reply is not None and not isinstance(reply, str):
+            raise SolitaireError(
+                f"ask must return the reply's text or None, not a {type(reply).__name__}: "
+                f"{brief(reply)}"
+            )
+        return reply
+
+
+class _Conversation:
+    """The prompts and replies of one game."""
+
+    def __init__(self, ask: Callable[[str], str | None], retries: int, game: Game) -> None:
+        self._ask, self._retries, self._game = ask, retries, game
+        self._encoding = Encoding(game.rules)
+        self.replies: list[str] = []
+        self.unanswered = 0
+
+    def __call__(self, observation: Any, mask: NDArray[Any]) -> int:
+        refusal = ""
+        for _ in range(1 + self._retries):
+            reply = self._ask(write_prompt(self._game, mask, refusal)) or ""
+            self.replies.append(reply[:MAX_REPLY_LENGTH])
+            try:
+                action = read_reply(self._game, mask, reply)
+            except IllegalMoveError as error:
+                refusal = str(error)
+                self.unanswered += isinstance(error, NoAnswerError)
+            else:
+                self._game.play(self._encoding.action_to_move(self._game, action))
+                return action
+        raise ForfeitError(f"the agent named no open move: {refusal}")

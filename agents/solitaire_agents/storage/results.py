@@ -1,0 +1,205 @@
+"""Files of results, an entry a line: the rows and records of `evaluate`, and `solve`'s verdicts."""
+
+import contextlib
+import csv
+import io
+import itertools
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from solitaire_env import FormatError, SolitaireError
+from solitaire_env.formats.json_text import json_values
+from solitaire_env.formats.records import MAX_RECORD_BYTES
+from solitaire_env.support.checks import brief
+from solitaire_env.support.files import (
+    PathLike,
+    atomic_write,
+    check_writable,
+    error_context,
+    naming_failures,
+    read_text,
+)
+
+from .locks import sole_writer
+
+Entry: TypeAlias = Mapping[str, Any]
+
+_ARRAY_END = b"\n]\n"
+# A row ends with one of these checksums, so a row that was cut short can be told from a whole one.
+_LAST_COLUMNS = ("setup", "code", "weights")
+_CHECKSUM = re.compile(r"none|[scw][0-9a-f]{12}")
+
+
+class ResultFile:
+    """A file that gets each entry as it comes. `form` is ".csv", ".json" (an array) or ".jsonl"."""
+
+    def __init__(self, path: PathLike, form: str = ".jsonl") -> None:
+        self.path, self._form = Path(path).expanduser(), form
+        #: What the file held, and is to keep.
+        self.stored: list[dict[str, Any]] = []
+        self._rewrite = False
+        self._added: list[tuple[Any, Entry]] = []
+        self._columns: list[str] | None = None  # until it is first written
+
+    @property
+    def is_stream(self) -> bool:
+        """Whether it is a pipe or a device, which cannot be read back or written twice."""
+        return self.path.exists() and not self.path.is_file()
+
+    @property
+    def holds_anything(self) -> bool:
+        return self.path.is_file() and self.path.stat().st_size > 0
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[None]:
+        """Keep other runs from the file. However the block ends, put the new entries in order."""
+        check_writable(self.path)
+        with contextlib.ExitStack() as stack:
+            if not self.is_stream:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(
+                    sole_writer(self.path, f"another run is writing to {self.path}")
+                )
+            try:
+                yield
+            finally:
+                if self._rewrite:
+                    self._added.sort(key=lambda added: added[0])
+                    self._write_all()
+
+    def read(self) -> list[dict[str, Any]]:
+        """Fill `stored`. A last line that a kill cut short is dropped, and other damage refused."""
+        if self.holds_anything:
+            text = read_text(self.path, MAX_RECORD_BYTES)
+            with error_context(self.path):
+                self.stored = _csv_entries(text) if self._form == ".csv" else _json_entries(text)
+        return self.stored
+
+    def resume(self) -> None:
+        """Accept `stored`. Until now nothing is changed; at the end, a torn line will be gone."""
+        self._rewrite = bool(self.stored)
+
+    def add(self, entry: Entry, place: Any) -> None:
+        """Write an entry now. At the end, the new ones are sorted by `place`."""
+        entry = _for_spreadsheets(entry) if self._form == ".csv" else entry
+        self._added.append((place, entry))
+        self._rewrite = True
+        if self.is_stream:
+            return
+        if self._columns is None or (self._form == ".csv" and entry.keys() - self._columns):
+            self._write_all()
+            return
+        with naming_failures(self.path), self.path.open("r+b") as file:
+            file.seek(-len(_ARRAY_END) if self._form == ".json" else 0, os.SEEK_END)
+            if self._form == ".csv":
+                file.write(_csv_text([map(entry.get, self._columns)]).encode())
+            else:
+                line = json.dumps(entry).encode()
+                file.write(b",\n" + line + _ARRAY_END if self._form == ".json" else line + b"\n")
+
+    def update(self, stored: dict[str, Any], entry: Entry) -> None:
+        """Change one of `stored`."""
+        stored.update(_for_spreadsheets(entry) if self._form == ".csv" else entry)
+
+    def _write_all(self) -> None:
+        entries = [*self.stored, *(entry for _, entry in self._added)]
+        _write(self.path, entries, self._form)
+        self._columns = _columns_of(entries)
+
+
+def rows_format(path: PathLike) -> str:
+    """The file's kind, from its ending."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".csv", ".json", ".jsonl"):
+        raise SolitaireError(f"rows are saved as .csv, .json or .jsonl, and {path} is none of them")
+    return suffix
+
+
+def save_rows(path: PathLike, rows: Sequence[Entry]) -> None:
+    form = rows_format(path)
+    _write(path, [*map(_for_spreadsheets, rows)] if form == ".csv" else rows, form)
+
+
+def as_cell(value: object) -> object:
+    if isinstance(value, bool):
+        return int(value)
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return "'" + value  # a spreadsheet would run it as a formula
+    return value
+
+
+def _for_spreadsheets(entry: Entry) -> Entry:
+    return {key: as_cell(value) for key, value in entry.items()}
+
+
+def _write(path: PathLike, entries: Sequence[Entry], form: str) -> None:
+    if form == ".csv":
+        columns = _columns_of(entries)
+        text = _csv_text([columns, *(map(entry.get, columns) for entry in entries)])
+        # Excel reads UTF-8 only after a byte-order mark, which trips other readers when not needed.
+        data = text.encode("ascii" if text.isascii() else "utf-8-sig")
+    elif form == ".json":
+        data = b"[\n" + ",\n".join(map(json.dumps, entries)).encode() + _ARRAY_END
+    else:
+        data = "".join(json.dumps(entry) + "\n" for entry in entries).encode()
+    with atomic_write(path) as file:
+        file.write(data)
+
+
+def _columns_of(entries: Iterable[Entry]) -> list[str]:
+    columns = dict.fromkeys(itertools.chain.from_iterable(entries))
+    return sorted(columns, key=lambda column: column == "weights")
+
+
+def _csv_text(rows: Iterable[Iterable[Any]]) -> str:
+    csv.writer(text := io.StringIO()).writerows(rows)
+    return text.getvalue()
+
+
+def _json_entries(text: str) -> list[dict[str, Any]]:
+    whole, _, last = text.rstrip().rpartition("\n")
+    unclosed = "\n]" if text.lstrip().startswith("[") and not last.endswith("]") else ""
+    try:
+        values = list(json_values(text + unclosed))
+    except FormatError:
+        if not '{"format"'.startswith(last[:9]):
+            raise
+        values = list(json_values(whole + "\n]" * whole.lstrip().startswith("[")))
+    for line, value in values:
+        if not isinstance(value, dict):
+            raise FormatError(f"line {line}: {brief(value)} is not a result")
+    return [value for _, value in values]
+
+
+def _csv_entries(text: str) -> list[dict[str, Any]]:
+    """Also as a spreadsheet saves them, and from files that were joined end to end."""
+    separator = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+    reader = csv.reader(io.StringIO(text), delimiter=separator)
+    try:
+        rows = [(reader.line_num, cells) for cells in reader if "".join(cells).strip()]
+    except csv.Error as error:
+        raise FormatError(f"line {reader.line_num}: {error}") from None
+    columns, entries = list[str](), []
+    for line, cells in rows:
+        may_be_torn = line == reader.line_num and not text.endswith("\n")
+        if "format" in cells and (not columns or "deal" in cells):
+            columns = cells
+        elif not columns:
+            if not (may_be_torn and "format".startswith(text)):
+                raise FormatError(f"line {line} is not the header of a file of results")
+        elif may_be_torn and _is_torn(cells, columns):
+            break
+        elif len(cells) != len(columns):
+            raise FormatError(f"line {line} has {len(cells)} cells, and the header {len(columns)}")
+        else:
+            entries.append(dict(zip(columns, cells, strict=True)))
+    return entries
+
+
+def _is_torn(cells: Sequence[str], columns: Sequence[str]) -> bool:
+    lacks_checksum = columns[-1] in _LAST_COLUMNS and not _CHECKSUM.fullmatch(cells[-1])
+    return len(cells) < len(columns) or lacks_checksum
