@@ -89,3 +89,13 @@ def first_open_move(prompt):
 
 
 reader = TextPlayer(first_open_move)
+
+
+class Stalls:
+    """Plays a batch until two games are left, and then never answers."""
+
+    def plan(self, games, ids):
+        if len(games) <= 2:
+            Path("stalled", f"{os.getpid()}-{len(games)}").touch()
+            time.sleep(3600)
+        return games.masks().argmax(axis=1)

@@ -19,7 +19,9 @@ from numpy.typing import NDArray
 import solitaire_env
 from solitaire_env import (
     End,
+    Game,
     GameBatch,
+    Review,
     Rules,
     SolitaireEnv,
     SolitaireError,
@@ -170,9 +172,11 @@ class Match:
             record["moves"] = [sys.intern(token) for token in record["moves"]]
             result = result._replace(record=record | (result.record or {}))
         if options.review:
-            found = solitaire_env.review(env.game, None, options.review_states, avoid_repeats=True)
-            result = result._replace(review=found)
+            result = result._replace(review=self.review(env.game))
         return result
+
+    def review(self, game: Game) -> Review:
+        return solitaire_env.review(game, None, self.options.review_states, avoid_repeats=True)
 
     def failure(self, error: BaseException, deal: int, move: int, more: str = "") -> PlayerError:
         """A player's error, held as text, since the error itself might not survive pickling."""

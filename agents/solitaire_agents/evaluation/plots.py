@@ -73,6 +73,7 @@ def draw_comparison(methods: Sequence[Any]) -> "Figure":
     rates.set_yticks(range(len(methods)), labels, parse_math=False)
     rates.set(xlabel="games won, with 95% interval", ylim=(len(methods) - 0.4, -0.6))
     rates.set_xlim(0, 1.18 * max(max(each.interval[1], *each.win_rates) for each in methods))
+    rates.locator_params("x", nbins=5, steps=[1, 2, 5, 10])  # few enough for their labels to fit
     rates.set_xticks([tick for tick in rates.get_xticks() if tick <= min(1, rates.get_xlim()[1])])
     rates.xaxis.set_major_formatter(PercentFormatter(1))
     progress.set(xlabel="cards home", ylabel="games that got this far", ylim=(0, 1.02))

@@ -17,6 +17,7 @@ from solitaire_env.rules import as_rules, hashed_rules
 from solitaire_env.support.checks import one_of
 from solitaire_env.support.files import check_version, error_context
 
+from ..jobs.interrupts import uninterrupted
 from ..players.base import checksum
 from ..players.records import prompt_version_of
 from ..registry import built_in
@@ -68,11 +69,21 @@ class Outputs:
             results = {match.name: self._kept(match) for match in self._matches}
             for file in self.files:
                 file.resume()
-            for match in self._matches if self._rows else ():
-                rows = self._stored.get((self._rows, match), {})
-                for game in (g for g in results[match.name].values() if g.deal not in rows):
-                    self.add(match, game)
+            for match in self._matches:
+                self._complete(match, results[match.name])
             yield results
+
+    def _complete(self, match: Match, games: dict[int, Result]) -> None:
+        """Make the rows and the reviews that are missing, from the stored records."""
+        rows = self._stored.get((self._rows, match), {})
+        for deal, game in games.items():
+            if unreviewed := self._options.review and game.review is None:
+                games[deal] = game._replace(
+                    review=match.review(Game.from_record(game.record or {}))
+                )
+            if unreviewed or (self._rows and deal not in rows):
+                with uninterrupted():
+                    self.add(match, games[deal])
 
     def add(self, match: Match, game: Result) -> None:
         """The record goes first, since a row can be made from it after a kill between the two."""
@@ -87,7 +98,7 @@ class Outputs:
                 place = self._matches.index(match), self._place_of(game.deal)
                 file.add(entry | self._settings[match], place)
             elif file is self._rows or stored["moves"] != entry["moves"]:
-                # It was played again for its record or its review. The two files must agree.
+                # It has gained a review, or was played again for its record.
                 seconds = {"seconds": stored["seconds"]} if "seconds" in stored else {}
                 file.update(stored, entry | seconds)
 
@@ -142,14 +153,13 @@ class Outputs:
             )
 
     def _kept(self, match: Match) -> dict[int, Result]:
-        """The stored games that have all that this run asks for: a record, or a review."""
+        """The stored games that have a record, or else a row with all that this run asks for."""
         rows, records = (self._stored.get((f, match), {}) for f in (self._rows, self._records))
         kept = {}
         for deal in match.deals if rows or records else ():
             row, record = rows.get(deal), records.get(deal)
-            if not (record if self._options.records else row):
-                continue
-            if not self._options.review or (row and row.get("finding")):
+            is_enough = row and (row.get("finding") or not self._options.review)
+            if record or (is_enough and not self._options.records):
                 with _refusing_damage(row or record or {}):
                     kept[deal] = _result(row or _row_of(record or {}, match), record, match)
         return kept
@@ -192,20 +202,22 @@ def _row_of(record: Entry, match: Match) -> Entry:
 def _result(row: Entry, record: dict[str, Any] | None, match: Match) -> Result:
     """From JSON values, or from CSV cells as a spreadsheet may have saved them."""
     known = {key: value for key, value in row.items() if value not in (None, "")}
-    counts = ("cards_home", "moves", "illegal_actions")
     result = Result(
         int(row["deal"]),
         one_of("end", row["end"], ENDS),
-        **{key: int(row[key]) for key in counts},
+        cards_home=int(row["cards_home"]),
+        moves=int(row["moves"]),
+        illegal_actions=int(row["illegal_actions"]),
         seconds=float(str(known["seconds"]).replace(",", ".")) if "seconds" in known else None,
-        **{
-            key: int(known[key])
-            for key in ("invalid_replies", "unanswered_replies")
-            if key in known
-        },
+        invalid_replies=int(known.get("invalid_replies", 0)),
+        unanswered_replies=int(known.get("unanswered_replies", 0)),
         record=record,
-        review=_review(known) if match.options.review else None,
+        review=_review(known) if match.options.review and "finding" in known else None,
     )
+    # Rows that `Report.save` wrote do not name their step limit, but may show it.
+    steps, limit = result.moves + result.illegal_actions, match.options.step_limit
+    if steps > limit or (result.end == "step limit" and steps < limit):
+        raise SolitaireError(f"the games of {match.name} had another step limit, {_NOT_RESUMED}")
     return result.with_replies(row)
 
 

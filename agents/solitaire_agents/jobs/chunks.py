@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-import queue
+import multiprocessing.pool
 import sys
 import threading
 import warnings
@@ -18,7 +18,7 @@ from solitaire_env.deals import DealsLike, as_deals
 from solitaire_env.support.checks import whole_number
 
 from .cluster import on_cluster
-from .processes import NextChunk, NotPortableError, Work, in_processes
+from .processes import NotPortableError, Work, in_processes
 
 T = TypeVar("T")
 
@@ -57,9 +57,12 @@ def map_deals(
     if ray is not None and deals:
         yield from on_cluster(work, next_chunk, ray, finish_begun=threads)
         return
+    if count > 1 and threads:
+        yield from _in_threads(work, deals, count)
+        return
     if count > 1:
         try:
-            yield from (_in_threads if threads else in_processes)(work, next_chunk, count)
+            yield from in_processes(work, next_chunk, count)
         except NotPortableError as error:
             if given:
                 raise
@@ -70,47 +73,30 @@ def map_deals(
         yield from work(chunk)
 
 
-class _Thread(threading.Thread):
-    """A daemon, so that Ctrl-C does not wait for it. Long work should end once it is cancelled."""
+def _in_threads(work: Work, deals: Sequence[int], count: int) -> Iterator[tuple[int, Any]]:
+    """A thread cannot be killed, so long work should end once its thread's `stopped` is set."""
+    errors, stopped = list[BaseException](), threading.Event()
 
-    cancelled = False
-
-
-def _in_threads(work: Work, next_chunk: NextChunk, count: int) -> Iterator[tuple[int, Any]]:
-    outbox, errors, lock = queue.SimpleQueue[Any](), list[BaseException](), threading.Lock()
-
-    def take() -> Sequence[int]:
-        with lock:
-            return () if errors else next_chunk(count)
-
-    def run() -> None:
+    def run(deal: int) -> list[tuple[int, Any]]:
+        vars(threading.current_thread())["stopped"] = stopped
         try:
-            while chunk := take():
-                for result in work(chunk):
-                    outbox.put(result)
+            return [] if errors else list(work([deal]))
         except BaseException as error:
             errors.append(error)
-        outbox.put(None)
+            return []
 
-    threads = [_Thread(target=run, daemon=True) for _ in range(count)]
-    try:
-        for thread in threads:
-            thread.start()
-        running = count
-        while running:
-            try:
-                result = outbox.get(timeout=0.25)  # or the wait would ignore Ctrl-C on Windows
-            except queue.Empty:
-                continue
-            if result is None:
-                running -= 1
-            else:
-                yield result
-    finally:
-        for thread in threads:
-            thread.cancelled = True
-    if errors:
-        raise errors[0]
+    # Its threads are daemons, unlike an executor's, so Ctrl-C waits for none of them.
+    with multiprocessing.pool.ThreadPool(count) as pool:
+        results = pool.imap_unordered(run, deals)
+        try:
+            while True:  # without a timeout, the wait would ignore Ctrl-C on Windows
+                with contextlib.suppress(multiprocessing.TimeoutError):
+                    yield from results.next(0.25)
+        except StopIteration:
+            if errors:
+                raise errors[0] from None
+        finally:
+            stopped.set()
 
 
 def in_order(results: Iterable[tuple[int, T]], deals: Iterable[int]) -> Iterator[T]:

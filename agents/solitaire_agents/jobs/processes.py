@@ -4,6 +4,7 @@ The executors of joblib and loky answer only once a task is over, so a stop woul
 games of a slow batch. loky's processes need no `__main__` guard, and inherit no locks.
 """
 
+import contextlib
 import functools
 import multiprocessing
 import os
@@ -75,10 +76,10 @@ def in_processes(work: Work, next_chunk: NextChunk, count: int) -> Iterator[tupl
             for pipe in wait(list(unfinished), 0.25):
                 match _receive(pipe, unfinished[pipe]):
                     case "started":
-                        pipe.send(payload)
+                        _send(pipe, payload)
                     case "idle" if chunk := next_chunk(count):
                         unfinished[pipe] = set(chunk)
-                        pipe.send(chunk)
+                        _send(pipe, chunk)
                     case "idle":
                         del unfinished[pipe]
                     case deal, result:
@@ -90,6 +91,11 @@ def in_processes(work: Work, next_chunk: NextChunk, count: int) -> Iterator[tupl
         for pipe, process in processes.items():
             kill_process_tree(process)
             pipe.close()
+
+
+def _send(pipe: Any, message: Any) -> None:
+    with contextlib.suppress(OSError):  # the worker has died, as `_receive` will report
+        pipe.send(message)
 
 
 def _receive(pipe: Any, unfinished: set[int]) -> Any:

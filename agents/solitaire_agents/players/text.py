@@ -53,8 +53,9 @@ class TextPlayer(Player):
         return {"replies": act.replies, "unanswered_replies": act.unanswered}
 
     def _reply_to(self, prompt: str) -> str | None:
-        # A thread cannot be killed, and each reply may cost money.
-        if getattr(threading.current_thread(), "cancelled", False):
+        # After Ctrl-C a worker thread lives on, and each reply may cost money.
+        stopped = getattr(threading.current_thread(), "stopped", None)
+        if isinstance(stopped, threading.Event) and stopped.is_set():
             raise CancelledError
         reply: object = self._ask(prompt)
         if inspect.iscoroutine(reply):

@@ -177,6 +177,7 @@ def _json_entries(text: str) -> list[dict[str, Any]]:
 
 def _csv_entries(text: str) -> list[dict[str, Any]]:
     """Also as a spreadsheet saves them, and from files that were joined end to end."""
+    csv.field_size_limit(MAX_RECORD_BYTES)  # release 0.2.0 could list many files in one cell
     separator = max(",;\t", key=text.lstrip().partition("\n")[0].count)
     reader = csv.reader(io.StringIO(text), delimiter=separator)
     try:

@@ -1,7 +1,6 @@
 """Commands under real signals, a closed pipe and a full device."""
 
 import contextlib
-import csv
 import json
 import os
 import signal
@@ -10,10 +9,11 @@ import sys
 
 import evaluation_players
 import pytest
-from evaluation_players import GAME, Chance
+from evaluation_players import GAME, RULES, Chance, first_legal
 from machine import wait_until
 from paths import TESTS
 
+from solitaire_agents import compare, evaluate
 from solitaire_agents.cli import main
 from solitaire_agents.jobs.interrupts import Terminated, stopping_as_ctrl_c, uninterrupted
 from solitaire_env import read_records
@@ -82,29 +82,38 @@ def test_sigterm_waits_for_a_write_and_acts_once(ctrl_c):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
-def test_a_signal_to_the_whole_job_leaves_a_file_that_resumes(tmp_path, capsys, name):
-    out = tmp_path / "rows.csv"
-    command = ["evaluate", *GAME, "--agent=evaluation_players:first_legal", f"--out={out}"]
+@pytest.mark.parametrize(("name", "workers"), [("SIGTERM", 2), ("SIGKILL", 2), ("SIGKILL", 1)])
+def test_a_signal_to_the_whole_job_loses_no_game_of_a_batch(tmp_path, name, workers):
+    out, records, stalled = tmp_path / "rows.csv", tmp_path / "games.jsonl", tmp_path / "stalled"
+    stalled.mkdir()
+    source = f"{TESTS}/evaluation_players.py:Stalls"
+    command = ["evaluate", *GAME, "--deals=0:40", f"--out={out}", f"--records={records}"]
+
+    def finished():
+        return 40 - sum(int(file.name[-1]) for file in stalled.iterdir())
+
     with subprocess.Popen(
-        [*SOLITAIRE, *command, "--deals=0:9000000", "--workers=2"],
-        cwd=TESTS,
+        [*SOLITAIRE, *command, f"--agent={source}", f"--workers={workers}"],
+        cwd=tmp_path,
         start_new_session=True,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         text=True,
     ) as job:
         try:
-            wait_until(out.exists)
+            wait_until(lambda: len(os.listdir(stalled)) == workers)
+            wait_until(lambda: out.exists() and out.read_text().count("\n") == 1 + finished())
             os.killpg(job.pid, getattr(signal, name))
             err = job.communicate(timeout=120)[1]
         finally:
             job.kill()
     if name == "SIGTERM":
         assert (job.returncode, err) == (143, "solitaire: stopped; --resume goes on from here\n")
-    first = int(next(csv.DictReader(out.read_text().splitlines()))["deal"])
-    assert main([*command, f"--deals={first}:{first + 1}", "--resume"]) == 0
-    assert "has 1 of the games already" in capsys.readouterr().err
+    assert len(read_records(records)) == finished() < 40
+    files = {"out": out, "records": records, "resume": True}
+    resumed = compare(RULES, {source: first_legal}, "0:40", **files).reports[source]
+    assert resumed.wins == evaluate(RULES, first_legal, "0:40").wins
+    assert len(out.read_text().splitlines()) == 1 + len(read_records(records)) == 41
 
 
 COMMANDS = [

@@ -218,6 +218,16 @@ def test_missing_rows_are_made_from_the_records(capsys, tmp_path, played):
         assert (run(capsys, *files)[0], rows_in(files[1]), played) == (summary, rows, [])
 
 
+def test_a_review_is_made_from_a_stored_record(capsys, tmp_path, played):
+    files = "--out", tmp_path / "rows.csv", "--records", tmp_path / "games.jsonl"
+    review = "--review", "--review-states=2000"
+    summary = run(capsys, "--out", tmp_path / "whole.csv", *review)[0]
+    run(capsys, *files)
+    played.clear()
+    assert (run(capsys, *files, *review)[0], played) == (summary, [])
+    assert rows_in(files[1]) == rows_in(tmp_path / "whole.csv")
+
+
 def test_a_game_played_again_for_its_record_has_one_row_that_agrees(tmp_path):
     out, games = tmp_path / "rows.csv", tmp_path / "games.jsonl"
     compare(RULES, {"mine": Chance()}, "0:4", out=out)
@@ -262,6 +272,7 @@ def test_the_first_releases_files_resume_with_their_own_settings(capsys, tmp_pat
 def test_rows_that_were_saved_without_settings_resume(capsys, tmp_path):
     out = shutil.copy(STORED / "rows-1.csv", tmp_path)
     words = ["evaluate", *EASY_WORDS, "--agent=greedy", f"--out={out}", "--deals=10000:10002"]
+    assert main([*words, "--resume", "--max-episode-steps=5"]) == 2
     assert main([*words, "--resume"]) == 0
     assert "has 2 of the games already" in capsys.readouterr().err
 

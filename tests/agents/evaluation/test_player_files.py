@@ -1,6 +1,7 @@
 """Players in users' files: each runs its own code."""
 
 import json
+import subprocess
 import sys
 
 import pytest
@@ -8,6 +9,7 @@ from evaluation_players import GAME, RULES
 
 from solitaire_agents import compare, load_agent
 from solitaire_agents.cli import main
+from solitaire_agents.loading import import_object
 from solitaire_env import SolitaireError
 
 SHORT = ["--deals=0:4", "--max-episode-steps=3", "--json"]
@@ -103,3 +105,18 @@ def test_resuming_is_the_users_word_that_the_code_is_the_same(capsys, folder):
     assert run(capsys, *options) == [0]
     write_player(folder, "its own file", "argmin")
     assert run(capsys, *options, "--deals=0:5") == [3]
+
+
+@pytest.mark.heavy
+def test_the_command_finds_a_zips_policy_in_the_current_folder(folder):
+    contrib = pytest.importorskip("sb3_contrib")
+    from solitaire_agents.sb3 import SolitaireVecEnv
+
+    (folder / "agent.py").write_text(
+        "from solitaire_agents.sb3 import CardGraphPolicy\nclass Mine(CardGraphPolicy): pass\n"
+    )
+    envs = SolitaireVecEnv(RULES, 2, observation="graph")
+    contrib.MaskablePPO(import_object("agent.py:Mine"), envs, n_steps=32).save("mine.zip")
+    command = [sys.executable, "-P", "-m", "solitaire_agents.cli", "evaluate", *GAME, *SHORT]
+    done = subprocess.run([*command, "--agent=mine.zip", "--workers=2"], capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")

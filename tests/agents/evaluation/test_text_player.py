@@ -89,18 +89,20 @@ def test_workers_play_side_by_side_with_an_ask_that_cannot_be_pickled(recwarn):
 
 
 def test_after_a_failure_the_games_in_play_finish_and_no_other_begins(tmp_path):
-    starts, failing, asked = [first_prompt(deal) for deal in range(5)], [], []
+    starts, asked, thread_of = [first_prompt(deal) for deal in range(5)], [], {}
     all_three = threading.Barrier(3, timeout=60)
 
     def ask(prompt):
         if prompt in starts:
             asked.append(starts.index(prompt))
-            if prompt == starts[1]:
-                failing.append(threading.current_thread())
+            thread_of[prompt] = threading.get_ident()
             all_three.wait()
             if prompt == starts[1]:
                 raise ConnectionError
-            failing[0].join(60)
+            # The failed game's thread is idle once it has passed over the deals that are left.
+            wait_until(
+                lambda: sys._current_frames()[thread_of[starts[1]]].f_code.co_name == "worker"
+            )
         return first_open_move(prompt)
 
     with pytest.raises(PlayerError, match=r"deal 1, .*ConnectionError") as caught:

@@ -10,8 +10,9 @@ import sys
 import time
 
 import pytest
-from evaluation_players import GAME, RULES, Chance
+from evaluation_players import GAME, RULES, Chance, first_legal
 from local_ray import two_node_cluster
+from machine import wait_until
 from paths import TESTS
 
 from solitaire_agents import evaluate
@@ -145,6 +146,24 @@ def test_ctrl_c_or_sigterm_stops_the_run_and_frees_the_cluster(cluster, tmp_path
         os.remove(tmp_path / "starts")
 
 
+def test_a_batchs_games_reach_the_file_while_its_task_runs(cluster, tmp_path):
+    (tmp_path / "stalls.py").write_text(
+        "import time\n"
+        "def policy(observations, masks):\n"
+        "    time.sleep(3600 * (len(masks) <= 3))\n"
+        "    return masks.argmax(1)\n"
+    )
+    out, options = tmp_path / "rows.jsonl", ["--deals=0:40", "--agent=stalls:policy"]
+    process = start(cluster, tmp_path, "evaluate", *GAME, *options, "--out", out)
+    # Each node takes a chunk of ten games, and stalls with at most three left.
+    try:
+        wait_until(lambda: out.exists() and out.read_text().count("\n") >= 14)
+    finally:
+        process.terminate()
+        process.communicate(timeout=300)
+    assert len({json.loads(line)["deal"] for line in out.read_text().splitlines()}) >= 14
+
+
 def test_a_node_killed_in_mid_run_loses_no_deal_and_doubles_none(cluster, capsys, tmp_path):
     # Keep this the last test that uses the cluster, as it leaves one node.
     (tmp_path / "held.py").write_text(HELD)
@@ -160,7 +179,7 @@ def test_a_node_killed_in_mid_run_loses_no_deal_and_doubles_none(cluster, capsys
     [summary] = finish(process)
     assert finish(solving) == locally(capsys, *solve)
 
-    expected = evaluate(RULES, Chance(), "0:60", records=True)
+    expected = evaluate(RULES, Chance, first_legal(), "0:60", records=True)
     played = [(r["deal"], r["moves"]) for r in read_records(tmp_path / "games.jsonl")]
     assert played == [(r["deal"], r["moves"]) for r in expected.records]
     assert (summary["games"], summary["wins"]) == (60, expected.wins)

@@ -1,6 +1,5 @@
 """Stable-Baselines3 models are played as they were trained, or refused with the reason."""
 
-
 import cloudpickle
 import gymnasium as gym
 import numpy as np
@@ -9,7 +8,7 @@ from evaluation_players import RULES
 
 from solitaire_agents import evaluate, load_agent
 from solitaire_agents.loading import as_player
-from solitaire_env import SolitaireError
+from solitaire_env import Game, SolitaireError
 from solitaire_env.wrappers import MaskInObservation
 
 contrib = pytest.importorskip("sb3_contrib")
@@ -196,3 +195,42 @@ def test_a_zip_is_played_on_the_cpu_where_there_is_a_gpu(monkeypatch):
 
     monkeypatch.setattr("torch.cuda.is_available", lambda: True)
     assert load_agent(STORED / "model-1.zip").policy.device.type == "cpu"
+
+
+MODELS = {
+    "masked": lambda: maskable(ENVS["normalised"]()),
+    "stacked": lambda: maskable(ENVS["stacked"]()),
+}
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_hints_and_odds_follow_the_game_that_it_plays(kind):
+    model, game = MODELS[kind](), Game.from_deal(RULES, 0)
+    [record], player = evaluate(RULES, model, [0], records=True).records, as_player(model)
+    for move in record["moves"][:6]:
+        odds = player.probabilities(game)
+        assert str(player.hint(game)) == str(next(iter(odds))) == move
+        assert sum(odds.values()) == pytest.approx(1)
+        game.play(move)
+
+
+@pytest.mark.parametrize("name", ALGORITHMS)
+def test_a_model_that_knows_no_mask_hints_an_open_move(name):
+    player, game = as_player(ALGORITHMS[name](make())), Game.from_deal(RULES, 0)
+    for _ in range(2):
+        odds = player.probabilities(game)
+        assert set(odds) <= set(game.legal_moves) and sum(odds.values()) == pytest.approx(1)
+        assert player.hint(game) == next(iter(odds))
+        game.play(player.hint(game))
+
+
+def test_results_do_not_resume_with_other_weights_or_statistics(tmp_path):
+    model, files = maskable(ENVS["normalised"]()), {"out": tmp_path / "rows.csv", "resume": True}
+    for deals in ("0:1", "0:2"):
+        evaluate(RULES, model, deals, **files)
+    for values in (model.env.obs_rms.mean, model.policy.action_net.bias.data):
+        before = float(values[0])
+        values[0] = 9
+        with pytest.raises(SolitaireError, match="had weights"):
+            evaluate(RULES, model, "0:2", **files)
+        values[0] = before
