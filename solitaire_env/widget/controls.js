@@ -69,7 +69,12 @@ function playControls(panel, send, root) {
   const title = "Type a number, and then press Enter or New deal";
   const input = add(label, "input", "", { inputMode: "numeric", title });
   input.oninput = () => (typed = true);
-  input.onfocus = input.onclick = () => typed || input.select();
+  input.onmousedown = (event) => {
+    if (typed) return;
+    event.preventDefault(); // or the browser would put a caret in place of the selection
+    input.focus();
+    input.select();
+  };
   input.onkeydown = (event) => {
     if (event.key === "Enter" && !event.shiftKey && !hasModifier(event)) dealTyped();
     if (event.key === "Escape") showDeal();
