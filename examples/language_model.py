@@ -7,11 +7,50 @@ python examples/language_model.py MODEL --url http://127.0.0.1:8000/v1
 
 import argparse
 import os
+import secrets
+import sys
+import time
 
-from openai import OpenAI
+import openai
 
 from solitaire_agents import TextPlayer, compare
-from solitaire_env import Rules, write_records
+from solitaire_env import Rules, SolitaireError
+
+
+class Model:
+    """A function from a prompt to the model's reply, or to None if the reply was cut off."""
+
+    def __init__(self, args: argparse.Namespace) -> None:
+        # A local server needs no key, but the client insists on one.
+        key = os.environ.get("OPENAI_API_KEY") or "none"
+        client = openai.OpenAI(base_url=args.url, api_key=key, timeout=args.timeout, max_retries=2)
+        self.create, self.args, self.cut_off = client.chat.completions.create, args, 0
+        self.limit_name = "max_tokens"  # some servers ignore the newer name, and set no limit
+
+    def __call__(self, prompt: str) -> str | None:
+        request = {"model": self.args.model, "messages": [{"role": "user", "content": prompt}]}
+        if self.args.temperature is not None:
+            request["temperature"] = self.args.temperature
+        try:
+            completion = self.create(**request, **{self.limit_name: self.args.max_tokens})
+        except openai.BadRequestError as error:
+            if error.code != "unsupported_parameter" and "max_completion_tokens" not in str(error):
+                raise
+            self.limit_name = "max_completion_tokens"  # OpenAI's reasoning models take only this
+            completion = self.create(**request, max_completion_tokens=self.args.max_tokens)
+
+        # A gateway may send an error with status 200, beside the reply or in its place.
+        choice = (getattr(completion, "choices", None) or [None])[0]
+        error = getattr(completion, "error", None) or getattr(choice, "error", None)
+        if error or choice is None or choice.finish_reason == "error":
+            raise RuntimeError(f"the server sent no reply: {error or completion}")
+        if choice.finish_reason == "length":
+            self.cut_off += 1
+            if self.cut_off == 1:
+                print("A reply was cut off, and plays no move: see --max-tokens.", file=sys.stderr)
+        if choice.finish_reason in ("length", "content_filter"):
+            return None
+        return choice.message.content
 
 
 def main() -> None:
@@ -22,28 +61,35 @@ def main() -> None:
     parser.add_argument("--head-start", type=int, default=20, help="cards that begin at home")
     parser.add_argument("--max-moves", type=int, default=200, help="the length of a game")
     parser.add_argument("--max-tokens", type=int, default=1024, help="the length of a reply")
-    parser.add_argument("--temperature", type=float, default=0.0)
-    parser.add_argument("--records", help="a file for the model's games, with its replies")
+    parser.add_argument("--temperature", type=float, help="by default, the model's own")
+    parser.add_argument(
+        "--timeout", type=float, default=300, help="seconds for each of a request's 3 tries (300)"
+    )
+    parser.add_argument("--workers", type=int, default=1, help="games played at once")
+    parser.add_argument("--records", help="for the games and replies; by default, under runs/")
+    parser.add_argument("--resume", action="store_true", help="play the games that it lacks")
+    parser.add_argument("--overwrite", action="store_true", help="replace the games that it has")
     args = parser.parse_args()
+    if args.resume and not args.records:
+        parser.error("--resume needs the --records of the run to go on with")
 
-    # A local server needs no key, but the client insists on one.
-    client = OpenAI(base_url=args.url, api_key=os.environ.get("OPENAI_API_KEY") or "none")
-
-    def ask(prompt: str) -> str:
-        completion = client.chat.completions.create(
-            model=args.model,
-            messages=[{"role": "user", "content": prompt}],
-            max_completion_tokens=args.max_tokens,
-            temperature=args.temperature,
-        )
-        return completion.choices[0].message.content or ""
-
-    rules = Rules.named("fortress-of-mercy", head_start=args.head_start)
-    players = {"random": "random", "greedy": "greedy", args.model: TextPlayer(ask, retries=2)}
-    comparison = compare(rules, players, args.deals, max_episode_steps=args.max_moves, records=True)
-    print(comparison)
-    if args.records:
-        write_records(args.records, comparison.reports[args.model].records)
+    path = args.records or time.strftime(f"runs/%Y%m%d-%H%M%S-{secrets.token_hex(2)}.jsonl")
+    print(f"Each finished game goes to {path}", file=sys.stderr)
+    model = Model(args)
+    try:
+        rules = Rules.named("fortress-of-mercy", head_start=args.head_start)
+        limit = {"deals": args.deals, "max_episode_steps": args.max_moves}
+        files = {"records": path, "resume": args.resume, "overwrite": args.overwrite}
+        player = {args.model: TextPlayer(model, retries=2)}
+        played = compare(rules, player, workers=args.workers, progress=True, **limit, **files)
+        comparison = compare(rules, ["random", "greedy"], **limit)
+        comparison.reports.update(played.reports)
+        print(comparison)
+    except (SolitaireError, OSError) as error:
+        sys.exit(str(error))
+    finally:
+        if model.cut_off:
+            print(f"The limit of {args.max_tokens} tokens cut off {model.cut_off} replies.")
 
 
 if __name__ == "__main__":

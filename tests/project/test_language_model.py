@@ -1,23 +1,127 @@
-"""examples/language_model.py, against a real model behind a real server on this machine."""
+"""examples/language_model.py, against stand-in servers and a real model, all on this machine."""
 
+import http.server
+import json
 import os
 import re
+import runpy
 import site
 import socket
 import subprocess
 import sys
 import sysconfig
+import threading
 import time
 import venv
 from pathlib import Path
 
 import pytest
+from evaluation_players import first_open_move
 from paths import ROOT
 
 from solitaire_env import read_records
 
-pytestmark = pytest.mark.heavy
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+EXAMPLE = ROOT / "examples/language_model.py"
+
+
+def completion(content, finish_reason="stop", **more):
+    message = {"role": "assistant", "content": content}
+    return 200, {"choices": [{"message": message, "finish_reason": finish_reason, **more}]}
+
+
+def a_move(request, finish_reason="stop"):
+    return completion(first_open_move(request["messages"][0]["content"]), finish_reason)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Plays two games of two moves against `answer(request)`, which gives a status and a body.
+
+    Returns all that the example said, and the requests that it made.
+    """
+    pytest.importorskip("openai")
+    for name in list(os.environ):
+        if name.upper().startswith("OPENAI_") or name.upper().endswith("_PROXY"):
+            monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            server.requests.append(request)
+            status, body = server.answer(request)
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Retry-After-Ms", "1")
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+        def log_message(self, *_):
+            pass
+
+    def run(answer, *flags):
+        server.answer, server.requests = answer, []
+        url = f"--url=http://127.0.0.1:{server.server_port}/v1"
+        monkeypatch.setattr("sys.argv", ["", "m", url, "--deals=0:2", "--max-moves=2", *flags])
+        try:
+            runpy.run_path(str(EXAMPLE), run_name="__main__")
+        except SystemExit as error:
+            print(error)
+        return "".join(capsys.readouterr()), server.requests
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield run
+        server.shutdown()
+
+
+def test_by_default_it_keeps_its_games_limits_the_reply_and_sets_no_temperature(run, tmp_path):
+    said, requests = run(a_move)
+    [path] = tmp_path.glob("runs/*")
+    assert [len(record["moves"]) for record in read_records(path)] == [2, 2]
+    assert path.name in said and "m - random" in said and "prompt version 2" in said
+    assert [(r["max_tokens"], "temperature" in r) for r in requests] == [(1024, False)] * 4
+
+
+def test_the_limit_reaches_a_model_that_refuses_max_tokens(run):
+    refusal = 400, {"error": {"message": "no max_tokens", "code": "unsupported_parameter"}}
+    _, requests = run(lambda r: refusal if "max_tokens" in r else a_move(r), "--max-tokens=9")
+    assert [request.get("max_completion_tokens") for request in requests] == [None, 9, 9, 9, 9]
+
+
+def test_a_reply_that_was_cut_off_plays_no_move_and_is_reported(run):
+    said, requests = run(lambda request: a_move(request, "length"), "--records=games")
+    assert [record["moves"] for record in read_records("games")] == [[], []]
+    assert "1024 tokens cut off 6 replies" in said
+    assert "cut off" in requests[1]["messages"][0]["content"]
+
+
+@pytest.mark.parametrize(
+    ("failure", "tries"),
+    [
+        ((402, {"error": {"message": "no credit"}}), 1),
+        ((503, {"error": {"message": "no credit"}}), 3),
+        ((200, {"error": {"message": "no credit"}}), 1),
+        (completion("draw", "error", error={"message": "no credit"}), 1),
+    ],
+    ids=["402", "503", "200", "in the choice"],
+)
+def test_a_failure_is_passed_on_and_the_run_resumes_without_paying_twice(run, failure, tries):
+    answers = iter([a_move, a_move])
+    said, requests = run(lambda r: next(answers, lambda _: failure)(r), "--records=games")
+    assert "no credit" in said and len(requests) == 2 + tries
+    assert [record["deal"] for record in read_records("games")] == [0]
+    said, requests = run(a_move, "--records=games", "--resume")
+    assert len(requests) == 2 and re.search("^m +0/2", said, re.MULTILINE)
+    assert [record["deal"] for record in read_records("games")] == [0, 1]
+
+
+@pytest.mark.parametrize(("path", "reason"), [("mine", "--resume"), ("mine/a", "Not a directory")])
+def test_a_file_that_it_cannot_use_is_refused_before_any_request(run, path, reason):
+    Path("mine").write_text("kept")
+    said, requests = run(a_move, f"--records={path}")
+    assert reason in said and not requests and Path("mine").read_text() == "kept"
 
 
 def install_server(folder):
@@ -55,11 +159,12 @@ def url(tmp_path):
             server.kill()
 
 
+@pytest.mark.heavy
 def test_the_example_scores_a_real_model(url, tmp_path):
     games = tmp_path / "games.jsonl"
     options = [f"--url={url}", "--deals=10000:10002", f"--records={games}"]
     options += ["--max-moves=3", "--max-tokens=16"]
-    command = [sys.executable, ROOT / "examples/language_model.py", MODEL, *options]
+    command = [sys.executable, EXAMPLE, MODEL, *options]
     variables = {name: value for name, value in os.environ.items() if "OPENAI" not in name}
     done = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=900)
     assert done.returncode == 0, done.stderr[-4000:]
@@ -70,4 +175,6 @@ def test_the_example_scores_a_real_model(url, tmp_path):
     assert [record["deal"] for record in records] == [10_000, 10_001]
     for record in records:
         assert len(record["replies"]) >= max(len(record["moves"]), 3)
-        assert all(reply.strip() for reply in record["replies"])
+    replies = [reply for record in records for reply in record["replies"]]
+    cut_off = re.search(r"cut off (\d+) replies", done.stdout)
+    assert replies.count("") == (int(cut_off[1]) if cut_off else 0)
