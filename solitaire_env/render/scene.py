@@ -50,12 +50,13 @@ def compose(
         Label(progress, layout.width - 16, upper, size, art.PALE, "end"),
     ]
     if caption:
-        scene.items.append(Label(caption, layout.width / 2, lower, size, art.GOLD))
+        middle = layout.width / 2 - (0 if narrow else 20)  # the title is shorter than the progress
+        scene.items.append(Label(caption, middle, lower, size, art.GOLD))
     if home < rules.cards and not len(board.legal_codes(state, every_empty_pile=False)):
         notice = Box(12, upper - 14, 11 * size, 28)
         scene.items += tag(notice, "Lost: no move is left", art.RED, art.PAPER, size)
     else:
-        room = 28 if narrow else 46 - len(caption) // 2
+        room = 28 if narrow else 42 - len(caption) // 2
         scene.items.append(Label(_title(rules, room), 16, upper, size, art.PALE, "start"))
     return scene
 

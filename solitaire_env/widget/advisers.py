@@ -40,7 +40,7 @@ def _is_function_of_a_game(given: Any) -> bool:
     if not callable(given) or isinstance(given, type):
         return False
     try:
-        inspect.signature(getattr(given, "forward", given)).bind("game")
+        inspect.signature(given).bind("game")
     except TypeError:
         return False
     return not hasattr(given, "state_dict")

@@ -51,11 +51,12 @@ class Hindsight:
         better = self._name(self.winnable, review.better)
         sentences = [*map(sentence, story(review, move, better))]
         if not review.exact:
-            sentences.append(advice)
-        elif review.avoid_repeats and review.finding != "won":
-            sentences.append("Moves that repeat a position are masked, as in the env.")
-        if review.hindsight and review.finding != "won":
-            sentences.append("This is hindsight: the solver saw the stock.")
+            sentences += ["It saw the stock.", advice] if review.hindsight else [advice]
+        elif review.finding != "won":
+            if review.avoid_repeats:
+                sentences.append("Moves that repeat a position are masked, as in the env.")
+            if review.hindsight:
+                sentences.append("This is hindsight: the solver saw the stock.")
         return " ".join(sentences)
 
     def _name(self, step: int, move: Move | None) -> str:

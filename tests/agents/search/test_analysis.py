@@ -105,6 +105,13 @@ def test_mistakes_are_the_largest_losses_and_the_story_names_the_worst():
     assert "estimate" in story
 
 
+def test_the_figures_are_those_of_search_v0_on_which_they_were_calibrated():
+    record = record_of(deal=10_009)
+    worst = analyse(record | {"moves": record["moves"][:80]}).mistakes[0]
+    assert worst["move_number"] == 80
+    assert (worst["win_chance"], worst["loss"]) == pytest.approx((0.211, 0.271), abs=0.002)
+
+
 def test_search_makes_no_mistake():
     analysis = analysis_of("search-v0", 10_008)
     assert not analysis.mistakes and "No turn" in str(analysis)
