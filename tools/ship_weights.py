@@ -25,7 +25,7 @@ def _ship(name: str, model: str, deals: str = "validation") -> None:
     card = {key: value for key, value in weights.card.items() if key != "validation"}
     card |= {"name": name, "score": score}
     path = SHIPPED / name / f"{weights.rules.name}.npz"
-    Weights(card, weights.arrays).write(path)
+    Weights(card, weights.arrays, weights.probe).write(path)
     write_text(path.with_suffix(".json"), json.dumps(card, indent=2) + "\n")
     print(report)
 
