@@ -6,7 +6,6 @@ import json
 import shutil
 from pathlib import Path
 
-import interface
 import playthroughs
 from samples import ENV_IDS
 
@@ -145,30 +144,9 @@ def writers():
     yield "agents/hints-1.json", lambda path: path.write_text(json.dumps(hints(), indent=1) + "\n")
 
 
-def listings_of(part):
-    """The files that list a part of the interface. Each holds what was new when it was written."""
-    names = (f"{part}.txt" if count == 1 else f"{part}.{count}.txt" for count in itertools.count(1))
-    return (STORED / "interface" / name for name in names)
-
-
-def stored_lines(part):
-    paths = itertools.takewhile(Path.exists, listings_of(part))
-    return [line for path in paths for line in path.read_text().splitlines()]
-
-
-def add_new_lines(part):
-    stored = set(stored_lines(part))
-    if new := [line for line in interface.lines_of(part) if line not in stored]:
-        path = next(itertools.filterfalse(Path.exists, listings_of(part)))
-        path.write_text("\n".join(new) + "\n")
-        print("wrote", path.relative_to(STORED))
-
-
 if __name__ == "__main__":
     for name, write in writers():
         if not (STORED / name).exists():
             (STORED / name).parent.mkdir(parents=True, exist_ok=True)
             write(STORED / name)
             print("wrote", name)
-    for part in interface.PARTS:
-        add_new_lines(part)

@@ -30,8 +30,9 @@ if args.expert:
 elif args.game == "fortress-of-mercy":
     # Plain PPO learns the game. Then an auxiliary loss steers it away from moves that a short
     # search shows to be dead ends, which the reward would only reveal much later.
+    small: dict[str, object] = {"envs": 128, "batch": 128, "learning_rate": 0.0025}
     dead_ends = {"dead_ends": 3, "envs": 256, "batch": 256, "learning_rate": 0.0018}
-    stages = [(900_000, {}), (5_000_000, {**dead_ends, "decay": 0.9, "entropy": 0.005})]
+    stages = [(900_000, small), (5_000_000, {**dead_ends, "decay": 0.9, "entropy": 0.005})]
 else:
     # The luck of the draw swamps one move's effect on the game, so the `search` agent teaches. The
     # policy first copies its moves, and then also learns how much each of its own gives away.
@@ -53,6 +54,7 @@ else:
 run = args.expert
 for steps, settings in stages:
     steps = round(steps * args.share)
+    settings |= {"play_out": 1, "sample_share": 1}  # every game to its end, and every step
     run = train(args.game, policy="graph", steps=steps, start_from=run, hyperparameters=settings)
 
 shipped = "graph-v1" if args.expert else "graph-v0"

@@ -3,8 +3,9 @@
 import functools
 import os
 import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,9 @@ from .simple import Greedy, Random, Solver
 from .storage.runs import find_model
 from .storage.weights import SHIPPED, Weights, read_weights
 
+#: The classes of users' own networks: none, one or several.
+Networks: TypeAlias = type | Sequence[type] | None
+
 
 class Trainable(NamedTuple):
     """An agent that is trained. Its released weights are the folders `weights/NAME-vN`."""
@@ -32,10 +36,7 @@ class Trainable(NamedTuple):
     #: The `--policy` that trains it, which its weights files name.
     policy: str
     recipe: type[Recipe]
-    #: The class that plays new weights.
     player: type[Trained]
-    #: Classes for weights with other `versions`.
-    older_players: tuple[type[Trained], ...] = ()
 
 
 AGENTS: dict[str, type[BuiltIn] | Trainable] = {
@@ -64,23 +65,45 @@ def player_for(weights: Weights) -> type[Trained]:
     """The class that plays some weights, chosen by the policy and the versions on their card."""
     row = policies()[one_of("the model's policy", weights.policy, policies(), FormatError)]
     encoding, features = weights.card.get("encoding_version"), weights.card.get("features_version")
-    for player in (row.player, *row.older_players):
-        if player.versions == (encoding, features):
-            return player
+    if row.player.versions == (encoding, features):
+        return row.player
     raise FormatError(
         f"the model has encoding_version {brief(encoding)} and features_version {brief(features)}, "
         "which this release does not know: upgrade solitaire-env"
     )
 
 
-def from_weights(name: str, weights: Weights) -> Trained:
-    return player_for(weights)(name, weights)
+def from_weights(name: str, weights: Weights, network: Networks = None) -> Any:
+    """The agent of some weights. Those of a user's network need its class among `network`."""
+    player = player_for(weights)
+    if not (stored := weights.card.get("network")):
+        return player(name, weights)
+    classes = classes_for(stored, network)
+    from .modules.agent import StoredModuleAgent
+
+    return StoredModuleAgent(name, weights, classes)
 
 
-def from_file(name: str, path: Path) -> Trained:
+def classes_for(stored: Mapping[str, Any], network: Networks) -> list[type]:
+    """Those of the user's classes that have the name of a stored network."""
+    given = [] if network is None else network if isinstance(network, list | tuple) else [network]
+    for each in given:
+        if not isinstance(each, type):
+            raise SolitaireError(f"network must be a class, not {brief(each)}")
+    name = stored["class"]
+    if classes := [each for each in given if each.__name__ == name]:
+        return classes
+    others = " or ".join(each.__name__ for each in given)
+    raise SolitaireError(
+        f"its network is a {name}{f', not a {others}' * bool(given)}, and weights hold no code: "
+        f"add --network {stored.get('file') or 'FILE.py'}:{name}, or network={name} in Python"
+    )
+
+
+def from_file(name: str, path: Path, network: Networks = None) -> Any:
     weights = read_weights(path)
     with error_context(path):
-        return from_weights(name, weights)
+        return from_weights(name, weights, network)
 
 
 def versioned(name: str) -> str | None:

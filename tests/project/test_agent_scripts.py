@@ -9,10 +9,18 @@ import pytest
 from paths import ROOT
 
 from solitaire_agents import evaluate, load_agent
+from solitaire_agents.cli.options import assignments
+from solitaire_agents.registry import recipe_for
 from solitaire_agents.storage.weights import SHIPPED
+from solitaire_env import Rules
 
 pytestmark = pytest.mark.heavy
 SCRIPTS = ROOT / "agents/scripts"
+PLAIN = {"play_out": 1, "sample_share": 1}
+GRAPH_DEFAULTS_OF_THE_CARDS = {
+    "fortress-of-mercy": PLAIN | {"envs": 128, "batch": 128, "learning_rate": 0.0025},
+    "marie-rose": PLAIN | {"envs": 256, "batch": 256, "learning_rate": 0.002},
+}
 
 
 def printed_by(name, *arguments, folder=None):
@@ -23,8 +31,17 @@ def printed_by(name, *arguments, folder=None):
     return done.stdout
 
 
-def without_budget(command):
-    return sorted(re.sub(r" --(steps|minutes) \S+", "", command).split())
+def assert_same_stages(settings, command):
+    """A run and those before it have the settings of a shipped card's commands."""
+    for stage in reversed(command.split(" && ")):
+        assert f"--policy {settings['policy']} --seed {settings['seed']} " in stage
+        changes = assignments("--set", re.findall(r"--set '?([^\s']+)", stage), "")
+        recipe = recipe_for(settings["policy"], Rules.named(settings["rules"]))
+        if settings["policy"] == "graph":
+            recipe = recipe.changed(GRAPH_DEFAULTS_OF_THE_CARDS[settings["rules"]])
+        assert recipe.changed(settings["hyperparameters"]) == recipe.changed(changes)
+        settings = settings["after"]
+    assert not isinstance(settings, dict)
 
 
 @pytest.mark.parametrize(
@@ -40,7 +57,7 @@ def test_each_script_trains_with_the_settings_on_the_shipped_card(tmp_path, card
     assert "yours" in printed and "shipped" in printed
     trained = load_agent(max(tmp_path.glob("runs/*"))).card
     shipped = json.loads(card.read_text())
-    assert without_budget(trained["command"]) == without_budget(shipped["command"])
+    assert_same_stages(trained["settings"], shipped["command"])
     assert trained["began_by_imitation"] == shipped["began_by_imitation"]
 
 
@@ -60,7 +77,7 @@ def test_expert_iteration_widens_the_agent_and_ppo_goes_on_as_the_shipped_card_s
 
     options = "--game=fortress-of-mercy", "--share=0.0001", "--deals=10000:10002"
     printed_by("train_graph.py", *options, "--expert=expert.npz", folder=tmp_path)
-    trained = load_agent(max(tmp_path.glob("runs/*"))).card["command"]
+    trained = load_agent(max(tmp_path.glob("runs/*"))).card["settings"]
     shipped = json.loads((SHIPPED / "graph-v1/fortress-of-mercy.json").read_text())["command"]
     after_expert = shipped.partition(" && ")[2].replace("width=48", "width=34")
-    assert without_budget(trained) == without_budget(after_expert)
+    assert_same_stages(trained, after_expert)

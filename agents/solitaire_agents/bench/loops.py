@@ -158,10 +158,11 @@ def cart_pole_vector(rows: int) -> Loop:
 
 
 def learning(game: str, policy: str, *, stock_parts: bool) -> Loop:
-    """MaskablePPO with the recipe of `solitaire train`, on our adapters or on SB3's own."""
+    """MaskablePPO with a recipe's hyperparameters, on our adapters or on SB3's own."""
     from stable_baselines3.common.vec_env import DummyVecEnv
 
     from ..common.ppo import new_env
+    from ..sb3.models import new_model
 
     rules = Rules.named(game)
     recipe = recipe_for(policy, rules)
@@ -174,7 +175,7 @@ def learning(game: str, policy: str, *, stock_parts: bool) -> Loop:
         options["rollout_buffer_class"] = None
     else:
         env = new_env(rules, recipe)
-    model = recipe.trainer().new_model(recipe, env, **options)
+    model = new_model(recipe, env, **options)
 
     def loop() -> int:
         model.learn(1, reset_num_timesteps=False)  # one rollout, and its update

@@ -1,17 +1,20 @@
 """`solitaire train`."""
 
+import json
 import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from solitaire_env import SolitaireError
+
 from ..registry import policies
 from ..storage.runs import BEST
 from ..storage.weights import read_weights
-from ..training.train import NamedVariant, train
+from ..training.train import train
 from . import running
-from .options import GameName, RuleChanges, assignments, rules_from
+from .options import GameName, NetworkClasses, RuleChanges, assignments, network_classes, rules_from
 
 
 def command(
@@ -37,6 +40,11 @@ def command(
             show_default="moves",
         ),
     ] = None,
+    network: NetworkClasses = None,
+    network_arg: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="An argument of that class. May be repeated."),
+    ] = None,
     rule: RuleChanges = None,
     changes: Annotated[
         list[str] | None,
@@ -57,22 +65,25 @@ def command(
         str | None,
         typer.Option(metavar="A:B", help="Train on these deals alone, such as 1048576:1049576."),
     ] = None,
+    workers: Annotated[int, typer.Option(metavar="N", help="Processes that share the work.")] = 1,
     device: Annotated[str, typer.Option(metavar="NAME", help="cpu, cuda, mps or auto.")] = "cpu",
-    threads: Annotated[int, typer.Option(metavar="N", help="Threads for torch.")] = 1,
+    threads: Annotated[int, typer.Option(metavar="N", help="Threads for torch in each.")] = 1,
 ) -> None:
     """Train an agent, keeping checkpoints and the best weights in a run's folder."""
-    rules: Any = NamedVariant(str(rules_from(game, None)), rules_from(game, rule))
     try:
         run = train(
-            rules,
+            rules_from(game, rule),
             minutes=minutes,
             steps=steps,
             seed=seed,
             out=out,
             resume=resume,
             policy=policy,
+            network=network_classes(network),
+            network_kwargs=_network_arguments(network_arg or []),
             hyperparameters=assignments("--set", changes, "learning_rate=0.001"),
             start_from=start_from,
+            workers=workers,
             device=device,
             threads=threads,
             deals=deals,
@@ -80,12 +91,30 @@ def command(
     except KeyboardInterrupt:
         running.note("stopped; add --resume to go on from the last checkpoint")
         raise
+    if run is None:  # under torchrun, the first process reports
+        return
     history, best = run.history, read_weights(run.path / BEST).card
-    rule_options = [word for change in rule or () for word in ("--rule", change)]
+    options = [word for change in rule or () for word in ("--rule", change)]
+    options += [word for name in network or () for word in ("--network", name)]
     played, spent = history["steps"][-1], history["seconds"][-1] / 60
     print(
         f"{run.path}: {played:,.0f} steps in {spent:.1f} minutes. "
         f"The best weights won {best['validation']['win_rate']:.1%} of validation deals "
         f"{best['validation']['deals']}.\nNext: "
-        + shlex.join(["solitaire", "evaluate", game, *rule_options, "--agent", str(run.path)])
+        + shlex.join(["solitaire", "evaluate", game, *options, "--agent", str(run.path)])
     )
+
+
+def _network_arguments(given: list[str]) -> dict[str, Any]:
+    """Each value is JSON, or Python's word for a JSON constant, or else plain text."""
+    arguments = {}
+    for argument in given:
+        name, equals, text = (part.strip() for part in argument.partition("="))
+        if not equals:
+            raise SolitaireError(f"--network-arg takes NAME=VALUE, such as width=64, not {name!r}")
+        spelled = {"True": "true", "False": "false", "None": "null"}.get(text, text)
+        try:
+            arguments[name] = json.loads("0" * text.startswith(".") + spelled)
+        except (ValueError, RecursionError):
+            arguments[name] = text
+    return arguments

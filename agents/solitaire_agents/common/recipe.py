@@ -10,15 +10,16 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, get_type_hints
 
-from gymnasium import spaces
-
-from solitaire_env import Encoding, Rules, SolitaireError
+from solitaire_env import Rules, SolitaireError
 from solitaire_env.support.checks import brief, finite_number, one_of, whole_number
 
 if TYPE_CHECKING:
     from .trainer import Trainer
 
 Check = Callable[[str, Any], Any]
+
+_LONGEST_ROLLOUT = 1 << 20  # steps, of about 5 KB each
+_SMALLEST_PART = 64  # of a minibatch. With fewer steps, a worker's time goes on overheads.
 
 
 def between(low: int, high: int) -> Check:
@@ -40,8 +41,9 @@ def _two_widths(name: str, value: Any) -> tuple[int, ...]:
     return tuple(whole_number("a layer's width", each, 1, 4096) for each in value)
 
 
-def _reward(name: str, value: Any) -> str:
-    return one_of(name, value.lower() if isinstance(value, str) else value, ("cards", "win"))
+def choice(*names: str) -> Check:
+    """The check of a name, in any letter case."""
+    return lambda name, value: one_of(name, str(value).lower(), names)
 
 
 # The type of a hyperparameter carries the function that checks it.
@@ -102,9 +104,11 @@ class Recipe(abc.ABC):
         """The learning rate after this share of the run."""
         return self.learning_rate * (1 - done)
 
-    def least_memory(self, rules: Rules) -> int:
-        """Bytes that training is sure to need."""
-        return 0
+    def for_workers(self, workers: int) -> Self:
+        """What each of several processes follows."""
+        if workers > 1:
+            raise SolitaireError("this policy trains in one process: leave out workers")
+        return self
 
 
 @dataclasses.dataclass(frozen=True)
@@ -120,17 +124,35 @@ class PPORecipe(Recipe):
     gamma: Share = 0.999
     gae_lambda: Share = 0.9
     entropy: float = 0.003
-    reward: Annotated[str, _reward] = "cards"
+    reward: Annotated[str, choice("cards", "win")] = "cards"
     reward_scale: Positive = 1.0
     move_cost: float = 2e-4
     value_weight: float = 0.5
     decay: PositiveShare = 1.0  # the last share of the run, over which the learning rate falls to 0
+    play_out: PositiveShare = 1.0  # the share of games that are never cut short
+    decided_at: Positive = 0.6  # the others end when the critic expects this share of what is left
+    sample_share: PositiveShare = 1.0  # the share of a rollout's steps that an epoch learns from
 
     def rate_at(self, done: float) -> float:
         return self.learning_rate * min((1 - done) / self.decay, 1)
 
-    def least_memory(self, rules: Rules) -> int:
-        # SB3 copies its rollout buffer once.
-        encoding = Encoding(rules, self.observation)
-        numbers = spaces.flatdim(encoding.observation_space) + encoding.numbering.size
-        return 2 * self.envs * self.rollout * numbers * (4 if self.observation == "flat" else 1)
+    def check(self, rules: Rules) -> None:
+        if self.envs * self.rollout > _LONGEST_ROLLOUT:
+            raise SolitaireError(
+                f"envs times rollout may be at most {_LONGEST_ROLLOUT:,}, to fit in memory, "
+                f"not {self.envs * self.rollout:,}"
+            )
+
+    def for_workers(self, workers: int) -> Self:
+        """The workers divide the games and each minibatch among them, while the parts are not tiny.
+
+        More workers than that make the whole minibatch larger, and the learning rate grows by the
+        square root of that.
+        """
+        parts = max(1, min(workers, self.batch // _SMALLEST_PART, self.envs // 2))
+        return dataclasses.replace(
+            self,
+            envs=self.envs // parts,
+            batch=self.batch // parts,
+            learning_rate=self.learning_rate * (workers / parts) ** 0.5,
+        )

@@ -1,13 +1,14 @@
 """What the agents that play stored weights have in common."""
 
 import abc
+import functools
 from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_env import Encoding, Rules, RulesError
+from solitaire_env import Encoding, Rules, RulesError, SolitaireError
 from solitaire_env.envs.masks import checked_masks
 from solitaire_env.rules import RulesLike, as_rules
 
@@ -38,19 +39,36 @@ class Trained(BuiltIn):
         return None
 
     def _check(self, rules: Rules) -> None:
-        if self.plays_any_rules or rules == self._rules:
-            return
-        old, new = Encoding(self._rules), Encoding(rules)
-        if (old.observation_space, old.action_space) != (new.observation_space, new.action_space):
+        if not (self.plays_any_rules or same_spaces(self._rules, rules)):
             raise RulesError(f"{self.name} was trained on {self._rules}, and cannot play {rules}")
 
 
-class TrainedPolicy(Trained, BuiltInPolicy):
+def same_spaces(one: Rules, other: Rules) -> bool:
+    old, new = _encoding(one), _encoding(other)
+    return (old.observation_space, old.action_space) == (new.observation_space, new.action_space)
+
+
+_encoding = functools.lru_cache(maxsize=32)(Encoding)
+
+
+class ActorCritic(BuiltInPolicy):
     """A network with a policy and a critic."""
 
-    def __init__(self, name: str, weights: Weights) -> None:
-        super().__init__(name, weights)
-        self._reward_scale = weights.reward_scale
+    _reward_scale = 1.0
+
+    def _checked_batch(self, rules: Rules, observations: Any, masks: NDArray[Any]) -> Any:
+        """The observations as arrays, if they are of its kind, and the masks go with them."""
+        encoding = _encoding(rules, self.observation)
+        try:
+            seen = encoding.kind.checked(observations, batch=True)
+        except SolitaireError as error:
+            raise type(error)(
+                f'{self.name} reads observation="{self.observation}": {error}'
+            ) from None
+        shape = (len(seen["table"] if isinstance(seen, dict) else seen), encoding.numbering.size)
+        if masks.shape != shape:
+            raise SolitaireError(f"expected masks of shape {shape}, not {masks.shape}")
+        return seen
 
     @abc.abstractmethod
     def _values(self, rules: Rules, observations: Any, masks: NDArray[Any]) -> NDArray[np.float32]:
@@ -69,7 +87,9 @@ class TrainedPolicy(Trained, BuiltInPolicy):
         self._check(checked)
 
         def forward(observations: Any, masks: NDArray[Any]) -> tuple[Any, Any]:
-            logits, values = self._forward(checked, observations, checked_masks(masks))
+            masks = checked_masks(masks)
+            seen = self._checked_batch(checked, observations, masks)
+            logits, values = self._forward(checked, seen, masks)
             return softmax(logits), values / self._reward_scale
 
         return forward
@@ -81,5 +101,18 @@ class TrainedPolicy(Trained, BuiltInPolicy):
         """
         checked = as_rules(rules)
         self._check(checked)
-        scale = self._reward_scale
-        return lambda seen, masks: self._values(checked, seen, checked_masks(masks)) / scale
+
+        def values(observations: Any, masks: NDArray[Any]) -> NDArray[np.float32]:
+            masks = checked_masks(masks)
+            seen = self._checked_batch(checked, observations, masks)
+            return self._values(checked, seen, masks) / self._reward_scale
+
+        return values
+
+
+class TrainedPolicy(Trained, ActorCritic):
+    """One that plays a weights file without torch."""
+
+    def __init__(self, name: str, weights: Weights) -> None:
+        super().__init__(name, weights)
+        self._reward_scale = weights.reward_scale

@@ -8,9 +8,11 @@ from typing import Any
 import torch
 from numpy.typing import NDArray
 
-from solitaire_env import Rules, SolitaireError
+from solitaire_env import Rules
 
 from ..storage.weights import Weights
+from .arrays import arrays_of, load_arrays
+from .distributed import Group
 from .trained import Trained
 
 
@@ -26,8 +28,12 @@ class Setup:
     teacher: Trained | None
     #: The deals to train on. None stands for all the training deals.
     deals: Sequence[int] | None
+    #: Each process has its own.
     seed: int
     device: torch.device
+    group: Group
+    #: The `NetworkSpec` of the user's own network, if any.
+    network: Any = None
 
 
 @dataclasses.dataclass
@@ -41,13 +47,21 @@ class TrainStats:
     losses: dict[str, float] = dataclasses.field(default_factory=dict)
     #: Whether many first games are still in play. Those that have ended are then mostly losses.
     only_quick_games: bool = False
+    #: The games that were, or could have been, cut short. `wins` and `cards_home` leave them out.
+    unscored: int = 0
+
+    @property
+    def scored(self) -> int:
+        return self.games - self.unscored
 
     def add(self, other: "TrainStats") -> None:
         self.steps += other.steps
         self.games += other.games
+        self.unscored += other.unscored
         self.wins += other.wins
         self.cards_home += other.cards_home
         self.losses |= other.losses
+        self.only_quick_games |= other.only_quick_games
 
 
 class Trainer(abc.ABC):
@@ -69,30 +83,17 @@ class Trainer(abc.ABC):
         """The arrays of its weights file."""
         return arrays_of(self.network)
 
+    def weights(self, card: dict[str, Any]) -> Weights:
+        """Its weights file, with whatever else must go on the card."""
+        return Weights(card, self.arrays())
+
     def start_from(self, weights: Weights) -> None:
-        """The inverse of `arrays`."""
+        """The inverse of `weights`."""
         load_arrays(self.network, weights.arrays)
+
+    def after_resuming(self, saved: Weights) -> None:  # noqa: B027
+        """Take what else it needs from the file that its network has just been restored from."""
 
     def for_validation(self, agent: Trained) -> Trained:
         """The agent of its weights, as it plays the validation deals."""
         return agent
-
-
-def arrays_of(network: torch.nn.Module) -> dict[str, NDArray[Any]]:
-    """A copy of a network's weights."""
-    return {
-        name: value.float().cpu().numpy().copy() for name, value in network.state_dict().items()
-    }
-
-
-def load_arrays(network: torch.nn.Module, arrays: dict[str, NDArray[Any]]) -> None:
-    """Set a network's weights, refusing arrays that are for another shape of network."""
-    wanted = {name: tuple(value.shape) for name, value in network.state_dict().items()}
-    stored = {name: array.shape for name, array in arrays.items()}
-    for name in wanted | stored:
-        if wanted.get(name) != stored.get(name):
-            raise SolitaireError(
-                f"the stored network has another shape than these settings give: its layer "
-                f"{name!r} is {stored.get(name, 'absent')}, not {wanted.get(name, 'absent')}"
-            )
-    network.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})

@@ -59,6 +59,7 @@ class SolitaireVecEnv(VecEnv):
         self._masks: NDArray[np.bool_] | None = None
         self._returns = np.zeros(env.num_envs)
         self._lengths = np.zeros(env.num_envs, np.int64)
+        self._is_cut = np.zeros(env.num_envs, bool)
         self._began = time.time()
         super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
         self.metadata = dict(SolitaireEnv.metadata)
@@ -92,6 +93,7 @@ class SolitaireVecEnv(VecEnv):
         """Step every row, and deal again in those that end."""
         self._masks = None
         observations, rewards, terminated, truncated, info = self._env.step(self.actions)
+        truncated, self._is_cut = truncated | self._is_cut, np.zeros_like(self._is_cut)
         self._returns += rewards
         self._lengths += 1
         columns = (*(info[key] for key in _INFO_NUMBERS), truncated & ~terminated)
@@ -128,6 +130,16 @@ class SolitaireVecEnv(VecEnv):
     def _observe_as(self, encoding: Encoding) -> Any:
         """The present positions in another kind of observation."""
         return encoding.kind.observe(states_of(self._env))
+
+    def _cut_short(self, rows: NDArray[np.bool_]) -> None:
+        """Have the next step truncate the marked rows."""
+        self._is_cut = rows
+
+    def _reward_left(self) -> NDArray[Any]:
+        """The rewards that each row would yet get by winning, before the cost of its moves."""
+        cards, is_by_card = self.rules.cards, self._keywords.get("reward", "cards") == "cards"
+        share = (cards - self._env.cards_home) / (cards - self.rules.head_start)
+        return self._reward_scale * np.where(is_by_card, share, 1)
 
     def set_deals(self, deals: DealsLike | None) -> None:
         """Draw from these deals, as the keyword `deals` does, from each row's next reset."""

@@ -156,21 +156,33 @@ def _by_settings(runs: Sequence[Run]) -> dict[str, list[Run]]:
 
 def _choices(run: Run) -> dict[str, Any]:
     """All of a run's settings but its game and its seeds, in one flat dict."""
-    settings = run.settings | run.settings.get("hyperparameters", {})
-    settings |= settings.get("versions", {})
-    if settings.get("after"):  # the commands that made the weights which it began from
-        settings["after"] = re.sub(r" --seed \d+", "", str(settings["after"]))
-    left_out = ("format", "rules", "seed", "command", "hyperparameters", "versions")
-    return {key: val for key, val in settings.items() if key not in left_out and val is not None}
+    return {key: value for key, value in _flat(run.settings).items() if key != "rules"}
+
+
+def _flat(settings: dict[str, Any]) -> dict[str, Any]:
+    flat = settings | settings.get("hyperparameters", {}) | settings.get("versions", {})
+    if network := settings.get("network"):
+        flat |= {"policy": network["class"], "code": network.get("checksum")}
+        flat |= {f"{name} ": value for name, value in network["kwargs"].items()}  # apart from ours
+    if isinstance(after := settings.get("after"), dict):  # the run that made its first weights
+        flat["after"] = " ".join(_assignment(*item) for item in _flat(after).items())
+    elif after:  # their name, or in format 1 their command
+        flat["after"] = re.sub(r" --seed \d+", "", str(after))
+    left_out = ("format", "seed", "command", "network", "hyperparameters", "versions")
+    return {key: value for key, value in flat.items() if key not in left_out and value is not None}
+
+
+def _assignment(key: str, value: Any) -> str:
+    return f"{key.strip()}={value}"
 
 
 def _method_name(own: dict[str, Any], methods: Sequence[dict[str, Any]]) -> str:
-    """Its policy, and what sets it apart from the other methods of that policy."""
+    """Its policy or its network, and what sets it apart from the other methods that have it."""
     peers = [other for other in methods if other.get("policy") == own.get("policy")]
     parts = [str(own.get("policy"))]
     for key, value in own.items():
-        if others := [peer.get(key) for peer in peers if peer.get(key) != value]:
-            text = f"{key}={value}"
+        if key != "code" and (others := [p.get(key) for p in peers if p.get(key) != value]):
+            text = _assignment(key, value)
             if key == "after":
                 shared = set.intersection(*(set(str(other).split()) for other in others))
                 words = [word for word in value.split() if word not in shared]

@@ -1,14 +1,13 @@
 """The `graph` agent: what network.py computes, without torch."""
 
 import dataclasses
-import functools
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_env import Encoding, Rules, SolitaireError
+from solitaire_env import Rules, SolitaireError
 from solitaire_env.encodings.graph import (
     CARD_FACTS,
     KIND,
@@ -21,7 +20,7 @@ from solitaire_env.encodings.graph import (
 from solitaire_env.encodings.kind import take
 
 from ..common.layers import Dense, add_rows, relu, stacked, through
-from ..common.recipe import PositiveShare, PPORecipe, Share, Size, Width, between
+from ..common.recipe import PositiveShare, PPORecipe, Share, Size, Width, between, choice
 from ..common.trained import TrainedPolicy
 from ..storage.weights import Weights
 
@@ -37,8 +36,8 @@ class GraphRecipe(PPORecipe):
     shape = ("width", "rounds")
     with_stock: ClassVar[Mapping[str, Any]] = {
         "rounds": 3,
-        "envs": 256,
-        "batch": 256,
+        "play_out": 1.0,
+        "sample_share": 1.0,
         "learning_rate": 2e-3,
         "gamma": 0.995,
         "gae_lambda": 0.8,
@@ -48,16 +47,19 @@ class GraphRecipe(PPORecipe):
         "move_cost": 4e-4,
     }
 
-    learning_rate: float = 2.5e-3
-    envs: Annotated[int, between(2, 16_384)] = 128
+    learning_rate: float = 3.5e-3
+    envs: Annotated[int, between(2, 16_384)] = 256
     rollout: Annotated[int, between(2, 4096)] = 16
-    batch: Size = 128
+    batch: Size = 256
     epochs: int = 1
     entropy: float = 0.01
     move_cost: float = 5e-4
     value_weight: float = 4.0
     decay: PositiveShare = 0.67
-    width: Width = 32
+    play_out: PositiveShare = 0.15
+    sample_share: PositiveShare = 0.5
+    optimizer: Annotated[str, choice("soap", "adam")] = "soap"
+    width: Annotated[int, between(2, 1024)] = 32
     rounds: Annotated[int, between(1, 64)] = 5
     teacher: str = ""  # a search agent to imitate, by DAgger
     teacher_width: Width = 300
@@ -79,16 +81,11 @@ class GraphRecipe(PPORecipe):
         return bool(self.teacher or self.dead_ends)
 
     def check(self, rules: Rules) -> None:
+        super().check(rules)
         if self.dead_ends and rules.stock_size:
             raise SolitaireError(f"{rules} has a stock, and dead_ends needs every card in view")
         if self.regret and not (self.teacher and rules.stock_size):
             raise SolitaireError("regret needs a teacher, and a game with a stock")
-
-    def least_memory(self, rules: Rules) -> int:
-        # The weights with their gradients and SOAP's state, and what a batch keeps for its update.
-        weights = 8 * (4 * self.rounds + 20) * self.width**2
-        cards = min(self.batch, self.envs * self.rollout) * sum(rules.piles)
-        return super().least_memory(rules) + 4 * (weights + 5 * cards * self.rounds * self.width)
 
 
 def with_reward_scale(weights: Weights, scale: float) -> Weights:
@@ -137,11 +134,13 @@ class GraphAgent(TrainedPolicy):
         return self._forward(rules, observations, masks)[0]
 
     def _forward(self, rules: Rules, observations: Any, masks: Array) -> tuple[Array, Array]:
-        seen, allowed = _checked(rules, observations, masks)
+        seen = self._checked_batch(rules, observations, masks)
+        allowed = _allowed(seen, masks)
         return self._run(seen, allowed, np.arange(len(allowed)))
 
     def _choose(self, rules: Rules, observations: Any, masks: Array) -> NDArray[np.int64]:
-        seen, allowed = _checked(rules, observations, masks)
+        seen = self._checked_batch(rules, observations, masks)
+        allowed = _allowed(seen, masks)
         logits, _ = self._run(seen, allowed, np.flatnonzero(allowed.sum(1) > 1))
         is_merci = seen["moves"][..., MOVE_TYPE] == _MERCI
         if not is_merci.any():
@@ -151,8 +150,8 @@ class GraphAgent(TrainedPolicy):
         return np.where(total > 1, mercis.argmax(1), logits.argmax(1))
 
     def _values(self, rules: Rules, observations: Any, masks: Array) -> NDArray[np.float32]:
-        seen, allowed = _checked(rules, observations, masks)
-        return self._run(seen, np.zeros_like(allowed), np.arange(len(allowed)))[1]
+        seen = self._checked_batch(rules, observations, masks)
+        return self._run(seen, np.zeros(masks.shape, bool), np.arange(len(masks)))[1]
 
     def _run(self, seen: dict[str, Array], allowed: Array, games: Array) -> tuple[Array, Array]:
         """The logits and values of some games. In the others, all allowed actions are alike."""
@@ -227,18 +226,11 @@ class GraphAgent(TrainedPolicy):
         return np.concatenate([np.zeros_like(table[:1]), cards]), number, summary
 
 
-_encoding = functools.lru_cache(maxsize=32)(Encoding)
-
-
-def _checked(rules: Rules, observations: Any, masks: Any) -> tuple[dict[str, Array], Array]:
-    """The batch, and its allowed actions. A game that is over allows all, as its mask does."""
-    seen = _encoding(rules, "graph").kind.checked(observations, batch=True)
-    legal = seen["moves"][..., MOVE_TYPE] > 0
-    if masks.shape != legal.shape:
-        raise SolitaireError(f"expected masks of shape {legal.shape}, not {masks.shape}")
+def _allowed(seen: dict[str, Array], masks: Array) -> Array:
+    """A game that is over allows every action, as its mask does."""
     unmasked = masks != 0
-    allowed = unmasked & legal
-    return seen, np.where(allowed.any(1, keepdims=True), allowed, unmasked)
+    allowed = unmasked & (seen["moves"][..., MOVE_TYPE] > 0)
+    return np.where(allowed.any(1, keepdims=True), allowed, unmasked)
 
 
 def _sums(rows: Array, game_of_row: Array, games: int) -> Array:

@@ -1,6 +1,6 @@
 """Wrappers that add to the graph observation what the auxiliary losses read.
 
-The rollout buffer then stores it with each step. The policy never looks at it.
+The rollout then stores it with each step.
 """
 
 import abc
@@ -12,7 +12,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvStepReturn, VecEnvWrapper
 
-from solitaire_env import Encoding, Rules
+from solitaire_env import Encoding
 
 from ..simple import LineFollower
 
@@ -23,7 +23,7 @@ class _WithKey(VecEnvWrapper):
     def __init__(self, env: VecEnv, key: str, space: spaces.Box) -> None:
         keys: Any = env.observation_space
         super().__init__(env, spaces.Dict({**keys, key: space}))
-        self._key, self._blank = key, np.zeros(space.shape, space.dtype)
+        self._key = key
 
     @abc.abstractmethod
     def _entry(self, observations: Any, is_new: NDArray[np.bool_]) -> NDArray[Any]:
@@ -36,20 +36,18 @@ class _WithKey(VecEnvWrapper):
     def step_wait(self) -> VecEnvStepReturn:
         seen: Any
         seen, rewards, done, infos = self.venv.step_wait()
-        for row in np.flatnonzero(done):  # only the critic reads these
-            infos[row]["terminal_observation"][self._key] = self._blank
         return seen | {self._key: self._entry(seen, done)}, rewards, done, infos
 
 
-class WithFlatObservation(_WithKey):
-    """Adds "flat". Searches start from that observation, so none can see the stock's order."""
+class WithObservation(_WithKey):
+    """Adds another kind. Searches start from the flat one, so none can see the stock's order."""
 
-    def __init__(self, env: VecEnv, rules: Rules) -> None:
-        self._flat = Encoding(rules)
-        super().__init__(env, "flat", self._flat.observation_space)
+    def __init__(self, env: VecEnv, key: str, encoding: Encoding) -> None:
+        self._encoding = encoding
+        super().__init__(env, key, encoding.observation_space)
 
     def _entry(self, observations: Any, is_new: NDArray[np.bool_]) -> NDArray[Any]:
-        return self.venv._observe_as(self._flat)  # type: ignore[attr-defined]
+        return self.unwrapped._observe_as(self._encoding)  # type: ignore[attr-defined]
 
 
 class DAgger(_WithKey):

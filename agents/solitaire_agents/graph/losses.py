@@ -1,7 +1,7 @@
 """Auxiliary losses for the graph policy. A run may add up any of them.
 
-Each is a function of a minibatch's observations, masks and log probabilities. The observations also
-hold what `envs.py` adds to them.
+Each is a function of a minibatch's observations, masks and log probabilities, and gives a loss for
+each step. The observations also hold what `envs.py` adds to them.
 """
 
 from collections.abc import Mapping
@@ -13,10 +13,10 @@ from torch import Tensor
 from solitaire_env import Encoding
 from solitaire_env.encodings.graph import MOVE_TYPE, TABLE_FACTS
 
+from ..modules.mercis import MASKED, MERCI
 from ..search.turns import TurnSearch
 from .dead_ends import dead_ends_among
 from .envs import NO_LABEL
-from .network import MASKED, MERCI
 
 Observations = Mapping[str, Tensor]
 _STOCK, _HOME, _EMPTY = map([*TABLE_FACTS].index, ("stock", "home", "empty piles"))
@@ -33,8 +33,7 @@ _FLOOR = 0.05  # bounds the loss where the policy is sure of a dead end
 def imitation_loss(seen: Observations, masks: Tensor, log_probs: Tensor) -> Tensor:
     """The cross-entropy of the teacher's moves."""
     labels = seen["label"].long().flatten()
-    total = torch.nn.functional.nll_loss(log_probs, labels, ignore_index=NO_LABEL, reduction="sum")
-    return total / len(labels)
+    return torch.nn.functional.nll_loss(log_probs, labels, ignore_index=NO_LABEL, reduction="none")
 
 
 def regret_loss(
@@ -57,7 +56,7 @@ def regret_loss(
 
     values = torch.as_tensor(found, device=asked.device).masked_fill(~asked, MASKED)
     regrets = (values.amax(1, keepdim=True) - values).clamp_max(_MOST_REGRET)
-    return (log_probs.masked_fill(~asked, MASKED).softmax(1) * regrets).sum(1).mean()
+    return (log_probs.masked_fill(~asked, MASKED).softmax(1) * regrets).sum(1)
 
 
 def dead_end_loss(
@@ -72,8 +71,8 @@ def dead_end_loss(
     found = dead_ends_among(encoding, seen["flat"].cpu().numpy(), asked.cpu().numpy())
     dead = torch.as_tensor(found, device=asked.device)
     matters = dead.any(1) & (asked & ~dead).any(1)
-    chances = log_probs[matters].masked_fill(~asked[matters], MASKED).softmax(1)
-    return -((chances * ~dead[matters]).sum(1) + _FLOOR).log().sum() / len(log_probs)
+    chances = log_probs.masked_fill(~asked, MASKED).softmax(1)
+    return -((chances * ~dead).sum(1) + _FLOOR).log() * matters
 
 
 def _worth_searching(seen: Observations, masks: Tensor, log_probs: Tensor, start: int) -> Tensor:

@@ -140,7 +140,7 @@ class CardGraphNet(nn.Module):
         # There can be 500 mercis to a handful of other moves. They share one logit, the gate, so
         # that together they begin as likely as one move.
         [game] = mercis.any(1).nonzero(as_tuple=True)
-        if len(game):
+        if len(game) or torch.is_grad_enabled():  # DistributedDataParallel needs every gradient
             kinds = observations["links"][game, :, KIND].long()
             scores = self._mercis(cards, number[game], kinds, moves[game].long())
             shares = scores.masked_fill(~mercis[game], MASKED).log_softmax(1)
@@ -187,10 +187,3 @@ def _check(cards: Tensor, masks: Tensor) -> None:
         raise SolitaireError(
             "CardGraphNet reads the graph observation unscaled: use VecNormalize(norm_obs=False)"
         )
-
-
-def likeliest_actions(logits: Tensor, observations: Mapping[str, Tensor]) -> Tensor:
-    """Each row's best action, where the best merci stands for the probability of them all."""
-    mercis = logits.masked_fill(observations["moves"][..., MOVE_TYPE] != MERCI, MASKED)
-    best, merci = mercis.logsumexp(1) > logits.amax(1), mercis.argmax(1)
-    return torch.where(best, merci, logits.argmax(1))

@@ -14,8 +14,10 @@ from solitaire_env import SolitaireError
 from solitaire_env.encodings.graph import MOVE_TYPE
 from solitaire_env.support.checks import brief, whole_number
 
-from ..common.ppo import STOCK_NETWORK_OPTIONS, entropy_of, warn_of_unused
-from .network import CardGraphNet, likeliest_actions
+from ..common.policy_options import warn_of_unused
+from ..common.ppo import entropy_of, sample_actions
+from ..modules.mercis import likeliest_actions
+from .network import CardGraphNet
 
 _KEYS = {"cards", "kinds", "links", "moves", "table"}
 
@@ -47,8 +49,7 @@ class CardGraphPolicy(MaskableActorCriticPolicy):
             "width": whole_number("width", width, 1),
             "rounds": whole_number("rounds", rounds, 1),
         }
-        unused = STOCK_NETWORK_OPTIONS | {"features_extractor_class": CombinedExtractor}
-        warn_of_unused("CardGraphPolicy", kwargs, unused)
+        warn_of_unused("CardGraphPolicy", kwargs, CombinedExtractor)
         # SB3 insists on an extractor. This one has no weights, and is never called.
         kwargs |= {"net_arch": [], "features_extractor_class": CombinedExtractor}
         kwargs.pop("features_extractor_kwargs", None)
@@ -68,12 +69,7 @@ class CardGraphPolicy(MaskableActorCriticPolicy):
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Actions, values and the actions' log probabilities."""
         log_probs, values = self._log_probs_and_values(obs, action_masks)
-        if deterministic:
-            actions = likeliest_actions(log_probs, obs)
-        else:  # one random number a row, where torch.multinomial draws one an action
-            totals = log_probs.detach().softmax(1).cumsum(1)
-            drawn = (1 - torch.rand_like(values)) * totals[:, -1:]
-            actions = torch.searchsorted(totals, drawn)[:, 0]
+        actions = likeliest_actions(log_probs, obs) if deterministic else sample_actions(log_probs)
         return actions, values, log_probs.gather(1, actions[:, None])[:, 0]
 
     def evaluate_actions(

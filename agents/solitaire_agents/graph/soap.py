@@ -1,6 +1,6 @@
 """SOAP (Vyas et al., 2024, arXiv:2409.11321): Adam in the eigenbasis of the gradients' covariance.
 
-With matrices as small as ours a step costs little more than Adam's, and learns more from a batch.
+With small matrices a step costs little more than Adam's, and learns more from a batch.
 """
 
 from collections.abc import Callable, Iterable
@@ -11,6 +11,8 @@ from torch import Tensor
 
 _MOMENTUM, _SQUARES, _COVARIANCE = 0.9, 0.99, 0.97  # the decay of each running mean
 _STEPS_A_BASIS = 10
+# A longer side of a matrix keeps its own axes, as in the paper: rotating it would cost too much.
+_LONGEST_SIDE = 256
 # The keys that checkpoints store a matrix's state under: for its rows, and for its columns.
 _COVARIANCES, _EIGENBASES = ("spread0", "spread1"), ("axes0", "axes1")
 
@@ -39,23 +41,28 @@ class Soap(torch.optim.Optimizer):
         if not state:
             state.update(step=torch.tensor(0.0), mean=gradient * 0, squares=gradient * 0)
             for side, size in enumerate(gradient.shape if gradient.ndim == 2 else ()):
-                state[_COVARIANCES[side]] = gradient.new_zeros(size, size)
-                state[_EIGENBASES[side]] = torch.eye(size).to(gradient)
+                if size <= _LONGEST_SIDE:
+                    state[_COVARIANCES[side]] = gradient.new_zeros(size, size)
+                    state[_EIGENBASES[side]] = torch.eye(size).to(gradient)
         step = int(state["step"].add_(1))
         mean = state["mean"].lerp_(gradient, 1 - _MOMENTUM)
-        if gradient.ndim != 2:
-            return _adam(state["squares"], mean, gradient, step)
-        left, right = (state[key] for key in _EIGENBASES)
-        rotated = _adam(state["squares"], left.T @ mean @ right, left.T @ gradient @ right, step)
-        direction = left @ rotated @ right.T
-        for side, rows in enumerate((gradient, gradient.T)):
-            covariance = state[_COVARIANCES[side]].addmm_(rows, rows.T, beta=_COVARIANCE)
-            if step % _STEPS_A_BASIS == 1:  # one power iteration; MPS has no QR
-                basis = state[_EIGENBASES[side]]
-                basis.copy_(torch.linalg.qr((covariance @ basis + 1e-20 * basis).cpu()).Q)
+        bases = [state.get(key) for key in _EIGENBASES]
+        rotated = _adam(state["squares"], _rotate(mean, *bases), _rotate(gradient, *bases), step)
+        direction = _rotate(rotated, *(None if basis is None else basis.T for basis in bases))
+        for side, basis in enumerate(bases):
+            if basis is not None:
+                rows = gradient.T if side else gradient
+                covariance = state[_COVARIANCES[side]].addmm_(rows, rows.T, beta=_COVARIANCE)
+                if step % _STEPS_A_BASIS == 1:  # one power iteration; MPS has no QR
+                    basis.copy_(torch.linalg.qr((covariance @ basis + 1e-20 * basis).cpu()).Q)
         if step == 1:  # that step was plain Adam's, so its squares move into the first eigenbasis
-            state["squares"].copy_((1 - _SQUARES) * (left.T @ gradient @ right).square())
+            state["squares"].copy_((1 - _SQUARES) * _rotate(gradient, *bases).square())
         return direction
+
+
+def _rotate(matrix: Tensor, left: Tensor | None, right: Tensor | None) -> Tensor:
+    matrix = matrix if left is None else left.T @ matrix
+    return matrix if right is None else matrix @ right
 
 
 def _adam(squares: Tensor, mean: Tensor, gradient: Tensor, step: int) -> Tensor:

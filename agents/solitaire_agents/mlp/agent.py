@@ -35,6 +35,9 @@ class MlpRecipe(PPORecipe):
         return self.coach
 
     def check(self, rules: Rules) -> None:
+        super().check(rules)
+        if self.coach and self.play_out < 1:
+            raise SolitaireError("with a coach the critic rates one turn, so play_out must be 1")
         if self.coach and not rules.stock_size:
             raise SolitaireError(f"{rules} has no stock, and a coach only helps with one")
 

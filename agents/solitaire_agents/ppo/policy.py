@@ -18,7 +18,7 @@ from solitaire_env.envs.masks import checked_masks
 from solitaire_env.rules import RulesLike, as_rules
 
 from ..common.layers import add_sparse_product
-from ..common.ppo import STOCK_NETWORK_OPTIONS, warn_of_unused
+from ..common.policy_options import warn_of_unused
 from ..counts.candidates import CandidateLister, Candidates
 from ..counts.moves import IS_MERCI
 
@@ -88,7 +88,7 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
     """
 
     __module__ = "solitaire_agents.sb3"  # saved models name it
-    #: The likely moves of the last batch that it sampled actions for. MoveScoringBuffer keeps them.
+    #: The likely moves of the last batch that it sampled actions for. Training keeps them.
     last_sampled: Candidates
 
     def __init__(
@@ -110,8 +110,7 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
             raise SolitaireError(f"MoveScoringPolicy needs the flat observation of {self.rules}")
         if isinstance(net_arch, dict) or len(net_arch) != 2:
             raise SolitaireError(f"net_arch must be two widths, such as [64, 32], not {net_arch}")
-        unused = STOCK_NETWORK_OPTIONS | {"features_extractor_class": FlattenExtractor}
-        warn_of_unused("MoveScoringPolicy", kwargs, unused)
+        warn_of_unused("MoveScoringPolicy", kwargs, FlattenExtractor)
         super().__init__(observation_space, action_space, lr_schedule, list(net_arch), **kwargs)
 
     def _build(self, lr_schedule: Schedule) -> None:
@@ -178,7 +177,7 @@ class MoveScoringPolicy(MaskableActorCriticPolicy):
         assert isinstance(obs, Tensor)
         if masks is None:
             masks = np.ones((len(obs), self._lister.encoding.numbering.size), bool)
-        if isinstance(masks, Candidates):  # from MoveScoringBuffer
+        if isinstance(masks, Candidates):  # kept from play
             found = masks
         else:
             masks = masks.cpu().numpy() if isinstance(masks, Tensor) else np.atleast_2d(masks)

@@ -4,19 +4,21 @@ import os
 from pathlib import Path
 from typing import Any
 
+from sb3_contrib import MaskablePPO
+
 from solitaire_env import Encoding, Rules, SolitaireError
 from solitaire_env.encodings.encoding import rules_of_space
 from solitaire_env.rules import RulesLike, as_rules
 
+from ..common.arrays import load_arrays
 from ..common.ppo import new_env
 from ..common.recipe import PPORecipe
-from ..common.trainer import load_arrays
 from ..common.vec_env import SolitaireVecEnv
 from ..graph.agent import GraphAgent, with_reward_scale
+from ..ppo.buffer import share_features
 from ..ppo.policy import MoveScoringPolicy
-from ..ppo.trainer import share_features
 from ..registry import find_weights, from_file, recipe_for
-from ..storage.weights import is_sb3_zip
+from ..storage.weights import is_sb3_zip, read_weights
 from .inputs import ModelInputs, used_vec_normalize
 from .player import load_zip
 
@@ -41,8 +43,10 @@ def load_model(
     if is_sb3_zip(path):
         return _from_zip(path, rules, env, options)
 
-    agent = from_file(os.fspath(source), path)
-    weights, rules = agent.weights, rules or agent.weights.rules
+    weights = read_weights(path)
+    if "network" in weights.card:
+        raise SolitaireError(f"{source} is your own network: load_network gives it as a module")
+    agent, rules = from_file(os.fspath(source), path), rules or weights.rules
     agent._check(rules)
     recipe = recipe_for(weights.policy, rules)
     if not isinstance(recipe, PPORecipe):
@@ -52,10 +56,31 @@ def load_model(
         env = new_env(rules, recipe)
         if isinstance(agent, GraphAgent):
             weights = with_reward_scale(weights, recipe.reward_scale)
-    trainer: Any = recipe.trainer()
-    model = trainer.new_model(recipe, env, **options)
+    model = new_model(recipe, env, **options)
     load_arrays(model.policy, weights.arrays)
     return model
+
+
+def new_model(recipe: PPORecipe, env: Any, **options: Any) -> Any:
+    """An untrained MaskablePPO with a recipe's hyperparameters, which `options` override."""
+    trainer: Any = recipe.trainer()
+    arguments: dict[str, Any] = {
+        "learning_rate": recipe.learning_rate,
+        "n_steps": recipe.rollout,
+        "batch_size": recipe.batch,
+        "n_epochs": recipe.epochs,
+        "gamma": recipe.gamma,
+        "gae_lambda": recipe.gae_lambda,
+        "ent_coef": recipe.entropy,
+        "vf_coef": recipe.value_weight,
+        "max_grad_norm": trainer.max_grad_norm,
+        **trainer.model_options(recipe),
+    }
+    kept, given = dict(arguments["policy_kwargs"]), options.get("policy_kwargs") or {}
+    if "optimizer_class" in given:
+        kept.pop("optimizer_kwargs", None)
+    arguments |= options | {"policy_kwargs": kept | given}
+    return share_features(MaskablePPO(env=env, **arguments))
 
 
 def _from_zip(path: Path, rules: Rules | None, env: Any, options: dict[str, Any]) -> Any:

@@ -19,7 +19,7 @@ from ..figures import new_figure
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FORMAT = 1
+FORMAT = 2
 SETTINGS, PROGRESS, CHECKPOINT = "run.json", "progress.csv", "checkpoint.npz"
 BEST, LAST = "best.npz", "last.npz"
 COLUMNS = ("steps", "seconds", "games", "win_rate", "cards_home", "validation_win_rate")
@@ -61,6 +61,8 @@ class Run:
         self.path = Path(path).expanduser()
         #: The rules, the policy, the seed, the budget, the hyperparameters and the versions.
         self.settings = _read_settings(self.path)
+        #: The class that `train` was given as `network`. A folder alone has none.
+        self.network: type | None = None
 
     @property
     def history(self) -> History:
@@ -80,6 +82,12 @@ def find_model(name: str) -> Path | None:
     if os.path.isdir(path):
         return _weights_in(Path(path))
     return next((Path(file) for file in (path, f"{path}.zip") if os.path.isfile(file)), None)
+
+
+def latest_save(folder: Path) -> Path | None:
+    """The file that a run goes on from: its checkpoint, or else whatever weights it still has."""
+    files = (folder / name for name in (CHECKPOINT, LAST, BEST))
+    return next((file for file in files if file.exists()), None)
 
 
 def _weights_in(folder: Path) -> Path:

@@ -18,8 +18,9 @@ from solitaire_env.rules import as_rules
 from solitaire_env.support.checks import brief, finite_number
 from solitaire_env.support.files import atomic_write, check_size, check_version, error_context
 
-FORMAT = 1
-MAX_BYTES = 200_000_000
+FORMAT = 2
+MAX_BYTES = 2_000_000_000
+_PROBE = "probe/"
 SHIPPED = Path(__file__).parents[1] / "weights"
 # What NumPy, zipfile and json raise on a file that is cut short or garbled.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
@@ -29,6 +30,8 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, Runti
 class Weights:
     card: dict[str, Any]
     arrays: dict[str, NDArray[Any]]
+    #: A few positions, with the network's outputs on them.
+    probe: dict[str, NDArray[Any]] = dataclasses.field(default_factory=dict)
 
     @property
     def rules(self) -> Rules:
@@ -59,6 +62,7 @@ class Weights:
 
     def write(self, path: Path) -> None:
         members: dict[str, Any] = {"card": np.array(json.dumps(self.card)), **self.arrays}
+        members |= {_PROBE + name: array for name, array in self.probe.items()}
         with atomic_write(path) as file:
             np.savez(file, **members)
 
@@ -92,9 +96,15 @@ def read_weights(path: Path) -> Weights:
             raise FormatError(f"not a model file, or a damaged one ({cause})") from None
         _check_card(card)
         for name, array in arrays.items():
-            if array.dtype.kind != "f" or not np.isfinite(array).all():
+            # A user's network may hold infinities, as in an attention mask.
+            if (
+                array.dtype.kind not in "fiubc"
+                or not (np.isfinite(array) | (np.isinf(array) & ("network" in card))).all()
+            ):
                 raise FormatError(f"the model is damaged: {name!r} is not all finite numbers")
-        return Weights(card, arrays)
+        in_probe = [name for name in arrays if name.startswith(_PROBE)]
+        probe = {name.removeprefix(_PROBE): arrays.pop(name) for name in in_probe}
+        return Weights(card, arrays, probe)
 
 
 def _check_card(card: object) -> None:
@@ -104,6 +114,16 @@ def _check_card(card: object) -> None:
     if not isinstance(card.get("policy"), str):
         raise FormatError("the model's card is damaged: it names no policy")
     as_rules(card.get("rules"))
+    check_network_entry(card.get("network"))
+
+
+def check_network_entry(entry: object) -> None:
+    """Refuse a damaged description of the user's own network."""
+    match entry:
+        case None | {"class": str(), "kwargs": dict()}:
+            pass
+        case _:
+            raise FormatError(f"the description of its network is damaged: {brief(entry)}")
 
 
 def is_sb3_zip(path: Path) -> bool:

@@ -1,7 +1,9 @@
 """All that a run needs to go on, as one weights file, so that a kill cannot leave it half saved."""
 
+import contextlib
 import dataclasses
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +11,8 @@ import torch
 
 from solitaire_env import FormatError, SolitaireError
 
-from ..common.trainer import Trainer, load_arrays
+from ..common.arrays import arrays_of, load_arrays, to_array
+from ..common.trainer import Trainer
 from ..storage import runs
 from ..storage.weights import Weights
 
@@ -23,33 +26,41 @@ class Progress:
     rows: list[dict[str, float]] = dataclasses.field(default_factory=list)
 
 
-def save_checkpoint(path: Path, card: dict[str, Any], trainer: Trainer, progress: Progress) -> None:
-    tensors = {f"network/{name}": value for name, value in trainer.network.state_dict().items()}
+def save_checkpoint(path: Path, weights: Weights, trainer: Trainer, progress: Progress) -> None:
+    arrays = {f"network/{name}": array for name, array in arrays_of(trainer.network).items()}
     for index, moments in trainer.optimizer.state_dict()["state"].items():
-        tensors |= {f"optimizer/{index}/{name}": value for name, value in moments.items()}
-    arrays = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
-    Weights(card | {"progress": dataclasses.asdict(progress)}, arrays).write(path)
+        arrays |= {f"optimizer/{index}/{name}": to_array(value) for name, value in moments.items()}
+    card = weights.card | {"progress": dataclasses.asdict(progress)}
+    Weights(card, arrays, weights.probe).write(path)
 
 
-def latest_save(folder: Path) -> Path | None:
-    """The file that a run goes on from: its checkpoint, or else whatever weights it still has."""
-    files = (folder / name for name in (runs.CHECKPOINT, runs.LAST, runs.BEST))
-    return next((file for file in files if file.exists()), None)
-
-
-def restore(trainer: Trainer, saved: Weights, folder: Path) -> Progress:
-    """Put a trainer back to a `latest_save`. From weights alone, its optimizer starts afresh."""
-    try:
-        if "progress" not in saved.card:
-            trainer.start_from(saved)
-            return _progress_until(saved.card["steps"], saved.card["seconds"], folder)
+def restore(trainer: Trainer, saved: Weights) -> None:
+    """Put a trainer back to its latest save. From weights alone, its optimizer starts afresh."""
+    if "progress" in saved.card:
         load_arrays(trainer.network, _under("network/", saved))
         optimizer = trainer.optimizer.state_dict()
-        for name, array in _under("optimizer/", saved).items():
-            index, moment = name.split("/")
-            optimizer["state"].setdefault(int(index), {})[moment] = torch.tensor(array)
-        trainer.optimizer.load_state_dict(optimizer)
-        return Progress(**saved.card["progress"])
+        with _damage_explained():
+            for name, array in _under("optimizer/", saved).items():
+                index, moment = name.split("/")
+                optimizer["state"].setdefault(int(index), {})[moment] = torch.tensor(array)
+            trainer.optimizer.load_state_dict(optimizer)
+    else:
+        trainer.start_from(saved)
+    trainer.after_resuming(saved)
+
+
+def progress_of(saved: Weights, folder: Path) -> Progress:
+    """How far a run had come at its latest save."""
+    with _damage_explained():
+        if "progress" in saved.card:
+            return Progress(**saved.card["progress"])
+        return _progress_until(saved.card["steps"], saved.card["seconds"], folder)
+
+
+@contextlib.contextmanager
+def _damage_explained() -> Iterator[None]:
+    try:
+        yield
     except SolitaireError:
         raise
     except (KeyError, TypeError, ValueError) as error:

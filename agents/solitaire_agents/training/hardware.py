@@ -1,21 +1,25 @@
-"""Where torch runs, and whether it has the memory."""
+"""Where torch runs, and how it is set up."""
 
 import contextlib
 from collections.abc import Iterator
 
-import psutil
 import torch
 from stable_baselines3.common.utils import get_device
 
 from solitaire_env import SolitaireError
 from solitaire_env.support.checks import brief
 
+from ..common.distributed import Group
+
 _CULPRITS = "batch, the number of games or steps kept, or the network's size"
 
 
-def usable_device(name: str) -> torch.device:
+def usable_device(name: str, group: Group) -> torch.device:
+    """Without a number after "cuda", the processes take the machine's GPUs in turn."""
     try:
         device = get_device("auto") if name == "auto" else torch.device(name)
+        if device.type == "cuda" and device.index is None and torch.cuda.is_available():
+            device = torch.device("cuda", group.rank % torch.cuda.device_count())
         torch.zeros(1, device=device).cpu()
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
         reason = str(error).splitlines()[0][:200]
@@ -37,15 +41,6 @@ def tuned_torch(threads: int) -> Iterator[None]:
     finally:
         torch.set_flush_denormal(False)
         torch.set_num_threads(before)
-
-
-def check_memory(needed: int) -> None:
-    """Refuse what cannot fit. Linux would grant the memory, and kill the process as it fills."""
-    if needed > (total := psutil.virtual_memory().total):
-        raise SolitaireError(
-            f"these settings need {needed / 1e9:,.0f} GB of memory, and this machine has "
-            f"{total / 1e9:,.0f} GB: lower {_CULPRITS}"
-        )
 
 
 @contextlib.contextmanager

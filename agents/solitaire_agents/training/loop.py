@@ -7,22 +7,20 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-import torch
 from torch.utils.tensorboard import SummaryWriter
 
 from solitaire_env import SolitaireError
-from solitaire_env.support.files import error_context, naming_failures, warn_if_in_use, write_text
+from solitaire_env.support.files import error_context, naming_failures, write_text
 
-from ..common.trainer import Setup, TrainStats
+from ..common.distributed import Group, WorkerLostError
+from ..common.trainer import TrainStats
 from ..evaluation.evaluate import evaluate
 from ..jobs.chunks import progress_bar
-from ..registry import from_weights, player_for, policies, trained_agent
+from ..registry import from_weights, policies
 from ..storage import runs
 from ..storage.weights import Weights, new_card, read_weights
-from .checkpoint import Progress, latest_save, restore, save_checkpoint
-from .hardware import check_memory
-from .settings import RunSettings
+from .checkpoint import Progress, progress_of, save_checkpoint
+from .job import Job, learn_at
 
 _SAVE_SECONDS = 10
 # progress.csv gets a row, and the weights are validated, this many times in a long run.
@@ -35,31 +33,18 @@ _LARGEST_WEIGHT = 1e6
 
 
 class Training:
-    def __init__(
-        self, settings: RunSettings, path: Path, device: torch.device, start: Weights | None
-    ) -> None:
-        self._settings, self._path = settings, path
-        self._progress = Progress()
-        file = latest_save(path)
-        saved = read_weights(file) if file else None
-        earlier = saved or start
-        self._imitates = settings.recipe.is_taught or bool(
+    """The first process of a run, and the only one that logs, validates and saves."""
+
+    def __init__(self, job: Job, path: Path, group: Group) -> None:
+        self._settings, self._path, self._group = job.settings, path, group
+        earlier = job.saved or job.start
+        self._imitates = job.settings.recipe.is_taught or bool(
             earlier and earlier.card.get("began_by_imitation")
         )
-        # A resumed run must not replay the deals that it began with.
-        entropy = [settings.seed, saved.card.get("steps", 0) if saved else 0]
-        seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
-        recipe, rules = settings.recipe, settings.rules
-        check_memory(recipe.least_memory(rules))
-        self._player = player_for(earlier) if earlier else policies()[settings.policy].player
-        teacher = trained_agent(recipe.teacher_name, rules) if recipe.teacher_name else None
-        setup = Setup(rules, recipe, self._player, teacher, settings.deals, seed, device)
-        self._trainer = recipe.trainer()(setup)
-        if file and saved:
-            with error_context(file):
-                self._progress = restore(self._trainer, saved, path)
-        elif start is not None:
-            self._trainer.start_from(start)
+        group.send(job)
+        with error_context(path) if job.saved else contextlib.nullcontext():
+            self._trainer = job.new_trainer(group)
+            self._progress = progress_of(job.saved, path) if job.saved else Progress()
         self._best: tuple[float, float] | None = None
 
     @property
@@ -69,15 +54,16 @@ class Training:
     def run(self, *, shown: bool) -> None:
         rows, logs = self._progress.rows, self._path / "tensorboard"
         if self._done >= 1 and rows and "validation_win_rate" in rows[-1]:
+            self._group.send(None)
             if not (self._path / runs.BEST).exists():
                 self._validate()
             return
         self._save()
         # After the first save, so that a folder with settings always has weights to resume from.
-        with warn_if_in_use():
-            text = json.dumps(self._settings.to_dict(), indent=2)
-            write_text(self._path / runs.SETTINGS, text + "\n")
-        title = f"{self._settings.rules}, {self._settings.policy}"
+        settings = self._settings
+        write_text(self._path / runs.SETTINGS, json.dumps(settings.to_dict(), indent=2) + "\n")
+        learner = settings.network.cls.__name__ if settings.network else settings.policy
+        title = f"{settings.rules}, {learner}"
         with (
             naming_failures(logs),
             # `purge_step` hides what a killed run logged after its last checkpoint.
@@ -88,7 +74,7 @@ class Training:
         ):
             try:
                 self._learn(log, show, _say if shown else lambda line: None)
-            except KeyboardInterrupt:
+            except (KeyboardInterrupt, WorkerLostError):
                 self._save()
                 raise
         self._save()
@@ -101,6 +87,7 @@ class Training:
         saved_at, logged_at = progress.seconds, self._done
         validated_at, validated_steps = self._done, progress.steps
         between = _STEPS_A_BRIEF_VALIDATION if self._settings.is_brief else _STEPS_A_VALIDATION
+        between *= self._group.size  # the others wait while this one validates
         note = validation = ""
         finished = False
         while not finished:
@@ -111,13 +98,14 @@ class Training:
             progress.steps += stats.steps
             progress.games += stats.games
             progress.seconds = time.monotonic() - began
-            finished = self._done >= 1
+            if finished := self._done >= 1:
+                self._group.send(None)
             validating = finished or (
                 self._done - validated_at >= 1 / _VALIDATIONS
                 and progress.steps - validated_steps >= between
                 and self._done < 1 - 0.5 / _VALIDATIONS
             )
-            has_rate = recent.games >= _GAMES_A_ROW and not stats.only_quick_games
+            has_rate = recent.scored >= _GAMES_A_ROW and not stats.only_quick_games
             if validating or (has_rate and self._done - logged_at >= 1 / _ROWS):
                 row = self._row(recent if has_rate else None)
                 if has_rate:
@@ -140,11 +128,10 @@ class Training:
             show(int(100 * min(self._done, 1)), f"{progress.steps:,} steps{note}{validation}")
 
     def _learn_once(self) -> TrainStats:
-        rate = self._settings.recipe.rate_at(min(self._done, 1))
-        for group in self._trainer.optimizer.param_groups:
-            group["lr"] = rate
+        rate = self._settings.recipe.for_workers(self._group.size).rate_at(min(self._done, 1))
+        self._group.send(rate)
         try:
-            stats = self._trainer.learn()
+            stats = learn_at(self._trainer, rate)
         except (ValueError, RuntimeError, IndexError):  # what torch and NumPy make of NaN
             self._check_converging()
             raise
@@ -153,7 +140,7 @@ class Training:
         return stats
 
     def _check_converging(self) -> None:
-        parameters = self._trainer.network.parameters()
+        parameters = (p for p in self._trainer.network.parameters() if p.requires_grad)
         if not all((weights.abs() < _LARGEST_WEIGHT).all() for weights in parameters):
             raise SolitaireError(
                 f"training diverged after {self._progress.steps:,} steps. {self._path} keeps its "
@@ -168,8 +155,8 @@ class Training:
             "games": progress.games,
         }
         if recent:
-            row["win_rate"] = round(recent.wins / recent.games, 4)
-            row["cards_home"] = round(recent.cards_home / recent.games, 2)
+            row["win_rate"] = round(recent.wins / recent.scored, 4)
+            row["cards_home"] = round(recent.cards_home / recent.scored, 2)
         return row
 
     def _weights(self) -> Weights:
@@ -177,14 +164,14 @@ class Training:
         card = new_card(
             settings.rules,
             settings.policy,
-            self._player.versions,
-            command=settings.command,
+            policies()[settings.policy].player.versions,
+            settings=settings.for_card(),
             steps=progress.steps,
             seconds=round(progress.seconds),
             began_by_imitation=self._imitates,
             reward_scale=getattr(settings.recipe, "reward_scale", 1.0),
         )
-        return Weights(card, self._trainer.arrays())
+        return self._trainer.weights(card)
 
     def _validate(self) -> float:
         """The win rate of the present weights, which become the best if they beat it."""
@@ -195,25 +182,22 @@ class Training:
         score = self._score(weights)
         if self._best is None or score >= self._best:
             weights.card["validation"] = {"deals": f"{deals[0]}:{deals.stop}", "win_rate": score[0]}
-            with warn_if_in_use():
-                weights.write(best)
-                self._best = score
+            weights.write(best)
+            self._best = score
         return score[0]
 
     def _score(self, weights: Weights) -> tuple[float, float]:
-        agent = self._trainer.for_validation(from_weights("validation", weights))
+        network = self._settings.network and self._settings.network.cls
+        agent = self._trainer.for_validation(from_weights("validation", weights, network))
         report = evaluate(self._settings.rules, agent, self._settings.validation_deals)
         return report.win_rate, report.mean_cards_home
 
     def _save(self) -> None:
         self._check_converging()
         weights, path = self._weights(), self._path
-        with warn_if_in_use():
-            save_checkpoint(path / runs.CHECKPOINT, weights.card, self._trainer, self._progress)
-        with warn_if_in_use():
-            weights.write(path / runs.LAST)
-        with warn_if_in_use():
-            runs.write_history(path / runs.PROGRESS, self._progress.rows)
+        save_checkpoint(path / runs.CHECKPOINT, weights, self._trainer, self._progress)
+        weights.write(path / runs.LAST)
+        runs.write_history(path / runs.PROGRESS, self._progress.rows)
 
 
 def _say(line: str) -> None:

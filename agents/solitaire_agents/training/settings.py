@@ -2,24 +2,71 @@
 
 import dataclasses
 import importlib.metadata
-import json
 import platform
-import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from solitaire_env import Rules, SolitaireError, __version__
+from solitaire_env import FormatError, Rules, SolitaireError, __version__
 from solitaire_env.deals import DEAL_SETS, DealsLike, as_deals
-from solitaire_env.rules import PRESETS, RulesLike, as_rules
+from solitaire_env.rules import as_rules
 from solitaire_env.support.checks import finite_number, whole_number
+from solitaire_env.support.files import error_context
 
 from ..common.recipe import Recipe
 from ..registry import recipe_for
 from ..storage.runs import FORMAT
+from ..storage.weights import check_network_entry
 
 DEFAULT_MINUTES = 10.0
 _MOST_LISTED = 1_000_000
 _LIBRARIES = ("gymnasium", "numpy", "numba", "torch", "stable-baselines3", "sb3-contrib")
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """What the user gave, unchecked. None leaves a setting at its default."""
+
+    rules: Rules
+    policy: str | None
+    seed: int | None
+    minutes: float | None
+    steps: int | None
+    changes: dict[str, Any]
+    deals: DealsLike | None
+    workers: int = 1
+    after: Any = None
+    network: Any = None
+    checksum: str = ""
+
+    @classmethod
+    def stored(cls, found: Mapping[str, Any]) -> "Request":
+        """From run.json. The class of its network is for the user to give again."""
+        changes = found.get("hyperparameters")
+        if not isinstance(changes, dict):
+            raise FormatError("the run's settings are damaged: they have no hyperparameters")
+        check_network_entry(found.get("network"))
+        if found["format"] == 1 and found.get("policy") == "graph":  # it began as plain PPO
+            changes = {"play_out": 1, "sample_share": 1} | changes
+        policy, seed, minutes, steps = map(found.get, ("policy", "seed", "minutes", "steps"))
+        rules, deals = as_rules(found.get("rules")), found.get("deals")
+        return cls(rules, policy, seed, minutes, steps, changes, deals, after=found.get("after"))
+
+    def checked(self) -> "RunSettings":
+        policy, minutes, steps = self.policy or "moves", self.minutes, self.steps
+        if minutes is not None and steps is not None:
+            raise SolitaireError("give minutes or steps, not both")
+        if steps is None:
+            minutes = DEFAULT_MINUTES if minutes is None else minutes
+            minutes = finite_number("minutes", minutes, positive=True)
+        else:
+            steps = whole_number("steps", steps, 1, 10**15)
+        seed = whole_number("seed", 0 if self.seed is None else self.seed, 0, 2**32 - 1)
+        recipe = recipe_for(policy, self.rules).changed(self.changes)
+        recipe.check(self.rules)
+        with error_context(f"--policy {policy}"):
+            recipe.for_workers(self.workers)
+        rest = (_training_deals(self.deals), self.workers, self.after, self.network, self.checksum)
+        return RunSettings(self.rules, policy, seed, minutes, steps, recipe, *rest)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,52 +77,22 @@ class RunSettings:
     minutes: float | None
     steps: int | None
     recipe: Recipe
-    #: The command that made the weights it began from, or else their name or their file.
-    after: str | None = None
     #: The deals that it trains on, if not all the training deals.
-    deals: Sequence[int] | None = None
-    #: The game that its command names, if the user named one.
-    game: str | None = None
+    deals: Sequence[int] | None
+    workers: int
+    #: The name or the settings of the weights that it began from.
+    after: Any
+    #: The `NetworkSpec` of the user's own network, and what tells two of one name apart.
+    network: Any
+    checksum: str
 
-    @classmethod
-    def checked(
-        cls,
-        rules: RulesLike,
-        policy: str | None,
-        seed: int | None,
-        minutes: float | None,
-        steps: int | None,
-        hyperparameters: Mapping[str, Any] | None,
-        after: str | None = None,
-        deals: DealsLike | None = None,
-    ) -> "RunSettings":
-        rules = as_rules(rules)
-        policy = "moves" if policy is None else policy
-        if minutes is not None and steps is not None:
-            raise SolitaireError("give minutes or steps, not both")
-        if steps is None:
-            minutes = DEFAULT_MINUTES if minutes is None else minutes
-            minutes = finite_number("minutes", minutes, positive=True)
-        else:
-            steps = whole_number("steps", steps, 1, 10**15)
-        seed = whole_number("seed", 0 if seed is None else seed, 0, 2**32 - 1)
-        recipe = recipe_for(policy, rules).changed(hyperparameters or {})
-        recipe.check(rules)
-        return cls(rules, policy, seed, minutes, steps, recipe, after, _training_deals(deals))
-
-    @classmethod
-    def stored(cls, found: Mapping[str, Any]) -> "RunSettings":
-        keys = ("rules", "policy", "seed", "minutes", "steps", "hyperparameters", "after")
-        values: list[Any] = [found.get(key) for key in (*keys, "deals")]
-        return cls.checked(*values)
-
-    def check_shape(self, shape: Mapping[str, Any], source: object) -> None:
-        """Refuse hyperparameters that stored weights of this shape would not fit."""
-        for name in self.recipe.shape:
-            if (given := getattr(self.recipe, name)) != shape[name]:
+    def check_unchanged(self, fixed: Mapping[str, Any], source: object) -> None:
+        """Refuse hyperparameters that differ from those which stored weights fix."""
+        for name, kept in fixed.items():
+            if (given := getattr(self.recipe, name)) != kept:
                 raise SolitaireError(
-                    f"the network of {source} has {name} {shape[name]}, and cannot change to "
-                    f"{given}: a new shape needs a run from scratch"
+                    f"the network of {source} has {name} {kept}, and cannot change to {given}: "
+                    "that needs a new run"
                 )
 
     def share_done(self, steps: int, seconds: float) -> float:
@@ -91,37 +108,28 @@ class RunSettings:
         """Apart from the deals that `evaluate` plays by default. A brief run plays fewer."""
         return range(11_000, 11_100 if self.is_brief else 12_000)
 
-    @property
-    def command(self) -> str:
-        """The command line that makes this run."""
-        game = self.game or str(self.rules).partition(" ")[0]  # or else the nearest preset
-        words = ["solitaire", "train", game, *_options("--rule", self.rules, PRESETS[game])]
-        words += ["--policy", self.policy, "--seed", str(self.seed)]
-        words += ["--steps", str(self.steps)] if self.steps else ["--minutes", f"{self.minutes:g}"]
-        words += _options("--set", self.recipe, recipe_for(self.policy, self.rules))
-        if self.deals is not None:
-            words += ["--deals", _span(self.deals) or "THOSE_IN_RUN_JSON"]
-        line = shlex.join(words)
-        if not self.after:
-            return line
-        if not self.after.startswith("solitaire "):
-            return f"{line} --start-from {shlex.quote(self.after)}"
-        before = "before" + "-more" * self.after.count(" && ")  # each run of a chain needs a folder
-        return f"{self.after} --out {before} && {line} --start-from {before}"
-
-    def to_dict(self) -> dict[str, Any]:
-        versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
+    def for_card(self) -> dict[str, Any]:
+        """What its weights files say of how they were made."""
+        unused = self.recipe.shape if self.network else ()
         return {
-            "format": FORMAT,
             "rules": self.rules.name or self.rules.to_dict(),
             "policy": self.policy,
+            "network": self.network and self.network.to_dict() | {"checksum": self.checksum},
             "seed": self.seed,
             "minutes": self.minutes,
             "steps": self.steps,
-            "hyperparameters": dataclasses.asdict(self.recipe),
+            "workers": self.workers,
+            "hyperparameters": {k: v for k, v in vars(self.recipe).items() if k not in unused},
             "after": self.after,
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """For run.json."""
+        versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
+        return {
+            "format": FORMAT,
+            **self.for_card(),
             "deals": self.deals and (_span(self.deals) or list(self.deals)),
-            "command": self.command,
             "versions": {
                 "solitaire-env": __version__,
                 "python": platform.python_version(),
@@ -152,13 +160,3 @@ def _span(deals: Sequence[int]) -> str | None:
     span = range(deals[0], deals[0] + len(deals))
     same = span == deals if isinstance(deals, range) else list(span) == deals
     return f"{span.start}:{span.stop}" if same else None
-
-
-def _options(flag: str, value: Any, default: Any) -> list[str]:
-    """An option for each field in which a dataclass differs from its default."""
-    words = []
-    for name, item in dataclasses.asdict(value).items():
-        if item != getattr(default, name):
-            text = item if isinstance(item, str) else json.dumps(item, separators=(",", ":"))
-            words += [flag, f"{name}={text}"]
-    return words

@@ -1,33 +1,27 @@
 """Begins or resumes a run."""
 
 import contextlib
-import dataclasses
 import itertools
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from solitaire_env import Rules, SolitaireError
+from solitaire_env import SolitaireError
 from solitaire_env.deals import DealsLike
 from solitaire_env.rules import RulesLike, as_rules
 from solitaire_env.support.checks import brief, whole_number
 from solitaire_env.support.extras import require_extra
-from solitaire_env.support.files import PathLike, check_writable, error_context
+from solitaire_env.support.files import PathLike, check_writable
 
-from ..registry import find_weights, from_file
+from ..registry import trained_agent
 from ..storage.locks import sole_writer
-from ..storage.runs import SETTINGS, Run
-from .settings import RunSettings
+from ..storage.runs import SETTINGS, Run, latest_save
+from ..storage.weights import read_weights
+from .beginnings import fine_tuning, from_scratch, resumed
+from .settings import Request
 
 _RUNS = Path("runs")
-
-
-class NamedVariant(NamedTuple):
-    """How the command line passes its rules to `train`, so that the run can record the name."""
-
-    game: str
-    rules: Rules
 
 
 def train(
@@ -39,8 +33,11 @@ def train(
     out: PathLike | None = None,
     resume: bool = False,
     policy: str | None = None,
+    network: Any = None,
+    network_kwargs: Mapping[str, Any] | None = None,
     hyperparameters: Mapping[str, Any] | None = None,
     start_from: PathLike | None = None,
+    workers: int = 1,
     device: str = "cpu",
     threads: int = 1,
     progress: bool = True,
@@ -49,96 +46,71 @@ def train(
     """Train an agent, keeping its checkpoints and its best weights in the folder `out`.
 
     - `minutes` or `steps`: the budget of the whole run, 10 minutes by default.
-    - `seed`: 0 by default. With `steps`, it gives the same weights every time on one machine.
+    - `seed`: 0 by default. With the same `steps` and `workers`, it gives the same weights every
+      time on one machine's CPU.
     - `out`: by default, a new folder under `runs/`.
     - `resume`: go on with the run in `out`, to its own budget or to a larger one given here.
-    - `policy`: "moves" (the default), "graph" or "mlp" for MaskablePPO, or "search".
+    - `policy`: "moves" (the default), "graph" or "mlp" for PPO, or "search".
+    - `network`, `network_kwargs`: your own module's class and its arguments, to train by the recipe
+      of "graph". `resume` and `start_from` need the class again, unless they are given a `Run`.
     - `hyperparameters`: changes to the policy's recipe, which docs/training.md lists.
     - `start_from`: weights to fine-tune, as a shipped name, a run or a model file.
-    - `device`, `threads`: for torch.
+    - `workers`: how many processes share the work. Under `torchrun`, its processes do, and all but
+      the first return None.
+    - `device`, `threads`: for torch, in each process.
     - `progress`: whether to show a progress bar and each validation.
     - `deals`: train on these alone, such as `"1048576:1049576"`. Test and validation deals are
       refused.
     """
-    given: Any = rules
-    game, rules = given if isinstance(given, NamedVariant) else (None, as_rules(rules))
     if not isinstance(out, str | os.PathLike | None):
         raise SolitaireError(f"out must be a folder's path, not {brief(out)}")
-    threads = whole_number("threads", threads, 1, 1024)
     if not isinstance(hyperparameters, Mapping | None):
         raise SolitaireError(f"hyperparameters must be a dict, not {brief(hyperparameters)}")
-    start, path = None, None
-    if resume:
-        if start_from is not None:
-            raise SolitaireError("a resumed run goes on from its checkpoint: leave out start_from")
-        path = _latest_folder(rules.name) if out is None else Path(out).expanduser()
-        settings = _resumed(path, rules, policy, seed, minutes, steps, hyperparameters, deals)
-    else:
-        after = None
-        if start_from is not None:
-            agent = from_file(os.fspath(start_from), find_weights(start_from, rules))
-            start = agent.weights
-            agent._check(rules)
-            if policy not in (None, start.policy):
-                raise SolitaireError(f"{start_from} has the policy {start.policy}, not {policy}")
-            policy, after = start.policy, str(start.card.get("command"))
-            if not after.startswith("solitaire "):
-                after = str(start.card.get("name", agent.name))
-            hyperparameters = {**agent.shape, **(hyperparameters or {})}
-        settings = RunSettings.checked(
-            rules, policy, seed, minutes, steps, hyperparameters, after, deals
-        )
-        if start_from is not None:
-            settings.check_shape(agent.shape, start_from)
-        path = None if out is None else Path(out).expanduser()
-        if path and path.is_file():
-            raise SolitaireError(f"{path} is in the way: a new run needs a new or empty folder")
-    settings = dataclasses.replace(settings, game=game)
-    check_writable(path or _RUNS, folder=True)
+    if resume and start_from is not None:
+        raise SolitaireError("a resumed run goes on from its checkpoint: leave out start_from")
+    threads = whole_number("threads", threads, 1, 1024)
+    workers = whole_number("workers", workers, 1, 256)
+    launched = int(os.environ.get("WORLD_SIZE", 1)) if "RANK" in os.environ else 1
+    if launched > 1 and workers > 1:
+        raise SolitaireError("under torchrun, --nproc-per-node sets the workers: leave out workers")
+    if network is None:
+        network = getattr(out if resume else start_from, "network", None)
+    rules = as_rules(rules)
+    changes = dict(hyperparameters or {})
+    asked = Request(rules, policy, seed, minutes, steps, changes, deals, max(workers, launched))
 
     require_extra("train", "torch", "stable_baselines3", "sb3_contrib", "tensorboard")
-    from .hardware import memory_errors_explained, tuned_torch, usable_device
+    from .hardware import memory_errors_explained, tuned_torch
+    from .job import Job, follow
     from .loop import Training
+    from .workers import local_group, torchrun_group
 
-    with (
-        _folder(path, rules.name, new=not resume) as path,
-        tuned_torch(threads),
-        memory_errors_explained(),
-    ):
-        training = Training(settings, path, usable_device(device), start)
-        training.run(shown=progress)
-    return Run(path)
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(memory_errors_explained())
+        group = stack.enter_context(torchrun_group()) if launched > 1 else None
+        if group and group.rank:
+            return follow(group)  # type: ignore[func-returns-value,return-value]
+        stack.enter_context(tuned_torch(threads))
+        path, start = None if out is None else Path(out).expanduser(), None
+        if resume:
+            path = path or _latest_folder(rules.name)
+            settings = resumed(path, asked, network, network_kwargs)
+        elif start_from is not None:
+            settings, start = fine_tuning(start_from, asked, network, network_kwargs)
+        else:
+            settings = from_scratch(asked, network, network_kwargs)
+        if path and path.is_file():
+            raise SolitaireError(f"{path} is in the way: a new run needs a new or empty folder")
+        check_writable(path or _RUNS, folder=True)
+        path = stack.enter_context(_folder(path, rules.name, new=not resume))
 
-
-def _resumed(
-    path: Path,
-    rules: RulesLike,
-    policy: str | None,
-    seed: int | None,
-    minutes: float | None,
-    steps: int | None,
-    hyperparameters: Mapping[str, Any] | None,
-    deals: DealsLike | None,
-) -> RunSettings:
-    found = Run(path).settings
-    with error_context(path / SETTINGS):
-        stored = RunSettings.stored(found)
-    if minutes is None and steps is None:
-        minutes, steps = stored.minutes, stored.steps
-    for name, given in {"rules": rules, "policy": policy, "seed": seed}.items():
-        if given not in (None, kept := getattr(stored, name)):
-            raise SolitaireError(
-                f"the run in {path} has {name} {kept}, and cannot resume with {given}"
-            )
-    recipe = {**dataclasses.asdict(stored.recipe), **(hyperparameters or {})}
-    deals = stored.deals if deals is None else deals
-    settings = RunSettings.checked(
-        rules, stored.policy, stored.seed, minutes, steps, recipe, stored.after, deals
-    )
-    settings.check_shape(vars(stored.recipe), path)
-    if settings.to_dict()["deals"] != stored.to_dict()["deals"]:
-        raise SolitaireError(f"the run in {path} trains on other deals, and cannot change them")
-    return settings
+        name, file = settings.recipe.teacher_name, latest_save(path)
+        teacher = trained_agent(name, rules) if name else None
+        job = Job(settings, device, threads, teacher, start, file and read_weights(file))
+        Training(job, path, group or stack.enter_context(local_group(workers))).run(shown=progress)
+    run = Run(path)
+    run.network = settings.network and settings.network.cls
+    return run
 
 
 @contextlib.contextmanager

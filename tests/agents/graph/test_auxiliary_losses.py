@@ -33,7 +33,7 @@ def gradient_step(loss, games, masks):
     arrays = games.observe("graph") | {"flat": games.observe()}
     seen = {key: torch.tensor(array) for key, array in arrays.items()}
     logits, masks = torch.zeros(masks.shape, requires_grad=True), torch.tensor(masks)
-    loss(seen, masks, logits.masked_fill(~masks, -1e9).log_softmax(1)).backward()
+    loss(seen, masks, logits.masked_fill(~masks, -1e9).log_softmax(1)).mean().backward()
     return -logits.grad.numpy()
 
 

@@ -211,7 +211,7 @@ def test_what_no_agent_could_play_is_not_saved(tmp_path):
     diverged, changed = CardGraphNet(**TINY), CardGraphNet(**TINY)
     diverged.gate.bias.data[:] = np.nan
     changed.extra = torch.nn.Linear(2, 2)
-    for net, cause in ((diverged, "diverged"), (changed, "changed"), (changed.extra, "itself")):
+    for net, cause in ((diverged, "diverged"), (changed, "your changes"), ("net", "torch module")):
         with pytest.raises(SolitaireError, match=cause):
             save_network(net, FORTRESS, tmp_path / "net.npz")
     assert not any(tmp_path.iterdir())

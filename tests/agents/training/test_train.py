@@ -1,5 +1,4 @@
 import json
-import shlex
 
 import numpy as np
 import pytest
@@ -60,12 +59,14 @@ def test_a_run_learns_and_leaves_its_record(tmp_path):
     assert logged.Scalars("play/validation_win_rate")[-1].step == run.history["steps"][-1]
 
 
-def test_the_command_on_the_card_remakes_the_weights(tmp_path, capsys):
+def test_the_settings_on_the_card_remake_the_weights(tmp_path, capsys):
     run = train(
         Rules.named(GAME, runs=False), steps=1024, seed=5, out=tmp_path / "a", hyperparameters=SMALL
     )
-    command = shlex.split(load_agent(run).card["command"])[1:]
-    assert main([*command, "--out", str(tmp_path / "b")]) == 0
+    made = load_agent(run).card["settings"]
+    words = [f"--{name}={made[name]}" for name in ("policy", "seed", "steps")]
+    words += [f"--set={name}={value}" for name, value in made["hyperparameters"].items()]
+    assert main(["train", GAME, "--rule=runs=false", *words, f"--out={tmp_path / 'b'}"]) == 0
     assert "solitaire evaluate" in capsys.readouterr().out
     assert np.array_equal(layers(run), layers(Run(tmp_path / "b")))
     assert not np.array_equal(layers(run), layers(quick(tmp_path / "c", seed=6)))
@@ -149,7 +150,7 @@ def test_nothing_is_overwritten(tmp_path):
     (run.path / "checkpoint.npz").write_bytes(files[run.path / "checkpoint.npz"][:999])
     with pytest.raises(FormatError, match=r"checkpoint\.npz.*damaged"):
         quick(run.path, resume=True)
-    (run.path / "run.json").write_text(json.dumps(run.settings | {"format": 2}))
+    (run.path / "run.json").write_text(json.dumps(run.settings | {"format": 3}))
     with pytest.raises(FormatError, match="upgrade"):
         load_agent(run.path)
 
@@ -166,6 +167,11 @@ def test_nothing_is_overwritten(tmp_path):
         ("--set layers=3", "two widths"),
         ("--set coach=search", "no stock"),
         ("--policy graph --set regret=1", "needs a teacher"),
+        ("--workers 0", "workers must be"),
+        ("--network-arg width=3", "need the class"),
+        ("--policy graph --set optimizer=sgd", "soap, adam"),
+        ("--policy graph --set width=100000", "from 2 to 1"),
+        ("--set envs=16384 --set rollout=4096", "at most 1,048,576"),
         ("--device abacus", "cannot use the device"),
         ("--resume", "not a run's folder"),
         ("--start-from nothing", "no model"),

@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import time
-import warnings
 
 import numpy as np
 import pytest
@@ -82,20 +81,6 @@ def test_divergence_is_one_line_and_spoils_no_file(tmp_path, capsys, game, words
     assert load_agent(tmp_path).card["steps"] == 0
 
 
-@pytest.mark.parametrize(
-    "words",
-    [
-        "--set=envs=16384 --set=rollout=4096 --rule=piles=" + ",".join("1" * 24),
-        "--policy=graph --set=width=100000",
-    ],
-)
-def test_settings_that_cannot_fit_are_one_line(tmp_path, capsys, words):
-    assert main(["train", "marie-rose", *words.split(), f"--out={tmp_path / 'run'}"]) == 2
-    error = capsys.readouterr().err
-    assert "memory" in error and error.count("\n") == 1
-    assert not (tmp_path / "run").exists()
-
-
 def test_a_folder_that_cannot_be_made_is_refused_at_once(tmp_path, capsys):
     (tmp_path / "file").touch()
     assert main(["train", GAME, f"--out={tmp_path / 'file/run'}"]) == 2
@@ -162,10 +147,9 @@ def test_a_short_run_has_a_curve_and_no_win_rate_of_its_quick_losses_alone(tmp_p
 
 
 @pytest.mark.parametrize("policy", ["mlp", "moves", "graph"])
-def test_a_last_minibatch_of_one_step_is_learnt_from(tmp_path, policy):
+def test_a_rollout_need_not_divide_into_minibatches(tmp_path, policy):
     sizes = {"envs": 5, "rollout": 13, "batch": 64}
-    with warnings.catch_warnings(action="ignore"):  # SB3 says that the last minibatch is short
-        run = train(GAME, policy=policy, steps=130, out=tmp_path, hyperparameters=sizes)
+    run = train(GAME, policy=policy, steps=130, out=tmp_path, hyperparameters=sizes)
     assert load_agent(run).card["steps"] == 130 and np.isfinite(layers(run)).all()
 
 
@@ -181,12 +165,9 @@ def test_stored_weights_keep_their_shape_and_another_is_refused_by_name(tmp_path
             train(GAME, steps=128, hyperparameters={"width": 16}, **options)
 
 
-def test_the_recorded_command_names_the_game_that_was_typed(tmp_path):
-    rules = ["--rule=piles=4,4,4,4,4,4,4,4", "--rule=build=down", "--rule=runs_to_empty=true"]
-    assert main(["train", GAME, *rules, *TINY, "--steps=1", f"--out={tmp_path}"]) == 0
-    assert Run(tmp_path).settings["command"].startswith(f"solitaire train {GAME} --rule")
-
-
-def test_weights_that_a_script_made_are_named_in_the_recorded_command(tmp_path):
-    run = train(GAME, steps=1, out=tmp_path, start_from="graph-v1", hyperparameters={"envs": 2})
-    assert run.settings["command"].endswith("--set width=48 --start-from graph-v1")
+def test_a_run_records_the_weights_that_it_began_from(tmp_path):
+    options = {"steps": 1, "hyperparameters": {"envs": 2}}
+    first = train(GAME, out=tmp_path / "first", start_from="graph-v1", **options)
+    second = train(GAME, out=tmp_path / "second", start_from=first, **options)
+    assert second.settings["after"]["after"] == "graph-v1"
+    assert second.settings["after"]["hyperparameters"]["width"] == 48

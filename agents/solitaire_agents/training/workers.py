@@ -1,0 +1,101 @@
+"""Starts the processes of a run on this machine, or joins those that `torchrun` started.
+
+Run as a module, it is one of the workers that `train(workers=N)` starts.
+"""
+
+import contextlib
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from unittest import mock
+
+import torch.distributed as dist
+
+from solitaire_env import SolitaireError
+
+from ..common.distributed import Group, WorkerLostError
+from .job import follow
+
+
+@contextlib.contextmanager
+def torchrun_group() -> Iterator[Group]:
+    """This process's place among those that `torchrun` started."""
+    with _process_group():
+        yield Group(dist.get_rank(), dist.get_world_size())
+
+
+@contextlib.contextmanager
+def local_group(size: int) -> Iterator[Group]:
+    """Be the first of `size` processes. The others end with the block, or with this process."""
+    if size == 1:
+        yield Group()
+        return
+    with contextlib.ExitStack() as stack:
+        # They meet through a file, so the only sockets are Gloo's, on the loopback interface.
+        path = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "store")
+        stack.enter_context(
+            mock.patch.dict(os.environ, GLOO_SOCKET_IFNAME=socket.if_indextoname(1))
+        )
+        workers = [stack.enter_context(_worker(path, rank, size)) for rank in range(1, size)]
+        store = dist.FileStore(path)
+        while not store.check([f"ready {rank}" for rank in range(1, size)]):
+            if any(worker.poll() is not None for worker in workers):
+                raise SolitaireError("a worker stopped before training began")
+            time.sleep(0.05)
+        with _process_group(store=store, rank=0, world_size=size):
+            try:
+                yield Group(0, size)
+            finally:
+                for worker in workers:
+                    worker.kill()
+
+
+@contextlib.contextmanager
+def _process_group(**options: object) -> Iterator[None]:
+    if dist.is_initialized():
+        raise SolitaireError("train makes its own process group: do not call init_process_group")
+    dist.init_process_group("gloo", **options)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        dist.destroy_process_group()
+
+
+@contextlib.contextmanager
+def _worker(path: str, rank: int, size: int) -> Iterator[subprocess.Popen[bytes]]:
+    # A new interpreter does not run the user's script again, as `multiprocessing` would. In a
+    # session of its own it gets no Ctrl-C, which is for the first process to answer.
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__, path, str(rank), str(size)],
+        stdin=subprocess.PIPE,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+        start_new_session=True,
+    ) as worker:
+        try:
+            yield worker
+        finally:
+            worker.kill()
+
+
+def _work(path: str, rank: int, size: int) -> None:
+    def end_with_the_first_process() -> None:
+        os.read(sys.stdin.fileno(), 1)  # nothing is ever written: this returns as the pipe closes
+        os._exit(1)
+
+    threading.Thread(target=end_with_the_first_process, daemon=True).start()
+    store = dist.FileStore(path)
+    store.set(f"ready {rank}", "")
+    with (
+        _process_group(store=store, rank=rank, world_size=size),
+        contextlib.suppress(WorkerLostError),  # the first process reports it
+    ):
+        follow(Group(rank, size))
+
+
+if __name__ == "__main__":
+    _work(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))

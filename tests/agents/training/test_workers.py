@@ -1,0 +1,136 @@
+"""Training in several processes. Each test starts real ones."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import numpy as np
+import psutil
+import pytest
+from paths import ROOT
+
+from solitaire_agents import load_agent, train
+from solitaire_agents.registry import recipe_for
+from solitaire_agents.storage.weights import read_weights
+from solitaire_env import Rules, SolitaireError
+
+pytest.importorskip("sb3_contrib")
+
+from own_networks import Ordinary
+
+EASY = Rules.named("fortress-of-mercy", head_start=36)
+WORDS = ["train", "fortress-of-mercy", "--rule=head_start=36", "--set=envs=8", "--out=run"]
+TINY = ["--policy=graph", "--set=width=4", "--set=rounds=1"]
+
+# Each process leaves its last weights, and the first position that it learnt from.
+TELLING = """
+import atexit, os, torch
+from own_networks import Ordinary
+
+kept = {}
+atexit.register(lambda: torch.save(kept, f"rank-{os.environ['RANK']}.pt"))
+
+class Telling(Ordinary):
+    def forward(self, observations, masks):
+        if self.training:
+            kept.setdefault("seen", observations["links"].flatten(1).unique(dim=0))
+            kept["weights"] = self.state_dict()
+        return super().forward(observations, masks)
+"""
+
+
+def test_workers_divide_a_minibatch_until_its_parts_would_be_tiny():
+    recipe = recipe_for("graph", EASY)
+    each = [recipe.for_workers(workers) for workers in (1, 2, 4, 16)]
+    assert [(part.envs, part.batch) for part in each] == [(256,) * 2, (128,) * 2, *[(64, 64)] * 2]
+    assert [part.learning_rate / recipe.learning_rate for part in each] == [1, 1, 1, 2]
+
+
+def test_a_trainer_that_cannot_use_workers_says_so(tmp_path):
+    with pytest.raises(SolitaireError, match="search: this policy trains in one process"):
+        train("marie-rose", policy="search", workers=2, out=tmp_path / "run")
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.heavy
+def test_workers_repeat_their_weights_with_a_teacher_and_a_class_from_a_notebook(tmp_path):
+    class InACell(Ordinary):
+        pass
+
+    def last_weights(name):
+        changes = {"envs": 4, "teacher": "search", "dead_ends": 1}
+        options = {"network": InACell, "hyperparameters": changes, "out": tmp_path / name}
+        run = train(EASY, steps=256, workers=2, **options)
+        assert run.history["steps"].tolist() == [256] and run.settings["workers"] == 2
+        return read_weights(run.path / "last.npz").arrays
+
+    before = psutil.Process().children()
+    first, second = last_weights("a"), last_weights("b")
+    assert all(np.array_equal(first[name], second[name]) for name in first)
+    assert set(psutil.Process().children()) <= set(before)
+    assert "GLOO_SOCKET_IFNAME" not in os.environ
+
+
+@pytest.mark.heavy
+def test_two_torchrun_nodes_play_their_own_deals_and_end_with_the_same_weights(tmp_path):
+    import torch
+
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    paths = [str(ROOT / "tests"), *filter(None, [os.environ.get("PYTHONPATH")])]
+    variables = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "PYTHONPATH": os.pathsep.join(paths)}
+    nodes = []
+    for rank in range(2):  # they share no folder
+        (folder := tmp_path / str(rank)).mkdir()
+        (folder / "telling.py").write_text(TELLING)
+        words = [sys.executable, "-m", "torch.distributed.run", "--nnodes=2", f"--node-rank={rank}"]
+        words += ["--master-addr=127.0.0.1", f"--master-port={port}", "-m", "solitaire_agents.cli"]
+        words += [*WORDS, "--network=telling.py:Telling", "--steps=1024"]
+        nodes.append(subprocess.Popen(words, cwd=folder, env=variables))
+    try:
+        assert [node.wait(600) for node in nodes] == [0, 0]
+    finally:
+        for node in nodes:
+            node.terminate()
+    first, second = (torch.load(tmp_path / f"{rank}/rank-{rank}.pt") for rank in range(2))
+    saved = read_weights(tmp_path / "0/run/last.npz")
+    for name, layer in first["weights"].items():
+        assert torch.equal(layer, second["weights"][name])
+        assert np.array_equal(layer, saved.arrays[f"net.{name}"])
+    assert saved.card["steps"] == 1024 and not (tmp_path / "1/run").exists()
+    both = torch.cat([first["seen"], second["seen"]])
+    assert len(both.unique(dim=0)) > 0.9 * len(both)
+
+
+@pytest.mark.heavy
+@pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+@pytest.mark.parametrize("stop", ["Ctrl-C", "worker killed", "first killed"])
+def test_any_stop_ends_every_process_and_the_run_resumes(tmp_path, stop):
+    words = [sys.executable, "-m", "solitaire_agents.cli", *WORDS, *TINY, "--workers=3"]
+    first = psutil.Popen(
+        words, cwd=tmp_path, stderr=subprocess.PIPE, text=True, start_new_session=True
+    )
+    try:
+        while not any(len(log.read_bytes()) > 200 for log in tmp_path.glob("run/tensorboard/*")):
+            assert first.poll() is None
+            time.sleep(0.1)
+        workers = first.children()
+        sockets = [each for one in (first, *workers) for each in one.net_connections()]
+        assert len(workers) == 2 and {each.laddr.ip for each in sockets} <= {"127.0.0.1", "::1"}
+        if stop == "Ctrl-C":
+            os.killpg(first.pid, signal.SIGINT)
+        else:
+            (workers[1] if stop == "worker killed" else first).kill()
+        said = first.communicate(timeout=60)[1]  # the workers hold its standard error open
+    finally:
+        if first.poll() is None:
+            first.kill()
+    assert "Traceback" not in said and ("resume" in said) == (stop != "first killed")
+    steps = load_agent(tmp_path / "run").card["steps"]
+    assert steps > 0 or stop == "first killed"
+    run = train(EASY, out=tmp_path / "run", resume=True, steps=steps + 1)
+    assert run.history["steps"][-1] == steps + 128
