@@ -136,8 +136,8 @@ function board(stage, send) {
   });
   watchClicks(frame, send);
   watchArrowKeys(frame);
-  // A browser takes a card that lies behind the controls to be in view.
-  frame.addEventListener("focusin", ({ target }) => {
+  // A browser takes a card or a dot that lies behind the controls to be in view.
+  stage.addEventListener("focusin", ({ target }) => {
     if (target.matches(".sol-spot:focus-visible")) target.scrollIntoView({ block: "nearest" });
   });
 

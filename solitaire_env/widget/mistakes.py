@@ -64,7 +64,7 @@ class Mistake:
             before, after = len(played.cards[pile]), len(better.cards[pile])
             if pile is None and before != after:
                 slots = places.slots[None][min(before, after) : max(before, after)]
-                box = slots[0].box.joined(slots[-1].box) if slots else places.top(None)
+                box = slots[0].visible.joined(slots[-1].visible) if slots else places.top(None)
                 yield Remark(box, f"{_more(before - after)} taken")
             elif bool(before) != bool(after):
                 yield Remark(lane.box, "filled" if after else "empty")
