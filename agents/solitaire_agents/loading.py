@@ -6,7 +6,6 @@ import os
 import re
 import sys
 import zipfile
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, overload
 
@@ -18,12 +17,11 @@ from solitaire_env.support.checks import brief
 from .players import BuiltIn, BuiltInPolicy, Player
 from .players.adapters import adapt
 from .players.records import RecordsPlayer
-from .registry import NAMES, built_in, from_file
+from .registry import NAMES, Networks, built_in, from_file
 from .storage.runs import find_model
 from .storage.weights import is_sb3_zip
 
 Source: TypeAlias = str | os.PathLike[str]
-Network: TypeAlias = type | Sequence[type] | None
 
 _OBJECT = re.compile(r"(?P<module>.+\.py|[^\W\d][\w.]*):(?P<name>[^\W\d][\w.]*)")
 _player_folders: set[str] = set()
@@ -34,8 +32,8 @@ def load_agent(source: Literal["greedy", "mlp", "ppo", "graph"]) -> BuiltInPolic
 @overload
 def load_agent(source: Literal["random", "search", "solver"]) -> BuiltIn: ...
 @overload
-def load_agent(source: Source, *, network: Network = None) -> Any: ...
-def load_agent(source: Source, *, network: Network = None) -> Any:
+def load_agent(source: Source, *, network: Networks = None) -> Any: ...
+def load_agent(source: Source, *, network: Networks = None) -> Any:
     """A built-in by name, `module:object`, or the player of a run's folder, a model or records.
 
     The names are random, greedy, mlp, ppo, graph, search and solver, or a version such as `ppo-v0`.
@@ -59,7 +57,7 @@ def load_agent(source: Source, *, network: Network = None) -> Any:
     )
 
 
-def as_player(given: Any, *, observation: str = "flat", network: Network = None) -> Player:
+def as_player(given: Any, *, observation: str = "flat", network: Networks = None) -> Player:
     """Anything that `evaluate` takes, behind the one interface of a player.
 
     `observation` is for a player that does not name its own kind.
@@ -69,7 +67,7 @@ def as_player(given: Any, *, observation: str = "flat", network: Network = None)
     return adapt(found, observation)
 
 
-def _from_path(name: str, path: Path, network: Network) -> Player:
+def _from_path(name: str, path: Path, network: Networks) -> Player:
     if is_sb3_zip(path):
         from .sb3.player import load_zip_player
 
@@ -77,7 +75,7 @@ def _from_path(name: str, path: Path, network: Network) -> Player:
             sys.path.append(os.getcwd())
         return load_zip_player(path)
     if path.suffix.lower() in (".npz", ".zip") or zipfile.is_zipfile(path):
-        return from_file(name, path, network) if network else from_file(name, path)
+        return from_file(name, path, network)
     return RecordsPlayer(name, path)
 
 

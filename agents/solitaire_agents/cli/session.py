@@ -12,8 +12,9 @@ from solitaire_env.support.extras import MissingExtraError
 from solitaire_env.support.files import check_writable
 
 from ..jobs.interrupts import Terminated, uninterrupted
-from ..loading import Network, as_player
+from ..loading import as_player
 from ..players import Player
+from ..registry import Networks
 from ..storage.locks import sole_writer
 from .terminal import print_board, standing_of, title_of
 from .typed_moves import play_typed
@@ -75,7 +76,7 @@ class PlaySession:
     """`home` is where a bare `save` writes. With `autosave`, every change is written there."""
 
     def __init__(
-        self, game: Game, agent: str, network: Network, home: SaveFile | None, *, autosave: bool
+        self, game: Game, agent: str, network: Networks, home: SaveFile | None, *, autosave: bool
     ) -> None:
         self.game = game
         self.over = False

@@ -18,7 +18,7 @@ from ..evaluation.playing import Match
 from ..evaluation.text import labelled, span_of
 from ..jobs.chunks import distinct_deals, in_order
 from ..jobs.interrupts import uninterrupted
-from ..loading import Network
+from ..registry import Networks
 
 if TYPE_CHECKING:
     from minari import MinariDataset
@@ -91,7 +91,7 @@ class Collection:
         wins_only: bool,
         out: PathLike | None,
         dataset_id: str | None,
-        network: Network = None,
+        network: Networks = None,
     ) -> None:
         require_extra("datasets", "minari", "h5py")
         from .store import Draft

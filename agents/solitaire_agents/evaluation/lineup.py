@@ -7,7 +7,7 @@ from typing import Any
 from solitaire_env import SolitaireError
 
 from ..jobs.interrupts import uninterrupted
-from ..loading import Network
+from ..registry import Networks
 from .options import Options
 from .playing import Match
 from .report import PlayerError, Report, Result
@@ -23,7 +23,7 @@ class Lineup:
         entries: Sequence[tuple[str | None, Any]],
         deals: Sequence[int],
         options: Options,
-        network: Network = None,
+        network: Networks = None,
     ) -> None:
         matches, names, methods = [], [], []
         for name, given in entries:

@@ -35,8 +35,10 @@ from solitaire_env.support.checks import brief
 
 from ..jobs.chunks import map_deals, progress_bar
 from ..jobs.processes import NotPortableError, portably
-from ..loading import Network, as_player, prefer_folder_of
+from ..loading import as_player, prefer_folder_of
 from ..players.base import BatchPlayer, ForfeitError, Turn, name_of, new_ids
+from ..registry import Networks
+from ..storage.runs import Run
 from .options import Options
 from .report import END_NAMES, FORFEIT, PlayerError, Report, Result
 from .text import labelled
@@ -53,12 +55,13 @@ class Match:
     """A player, and everything else that decides how its games go. Workers get a copy."""
 
     def __init__(
-        self, given: Any, deals: Sequence[int], options: Options, network: Network = None
+        self, given: Any, deals: Sequence[int], options: Options, network: Networks = None
     ) -> None:
         self.deals, self.options = deals, options
         #: The name or path that the player was loaded from, if any.
         self.source = os.fspath(given) if isinstance(given, str | os.PathLike) else None
         self.player = as_player(given, observation=options.observation, network=network)
+        self._network = given.network if isinstance(given, Run) else network
         self.name = name_of(self.player)
         if self.source is not None and not self.name.startswith(f"{self.source}-v"):
             self.name = self.source
@@ -82,7 +85,9 @@ class Match:
         except NotPortableError:
             if self.source is None:
                 raise
-            self.player = as_player(self.source, observation=self.options.observation)
+            self.player = as_player(
+                self.source, observation=self.options.observation, network=self._network
+            )
 
     def play(self, finished: Sequence[Result] = ()) -> Generator[tuple[int, Result], None, None]:
         """Play the deals that are not `finished`, and give each with its game as that ends."""

@@ -1,16 +1,19 @@
 """Players in users' files: each runs its own code."""
 
+import io
 import json
+import shutil
 import subprocess
 import sys
 
 import pytest
 from evaluation_players import GAME, RULES
+from paths import TESTS
 
-from solitaire_agents import compare, load_agent
+from solitaire_agents import compare, evaluate, load_agent
 from solitaire_agents.cli import main
 from solitaire_agents.loading import import_object
-from solitaire_env import SolitaireError
+from solitaire_env import SolitaireError, read_records
 
 SHORT = ["--deals=0:4", "--max-episode-steps=3", "--json"]
 #: By the word that decides how a player chooses, its masked actions in those games.
@@ -120,3 +123,46 @@ def test_the_command_finds_a_zips_policy_in_the_current_folder(folder):
     command = [sys.executable, "-P", "-m", "solitaire_agents.cli", "evaluate", *GAME, *SHORT]
     done = subprocess.run([*command, "--agent=mine.zip", "--workers=2"], capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+@pytest.fixture
+def own_network(folder):
+    """The options that name a saved network whose class is in a file, and the network."""
+    networks = pytest.importorskip("solitaire_agents.networks")
+    shutil.copy(TESTS / "own_networks.py", "agent.py")
+    networks.save_network(net := import_object("agent.py:Small")(), RULES, "net.npz")
+    return ["--agent=net.npz", "--network=agent.py:Flat", "--network=agent.py:Small"], net
+
+
+def test_every_command_that_takes_an_agent_takes_its_network(capsys, monkeypatch, own_network):
+    options, net = own_network
+    assert main(["evaluate", *GAME, *SHORT, options[0]]) == 2
+    assert "--network" in capsys.readouterr().err
+    run(capsys, *options, "--records=games.jsonl")
+    moves = [record["moves"] for record in read_records("games.jsonl")]
+    live = evaluate(RULES, net, "0:4", max_episode_steps=3, records=True, out="rows.csv")
+    assert moves == [record["moves"] for record in live.records]
+
+    monkeypatch.setattr("sys.stdin", io.StringIO("hint\n"))
+    assert main(["play", *GAME, "--deal=0", *options]) == 0
+    assert f"suggests {moves[0][0]}." in capsys.readouterr().out
+
+    net.value.bias.data += 1
+    with pytest.raises(SolitaireError, match="had weights"):
+        evaluate(RULES, net, "0:4", max_episode_steps=3, out="rows.csv", resume=True)
+    pytest.importorskip("minari")
+    assert main(["dataset", *GAME, *options, "--games=1", "--out=sets", "--workers=1"]) == 0
+
+
+@pytest.mark.heavy
+def test_a_class_from_a_file_or_a_notebook_plays_in_workers(capsys, own_network, recwarn):
+    options, net = own_network
+    run(capsys, *options, "--records=games.jsonl", workers=2)
+    cell = {"__name__": "__main__"}
+    exec((TESTS / "own_networks.py").read_text(), cell)
+    players = [net, load_agent("net.npz", network=cell["Small"])]
+    for player, workers in zip(players, (1, 2), strict=True):
+        report = evaluate(RULES, player, "0:4", max_episode_steps=3, records=True, workers=workers)
+        moves = [record["moves"] for record in report.records]
+        assert moves == [record["moves"] for record in read_records("games.jsonl")]
+    assert not [each for each in recwarn if "one process" in str(each.message)]

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -17,6 +18,7 @@ from paths import TESTS
 
 from solitaire_agents import evaluate
 from solitaire_agents.cli import main
+from solitaire_agents.loading import import_object
 from solitaire_env import read_records
 
 pytest.importorskip("ray")
@@ -29,6 +31,7 @@ PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
 HELD = """
 import os, time, ray
 from pathlib import Path
+from solitaire_agents.loading import import_object
 from solitaire_env import sample_actions
 
 class Held:
@@ -120,6 +123,19 @@ def test_dataset_equals_the_local_run(cluster, capsys, tmp_path):
     )
     assert len(remote) == 40
     assert remote == local
+
+
+def test_a_network_from_a_file_that_the_nodes_lack(cluster, capsys, tmp_path):
+    pytest.importorskip("torch")
+    from solitaire_agents.networks import save_network
+
+    # Nodes can import from the command's folder, and not from this one.
+    (tmp_path / "far").mkdir()
+    source = f"{shutil.copy(TESTS / 'own_networks.py', tmp_path / 'far' / 'far_net.py')}:Small"
+    save_network(import_object(source)(), RULES, tmp_path / "net.npz")
+    options = [f"--agent={tmp_path}/net.npz", f"--network={source}", "--max-episode-steps=9"]
+    command = ["evaluate", *GAME, *options, "--deals=0:4", "--json"]
+    assert finish(start(cluster, tmp_path, *command)) == locally(capsys, *command)
 
 
 def test_a_failing_player_is_reported_with_its_deal(cluster):
