@@ -22,12 +22,13 @@ _BRACE = re.compile("[{}]")
 _SUIT = re.compile(r"\\(club|diamond|heart|spade)suit")
 _DASH = re.compile(
     r"-{1,3}>?|=>|[\u2192\u21a6\u21d2\u2794-\u27be\u27f6\u27f9\u2b95]"
-    r"|\\(?:to|mapsto|(?:long)?rightarrow|texte[nm]dash)(?![a-z])",
+    r"|\\(?:to|mapsto|(?:long|text)?rightarrow|texte[nm]dash)(?![a-z])",
     _FLAGS,
 )
 # Not `~~`, since a move that is struck out is not chosen.
 _MARKUP = re.compile(
-    r"\\(?:(?:text|math)[a-z]*+|operatorname|boldsymbol|displaystyle|q?quad|(?:bf|rm|tt)\b)"
+    r"\\(?:(?:text|math)[a-z]*+|operatorname|boldsymbol|displaystyle|q?quad)"
+    r"|\\(?:bf|bm|emph|mbox|rm|tt)\b"
     r"|\\[][(),;:!]|\\(?![a-z])|[*_`{}$\t]|(?<!~)~(?!~)",
     _FLAGS,
 )
@@ -42,7 +43,7 @@ _STOP = r" ?[.\u3002]?"
 # Only labels that announce a choice: "Avoid: draw" and "Option 2: draw" do not.
 _LABEL = (
     r"(?:(?:(?:my|the) )?(?:(?:final|best|chosen|selected|recommended) )?"
-    r"(?:move|answer|action|choice|decision|play|reply|response|output)(?: is)?"
+    r"(?:move|answer|action|choice|decision|play|reply|response|output|solution)(?: is)?"
     r"|final|i (?:choose|pick|play|select))"
 )
 _MENTION = re.compile(rf"(?<![a-z0-9]){_MOVE}(?![a-z0-9])", _FLAGS)
@@ -130,10 +131,12 @@ def _without_line_marks(line: str) -> tuple[bool, str]:
 
 def _only_move(text: str) -> re.Match[str] | None:
     """The one move that the text names, if it stands alone in bold or in code marks."""
-    if len({_token(mention) for mention in _MENTION.finditer(_unformatted(text))}) != 1:
+    named = {_token(mention) for mention in _MENTION.finditer(_unformatted(text))}
+    if len(named) != 1:
         return None
     spans = dict.fromkeys(span for emphasis in _EMPHASES for span in emphasis.findall(text))
-    return next(filter(None, map(_EMPHASISED_MOVE.fullmatch, map(_unformatted, spans))), None)
+    marked = (_EMPHASISED_MOVE.fullmatch(_unformatted(span)) for span in spans)
+    return next((move for move in marked if move and _token(move) in named), None)
 
 
 def _unformatted(text: str) -> str:

@@ -72,7 +72,13 @@ def test_the_chosen_move_is_read_whatever_else_is_mentioned(reply):
 
 
 SPELLINGS = {
-    "draw": ["DRAW", r"\text{Draw}", r"\mathrm{draw}", r"\displaystyle\textbf{draw}"],
+    "draw": [
+        "DRAW",
+        r"\text{Draw}",
+        r"\emph{draw}",
+        r"\mathrm{draw}",
+        r"\displaystyle\textbf{draw}",
+    ],
     "w-f": ["W-F", "w->f", "w --> f", "w => f", r"w\rightarrow f", "w ➡️ f", "w--f", r"w\-f"],
     "t8-t11": [
         "t8\N{NON-BREAKING HYPHEN}t11",
@@ -112,6 +118,7 @@ UNMARKED = [
     "**Move:** t4-f **because** it is safe",
     "**Draw pile**: 60 cards. The ace goes home.",
     "**Do not draw.** The ace goes home.",
+    "I play **t2-t1** x2 now.",
     "t4-f, draw",
     "t4-f is best.\nAvoid: draw",
     "t4-f is best.\nAlternative move: t8-t11",
