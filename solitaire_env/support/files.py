@@ -9,8 +9,7 @@ import math
 import os
 import secrets
 import sys
-import time
-import warnings
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
@@ -23,7 +22,6 @@ PathLike: TypeAlias = str | os.PathLike[str]
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _NOT_TEXT = "this is not plain text in a known encoding: save it as UTF-8"
 _CHUNK = 1 << 20
-_PAUSES = (0.01, 0.05, 0.2, 0.75)  # seconds; a virus scanner lets go of a file within these
 
 
 def read_text(path: PathLike, limit: int) -> str:
@@ -93,10 +91,6 @@ def check_version(what: str, found: object, newest: int) -> int:
     return found
 
 
-class FileInUseError(PermissionError):
-    """A file could not be replaced, as on Windows while another program has it open."""
-
-
 @contextlib.contextmanager
 def naming_failures(path: PathLike) -> Iterator[None]:
     """Give this file's name to an OSError that has none, such as a full disk's."""
@@ -123,26 +117,23 @@ def check_writable(path: PathLike, *, folder: bool = False) -> None:
             raise _failure(errno.EACCES)
         if folder or not _is_stream(given):
             target = given.resolve()
-            draft = _draft_in(next(filter(Path.is_dir, (target, *target.parents))))
-            try:
-                draft.write_bytes(b"\n")  # only a real write shows a full disk
-            finally:
-                draft.unlink(missing_ok=True)
+            nearest = next(filter(Path.is_dir, (target, *target.parents)))
+            with tempfile.TemporaryFile(buffering=0, dir=nearest) as trial:
+                trial.write(b"\n")  # only a real write shows a full disk
 
 
 @contextlib.contextmanager
 def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     """A binary file that replaces `path` only if the block finishes. Makes missing folders.
 
-    After a power cut, `path` is the old file or the new one. If another program prevents the
-    replacement, the new file is kept as `path` + `.unsaved`, and FileInUseError says so.
+    After a power cut, `path` is the old file or the new one.
     """
     if _is_stream(Path(path)):
         with naming_failures(path), open(path, "wb") as stream:
             yield stream
         return
     target = Path(path).resolve()
-    draft = _draft_in(target.parent)
+    draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
     with _as_failure_of(path):
         with contextlib.suppress(FileExistsError):  # if it is a file, `open` says so more clearly
             target.parent.mkdir(parents=True)
@@ -153,27 +144,14 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         with _as_failure_of(path):
-            _replace(target, draft)
+            draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
-
-
-@contextlib.contextmanager
-def warn_if_in_use() -> Iterator[None]:
-    """Around one write of a long job, which should go on if that file cannot be replaced."""
-    try:
-        yield
-    except FileInUseError as error:
-        warnings.warn(f"{error.filename}: {error.strerror}", stacklevel=3)
 
 
 def _is_stream(path: Path) -> bool:
     """Whether this is a device or a pipe, which must be written to and never replaced."""
     return path.exists() and not path.is_file()
-
-
-def _draft_in(folder: Path) -> Path:
-    return folder / f".{secrets.token_hex(8)}.tmp"
 
 
 def _failure(code: int) -> OSError:
@@ -187,29 +165,6 @@ def _as_failure_of(path: PathLike) -> Iterator[None]:
         yield
     except OSError as error:
         raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
-
-
-def _replace(target: Path, draft: Path) -> None:
-    unsaved = Path(f"{target}.unsaved")
-    for pause in _PAUSES:
-        try:
-            draft.replace(target)
-            break
-        except PermissionError:
-            time.sleep(pause)
-    else:
-        draft.replace(unsaved)
-        reason = f"in use or protected, so the new version is beside it as {unsaved.name}"
-        raise FileInUseError(errno.EACCES, reason)
-    with contextlib.suppress(OSError):
-        unsaved.unlink()
-    # The new name is safe once its folder is on disk. Windows and some mounts cannot do this.
-    with contextlib.suppress(OSError):
-        descriptor = os.open(target.parent, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 def write_text(path: PathLike, text: str) -> None:

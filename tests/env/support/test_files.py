@@ -112,6 +112,18 @@ def test_a_disk_with_no_room_is_refused(folder):
     assert list(folder.iterdir()) == []
 
 
+def test_a_file_that_cannot_be_replaced_is_named_and_kept(folder):
+    """Another user's file in a sticky folder refuses as an open file does on Windows."""
+    if os.getuid() != 0:
+        pytest.skip("needs two users")
+    folder.chmod(0o1777)
+    write_text(folder / "theirs", "first")
+    with pytest.raises(PermissionError) as failure, as_a_plain_user():
+        write_text(folder / "theirs", "second")
+    assert failure.value.filename == str(folder / "theirs")
+    assert [file.read_text() for file in folder.iterdir()] == ["first"]
+
+
 def test_a_lock_outlasts_a_replaced_file_and_leaves_nothing(folder):
     (folder / "link").symlink_to("file")
     with sole_writer(folder / "file", ""):
