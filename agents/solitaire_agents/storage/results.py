@@ -32,6 +32,9 @@ _ARRAY_END = b"\n]\n"
 # A row ends with one of these checksums, so a row that was cut short can be told from a whole one.
 _LAST_COLUMNS = ("setup", "code", "weights")
 _CHECKSUM = re.compile(r"none|[scw][0-9a-f]{12}")
+_COUNTS = {"format", "deal", "cards_home", "moves", "illegal_actions", "seed", "max_episode_steps"}
+_COUNTS |= {"prompt_version", "invalid_replies", "unanswered_replies"}
+_COUNTS |= {"move_number", "winnable_after", "exact", "hindsight"}
 
 
 class ResultFile:
@@ -179,7 +182,7 @@ def _csv_entries(text: str) -> list[dict[str, Any]]:
     """Also as a spreadsheet saves them, and from files that were joined end to end."""
     csv.field_size_limit(MAX_RECORD_BYTES)  # release 0.2.0 could list many files in one cell
     separator = max(",;\t", key=text.lstrip().partition("\n")[0].count)
-    reader = csv.reader(io.StringIO(text), delimiter=separator)
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     try:
         rows = [(reader.line_num, cells) for cells in reader if "".join(cells).strip()]
     except csv.Error as error:
@@ -187,8 +190,9 @@ def _csv_entries(text: str) -> list[dict[str, Any]]:
     columns, entries = list[str](), []
     for line, cells in rows:
         may_be_torn = line == reader.line_num and not text.endswith("\n")
-        if "format" in cells and (not columns or "deal" in cells):
-            columns = cells
+        names = [cell.strip().lower() for cell in cells]
+        if "format" in names and (not columns or "deal" in names):
+            columns = cells if "format" in cells else names
         elif not columns:
             if not (may_be_torn and "format".startswith(text)):
                 raise FormatError(f"line {line} is not the header of a file of results")
@@ -197,7 +201,9 @@ def _csv_entries(text: str) -> list[dict[str, Any]]:
         elif len(cells) != len(columns):
             raise FormatError(f"line {line} has {len(cells)} cells, and the header {len(columns)}")
         else:
-            entries.append(dict(zip(columns, cells, strict=True)))
+            # pandas writes 2.0 for 2 in a column that has empty cells.
+            row = dict(zip(columns, cells, strict=True))
+            entries.append(row | {key: row[key].removesuffix(".0") for key in row.keys() & _COUNTS})
     return entries
 
 

@@ -130,6 +130,10 @@ def test_it_keeps_the_games_of_other_agents_and_deals_as_they_are(capsys, tmp_pa
 SAVED_AGAIN = {
     "semicolons": lambda text: text.replace(",", ";").replace(".", ",").encode("utf-8-sig"),
     "UTF-16 with tabs": lambda text: text.replace(",", "\t").encode("utf-16"),
+    "spaces and capitals": lambda text: (
+        text.replace(",", ", ").replace("format", "Format").encode()
+    ),
+    "pandas's floats": lambda text: text.replace(",0,", ",0.0,").encode(),
     "no last newline": lambda text: text.strip().encode(),
     "empty rows": lambda text: (text + ",,,\n\n").encode(),
     "joined to itself": lambda text: (text * 2).encode(),
