@@ -1,4 +1,4 @@
-"""Trains with several seeds, and prints how much each run wins on validation deals:
+"""Trains with several seeds, and prints how much each run's last weights win on validation deals:
 
     python tools/benchmark_learning.py GAME --policy graph --minutes 5
     python tools/benchmark_learning.py GAME --policy graph --minutes 10 --commit fffff76
@@ -11,6 +11,7 @@ import argparse
 import csv
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -26,17 +27,17 @@ def _solitaire(code: Path, *arguments: object) -> str:
     return subprocess.check_output(command, env=variables, text=True)
 
 
-def _one_run(code: Path, game: str, run: Path, deals: str, options: list[str]) -> float:
+def _one_run(code: Path, game: str, run: Path, deals: str | None, options: list[str]) -> float:
     _solitaire(code, "train", game, *options, "--out", run)
-    same_game = [f"--{name}" for name in ("rule", "network")]
-    kept = [w for pair in zip(options, options[1:]) if pair[0] in same_game for w in pair]  # noqa: B905, RUF007
-    scoring = ["--agent", run / "last.npz", "--deals", deals, "--workers", 1, "--json"]
-    rate = json.loads(_solitaire(code, "evaluate", game, *kept, *scoring))["win_rate"]
     last = list(csv.DictReader((run / "progress.csv").read_text().splitlines()))[-1]
-    steps, seconds = int(last["steps"]), float(last["seconds"])
-    print(
-        f"{run.name}: won {rate:.1%}, {steps:,} steps, {steps / seconds:,.0f} a second", flush=True
-    )
+    rate, steps = float(last["validation_win_rate"]), int(last["steps"])
+    if deals:
+        shared = re.findall(r"(--rule|--network)[= ](\S+)", " ".join(options))
+        scoring = ["--agent", run / "last.npz", "--deals", deals, "--workers=1", "--json"]
+        report = _solitaire(code, "evaluate", game, *map("=".join, shared), *scoring)
+        rate = json.loads(report)["win_rate"]
+    speed = steps / float(last["seconds"])
+    print(f"{run.name}: won {rate:.1%}, {steps:,} steps, {speed:,.0f} a second", flush=True)
     return rate
 
 
@@ -45,7 +46,7 @@ def main() -> None:
     parser.add_argument("game")
     parser.add_argument("--commit", help="by default, this checkout as it stands")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
-    parser.add_argument("--score-on", default="12000:14000", metavar="A:B")
+    parser.add_argument("--score-on", metavar="A:B", help="by default, its own validation deals")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="a folder to keep the runs in")
     args, options = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -19,7 +19,7 @@ SCRIPTS = ROOT / "agents/scripts"
 PLAIN = {"play_out": 1, "sample_share": 1}
 GRAPH_DEFAULTS_OF_THE_CARDS = {
     "fortress-of-mercy": PLAIN | {"envs": 128, "batch": 128, "learning_rate": 0.0025},
-    "marie-rose": PLAIN | {"envs": 256, "batch": 256, "learning_rate": 0.002},
+    "marie-rose": PLAIN | {"gamma": 0.995, "gae_lambda": 0.8, "entropy": 0.005},
 }
 
 

@@ -9,12 +9,13 @@ import typer
 
 from solitaire_env import SolitaireError
 
+from ..loading import import_object
 from ..registry import policies
 from ..storage.runs import BEST
 from ..storage.weights import read_weights
 from ..training.train import train
 from . import running
-from .options import GameName, NetworkClasses, RuleChanges, assignments, network_classes, rules_from
+from .options import GameName, NetworkClasses, RuleChanges, assignments, rules_from
 
 
 def command(
@@ -79,7 +80,7 @@ def command(
             out=out,
             resume=resume,
             policy=policy,
-            network=network_classes(network),
+            network=[import_object(source) for source in network or ()],
             network_kwargs=_network_arguments(network_arg or []),
             hyperparameters=assignments("--set", changes, "learning_rate=0.001"),
             start_from=start_from,

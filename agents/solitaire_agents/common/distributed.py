@@ -10,13 +10,9 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from solitaire_env import SolitaireError
+from ..jobs.processes import WorkerLostError
 
 T = TypeVar("T")
-
-
-class WorkerLostError(SolitaireError):
-    """Another process of the run has ended."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,11 +37,8 @@ class GraphRecipe(PPORecipe):
     with_stock: ClassVar[Mapping[str, Any]] = {
         "rounds": 3,
         "play_out": 1.0,
-        "sample_share": 1.0,
         "learning_rate": 2e-3,
-        "gamma": 0.995,
-        "gae_lambda": 0.8,
-        "entropy": 0.005,
+        "entropy": 0.025,
         "value_weight": 1.0,
         "reward_scale": 10.0,
         "move_cost": 4e-4,
@@ -71,6 +68,11 @@ class GraphRecipe(PPORecipe):
         from .trainer import GraphTrainer
 
         return GraphTrainer
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        """A teacher's labels cost more than the network's calls, so by default none is dropped."""
+        keep_all = {"play_out": 1, "sample_share": 1} if changes.get("teacher") else {}
+        return super().changed(keep_all | dict(changes))
 
     @property
     def teacher_name(self) -> str:

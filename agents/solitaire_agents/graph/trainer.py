@@ -7,7 +7,7 @@ import torch
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor, nn
 
-from solitaire_env import Encoding
+from solitaire_env import Encoding, SolitaireError
 from solitaire_env.encodings.kind import take
 
 from ..common.ppo import (
@@ -95,6 +95,8 @@ class GraphTrainer(PPOTrainer):
 
     def act(self, observations: Any, masks: Array) -> tuple[Tensor, Tensor, Tensor]:
         log_probs, values = self._forward(observations, masks)
+        if (log_probs[:, 0] + values).isnan().any():  # one NaN logit makes its whole row NaN
+            raise SolitaireError(f"{type(self._net).__name__} returned NaN in a training game")
         actions = sample_actions(log_probs)
         return actions, values, log_probs.gather(1, actions[:, None])
 

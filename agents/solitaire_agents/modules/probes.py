@@ -9,6 +9,7 @@ import functools
 import hashlib
 import inspect
 import traceback
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,8 @@ from solitaire_env.deals import TRAINING_DEALS
 from solitaire_env.encodings.kind import take
 
 from ..common.arrays import arrays_of, load_arrays
-from .network import PREFIX, NetworkSpec, observation_of, played_outputs
+from ..storage.weights import MAX_BYTES
+from .network import PREFIX, NetworkSpec, masked_outputs, observation_of, played_outputs, to_tensors
 
 Probe = dict[str, NDArray[Any]]
 
@@ -30,6 +32,7 @@ _MOVES_PLAYED = (0, 1, 2, 4, 8, 30, 120)
 _OBSERVATION = "observation"
 # Far more than rounding moves an output between machines, and far less than another layer does.
 _TOLERANCE = 1e-3
+_MOST_BYTES = MAX_BYTES // 4  # a checkpoint also holds the optimizer's state
 
 
 @functools.lru_cache(maxsize=16)
@@ -45,20 +48,28 @@ def _positions(rules: Rules, kind: str) -> tuple[Any, NDArray[np.bool_]]:
     return games.observe(kind), games.masks() != 0
 
 
-def _outputs(net: nn.Module, observations: Any, masks: NDArray[Any]) -> Probe:
+@contextlib.contextmanager
+def _failures_named(net: nn.Module, doing: str) -> Iterator[None]:
     try:
-        with torch.random.fork_rng([]), torch.autocast("cpu", enabled=False):
-            logits, values = played_outputs(net, observations, masks)
+        yield
     except SolitaireError:
         raise
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         frame = [each for each in frames if "torch" not in Path(each.filename).parts][-1]
         raise SolitaireError(
-            f"{type(net).__name__} failed on a batch of {len(masks)} {observation_of(net)} "
-            f"observations, with {type(error).__name__}: {error} "
+            f"{type(net).__name__} failed {doing}, with {type(error).__name__}: {error} "
             f"({Path(frame.filename).name}, line {frame.lineno})"
         ) from error
+
+
+def _outputs(net: nn.Module, observations: Any, masks: NDArray[Any]) -> Probe:
+    with (
+        _failures_named(net, f"on a batch of {len(masks)} {observation_of(net)} observations"),
+        torch.random.fork_rng([]),
+        torch.autocast("cpu", enabled=False),
+    ):
+        logits, values = played_outputs(net, observations, masks)
     return {"logits": logits.numpy(), "values": values.numpy()}
 
 
@@ -127,12 +138,32 @@ def check_class(spec: NetworkSpec, rules: Rules) -> nn.Module:
     with torch.random.fork_rng([]):
         net = spec.build(rules)
         probe = check_network(net, rules)
-        copy = rebuilt(spec, rules, arrays_of(net))
-    if not any(weights.requires_grad for weights in net.parameters()):
-        raise SolitaireError(f"{spec.cls.__name__} has no parameters to train")
+        arrays = arrays_of(net)
+        copy = rebuilt(spec, rules, arrays)
+        _check_gradients(net, rules)
+    if (size := sum(array.nbytes for array in arrays.values())) > _MOST_BYTES:
+        raise SolitaireError(
+            f"{spec.cls.__name__} has {size / 1e6:,.0f} MB of weights, and the limit is "
+            f"{_MOST_BYTES / 1e6:,.0f} MB"
+        )
     if not repeats(copy, probe):
         raise SolitaireError(
             f"two {spec.cls.__name__}s with the same state_dict gave different answers, so it "
             "could not be saved: keep its random tensors in parameters or buffers"
         )
     return net
+
+
+def _check_gradients(net: nn.Module, rules: Rules) -> None:
+    name, device = type(net).__name__, next(net.parameters(), torch.empty(0)).device
+    seen, masks = (to_tensors(each, device) for each in _positions(rules, observation_of(net)))
+    with _failures_named(net, "in train mode"), torch.enable_grad():
+        logits, values = masked_outputs(net.train(), seen, masks)
+        if not logits.requires_grad:
+            raise SolitaireError(f"{name}'s logits depend on no parameter that can be trained")
+        (logits.log_softmax(1).amax(1) + values).sum().backward()
+    for layer, weights in net.named_parameters():
+        if weights.grad is not None and weights.grad.is_sparse:
+            raise SolitaireError(f"{name}'s {layer} has sparse gradients: give it sparse=False")
+        if weights.grad is not None and not weights.grad.isfinite().all():
+            raise SolitaireError(f"{name}'s {layer} gets gradients that are NaN or infinite")

@@ -12,10 +12,11 @@ from torch.utils.tensorboard import SummaryWriter
 from solitaire_env import SolitaireError
 from solitaire_env.support.files import error_context, naming_failures, write_text
 
-from ..common.distributed import Group, WorkerLostError
+from ..common.distributed import Group
 from ..common.trainer import TrainStats
 from ..evaluation.evaluate import evaluate
 from ..jobs.chunks import progress_bar
+from ..jobs.processes import WorkerLostError
 from ..registry import from_weights, policies
 from ..storage import runs
 from ..storage.weights import Weights, new_card, read_weights

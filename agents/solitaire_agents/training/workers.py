@@ -12,14 +12,16 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from unittest import mock
 
 import torch.distributed as dist
 
 from solitaire_env import SolitaireError
 
-from ..common.distributed import Group, WorkerLostError
+from ..common.distributed import Group
+from ..jobs.processes import WorkerLostError
 from .job import follow
+
+_INTERFACE = "GLOO_SOCKET_IFNAME"
 
 
 @contextlib.contextmanager
@@ -38,9 +40,7 @@ def local_group(size: int) -> Iterator[Group]:
     with contextlib.ExitStack() as stack:
         # They meet through a file, so the only sockets are Gloo's, on the loopback interface.
         path = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "store")
-        stack.enter_context(
-            mock.patch.dict(os.environ, GLOO_SOCKET_IFNAME=socket.if_indextoname(1))
-        )
+        stack.enter_context(_on_loopback())
         workers = [stack.enter_context(_worker(path, rank, size)) for rank in range(1, size)]
         store = dist.FileStore(path)
         while not store.check([f"ready {rank}" for rank in range(1, size)]):
@@ -53,6 +53,20 @@ def local_group(size: int) -> Iterator[Group]:
             finally:
                 for worker in workers:
                     worker.kill()
+
+
+@contextlib.contextmanager
+def _on_loopback() -> Iterator[None]:
+    """By default Gloo listens on the address of the machine's name."""
+    before = os.environ.get(_INTERFACE)
+    os.environ[_INTERFACE] = socket.if_indextoname(1)
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ[_INTERFACE]
+        else:
+            os.environ[_INTERFACE] = before
 
 
 @contextlib.contextmanager

@@ -9,6 +9,7 @@ from paths import ROOT
 
 from solitaire_agents import train
 from solitaire_agents.common.trainer import TrainStats
+from solitaire_agents.registry import recipe_for
 from solitaire_agents.training.settings import Request
 from solitaire_env import Rules
 
@@ -86,3 +87,9 @@ def test_a_run_of_format_1_resumes_as_the_plain_ppo_that_it_began_as(tmp_path):
     run = train(without_stock, out=tmp_path / "run", resume=True, steps=384)
     plain = {"play_out": 1, "sample_share": 1, "optimizer": "soap"}
     assert run.settings["hyperparameters"].items() >= (stored["hyperparameters"] | plain).items()
+
+
+def test_with_a_teacher_no_step_is_dropped_unless_asked():
+    recipe = recipe_for("graph", EASY)
+    taught = recipe.changed({"teacher": "search", "play_out": 0.5})
+    assert recipe.sample_share < taught.sample_share == 1 and taught.play_out == 0.5

@@ -20,7 +20,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from solitaire_agents.graph.losses import dead_end_loss, regret_loss
 
 FORTRESS, MARIE_ROSE = map(Rules.named, ("fortress-of-mercy", "marie-rose"))
-TINY = {"width": 12, "rounds": 2, "envs": 32, "batch": 32}
+TINY = {"width": 12, "rounds": 2, "envs": 32, "batch": 32, "sample_share": 1}
 FIRST_MERCI = 232
 
 
