@@ -13,7 +13,7 @@ import time
 
 import openai
 
-from solitaire_agents import TextPlayer, compare
+from solitaire_agents import Comparison, TextPlayer, compare
 from solitaire_env import Rules, SolitaireError
 
 
@@ -82,9 +82,8 @@ def main() -> None:
         files = {"records": path, "resume": args.resume, "overwrite": args.overwrite}
         player = {args.model: TextPlayer(model, retries=2)}
         played = compare(rules, player, workers=args.workers, progress=True, **limit, **files)
-        comparison = compare(rules, ["random", "greedy"], **limit)
-        comparison.reports.update(played.reports)
-        print(comparison)
+        baselines = compare(rules, ["random", "greedy"], **limit)
+        print(Comparison(baselines.reports | played.reports))
     except (SolitaireError, OSError) as error:
         sys.exit(str(error))
     finally:

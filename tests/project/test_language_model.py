@@ -80,7 +80,7 @@ def test_by_default_it_keeps_its_games_limits_the_reply_and_sets_no_temperature(
     said, requests = run(a_move)
     [path] = tmp_path.glob("runs/*")
     assert [len(record["moves"]) for record in read_records(path)] == [2, 2]
-    assert path.name in said and "m - random" in said and "prompt version 2" in said
+    assert path.name in said and "m - greedy" in said and "prompt version 2" in said
     assert [(r["max_tokens"], "temperature" in r) for r in requests] == [(1024, False)] * 4
 
 
@@ -163,7 +163,7 @@ def url(tmp_path):
 def test_the_example_scores_a_real_model(url, tmp_path):
     games = tmp_path / "games.jsonl"
     options = [f"--url={url}", "--deals=10000:10002", f"--records={games}"]
-    options += ["--max-moves=3", "--max-tokens=16"]
+    options += ["--max-moves=3", "--max-tokens=16", "--temperature=0"]
     command = [sys.executable, EXAMPLE, MODEL, *options]
     variables = {name: value for name, value in os.environ.items() if "OPENAI" not in name}
     done = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=900)
