@@ -34,8 +34,8 @@ test-heavy: .venv/has-$(EXTRAS) ## Fresh installs, other versions, Ray, a browse
 docs: | $(BIN)/python ## Write docs/api.md from the docstrings
 	$(BIN)/python tools/write_api_docs.py
 
-samples: .venv/has-$(EXTRAS) ## Add what tests/stored lacks: new samples and new public names
-	PYTHONPATH=tools $(BIN)/python tests/stored_samples.py
+samples: .venv/has-$(EXTRAS) ## Add what tests/stored lacks: new samples
+	$(BIN)/python tests/stored_samples.py
 
 # Resolved for the oldest Python, so that every newer one can install them too. RLlib is not in
 # .venv, since it needs an older Gymnasium, and nor is the language model server. Heavy tests

@@ -11,7 +11,7 @@ import sys
 import time
 
 import pytest
-from evaluation_players import GAME, RULES, Chance, first_legal
+from evaluation_players import GAME, RULES, Chance
 from local_ray import two_node_cluster
 from machine import wait_until
 from paths import TESTS
@@ -195,7 +195,7 @@ def test_a_node_killed_in_mid_run_loses_no_deal_and_doubles_none(cluster, capsys
     [summary] = finish(process)
     assert finish(solving) == locally(capsys, *solve)
 
-    expected = evaluate(RULES, Chance, first_legal(), "0:60", records=True)
+    expected = evaluate(RULES, Chance(), "0:60", records=True)
     played = [(r["deal"], r["moves"]) for r in read_records(tmp_path / "games.jsonl")]
     assert played == [(r["deal"], r["moves"]) for r in expected.records]
     assert (summary["games"], summary["wins"]) == (60, expected.wins)
