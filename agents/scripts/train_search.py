@@ -8,7 +8,7 @@ winning after a draw. Fortress of Mercy hides no card, so there `search` needs n
 
 import argparse
 
-from solitaire_agents import compare, train
+from solitaire_agents import compare, load_agent, train
 
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
 parser.add_argument("--share", type=float, default=1.0, help="of the full run's steps")
@@ -29,4 +29,10 @@ settings = {
 turns = round(3_500_000 * args.share)  # a step is a whole turn: a search and a draw
 run = train("marie-rose", policy="search", steps=turns, hyperparameters=settings)
 
-print(compare("marie-rose", {"yours": run, "shipped": "search-v0"}, args.deals))
+# `search-v1` has the network of `search-v0`, and plays a turn's best choices on past the draw.
+with_rollouts = load_agent(run)
+with_rollouts.rollouts = 24
+
+players = {"yours": run, "shipped": "search-v0"}
+players |= {"yours, with rollouts": with_rollouts, "shipped, with rollouts": "search-v1"}
+print(compare("marie-rose", players, args.deals))

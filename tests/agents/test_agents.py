@@ -78,7 +78,7 @@ def test_search_wins_every_winnable_open_deal(name):
 
 
 def test_search_wins_with_a_hidden_stock():
-    report = evaluate("marie-rose", "search", "10000:10010")
+    report = evaluate("marie-rose", "search-v0", "10000:10010")
     assert report.wins >= 2 and report.illegal_actions == 0
 
 

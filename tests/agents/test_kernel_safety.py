@@ -17,6 +17,7 @@ from tables import wins
 from solitaire_agents import evaluate, load_agent
 from solitaire_agents.common.layers import add_sparse_product
 from solitaire_agents.search.agent import shipped_value_network
+from solitaire_agents.search.rollouts import RolloutSearch
 from solitaire_agents.search.turns import TurnSearch
 from solitaire_agents.storage.weights import SHIPPED
 from solitaire_env import Encoding, Game, Rules, SolitaireError, action_verdicts, solve
@@ -59,7 +60,8 @@ def test_the_turn_search_and_the_features_on_any_rules(start):
         encoding = Encoding(game.rules)
         actions = np.flatnonzero(encoding.mask(game))[:20].tolist()
         assert np.isfinite(turns.action_values(encoding, state_of(game), actions)).all()
-        for move in board.to_moves(state_of(game), turns.plan(state_of(game))):
+        ahead = RolloutSearch(NETWORK, 30, game.rules, 2)
+        for move in board.to_moves(state_of(game), ahead.plan(state_of(game))):
             game.play(move)
         assert len(game.position()["stock"]) == stock - 1
     if not game.outcome:

@@ -2,16 +2,17 @@
 
 import dataclasses
 import functools
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_env import Encoding, Game, Move, Rules, SolitaireError
+from solitaire_env import Encoding, FormatError, Game, Move, Rules, SolitaireError
 from solitaire_env.engine.state import Array
 from solitaire_env.envs.masks import checked_masks
 from solitaire_env.rules import RulesLike, as_rules
 from solitaire_env.solver.solve import winning_line
+from solitaire_env.support.checks import whole_number
 
 from ..common.recipe import PositiveShare, Recipe, Share, Size, Width, between
 from ..common.trained import Trained
@@ -19,8 +20,8 @@ from ..counts.candidates import check_batch
 from ..players import Act, Value
 from ..simple import STATES_WITHOUT_STOCK, LineFollower, SolverHints
 from ..storage.weights import SHIPPED, Weights, read_weights
-from .features import HAND_MADE, FeatureSet
-from .kernels import WIDE, layer_shapes
+from .kernels import LAYER_SHAPES
+from .rollouts import CONSOLATION, RolloutSearch
 from .turns import TurnSearch, ValueNetwork
 
 _WIDTH = 5000  # wider searches won no more validation deals
@@ -41,7 +42,7 @@ class SearchRecipe(Recipe):
     rivals: PositiveShare = 0.5  # the share of turns that get a counterfactual
     rival_weight: float = 16.0
     averaging: Share = 0.01  # the search plays with weights averaged at this rate
-    consolation: Share = 0.3  # what a lost game is worth, times its share of cards home
+    consolation: Share = CONSOLATION  # what a lost game is worth, times its share of cards home
 
     def trainer(self) -> Any:
         from .trainer import ValueTrainer
@@ -52,31 +53,24 @@ class SearchRecipe(Recipe):
         if not rules.stock_size:
             raise SolitaireError(f"{rules} hides no card, so search solves it without training")
 
-    def least_memory(self, rules: Rules) -> int:
-        return 2 * HAND_MADE.size * self.memory + 8 * WIDE * self.batch
-
 
 class Search(Trained):
     """Searches each turn for the highest-valued position before the next draw.
 
-    Once every card is in view it follows the solver, so a game without a stock needs no weights.
-    To read other counts, subclass it and set `features`.
+    With `rollouts`, it plays the best few positions on past the draw, up to that many times each.
+    Once every card is known it follows the solver, so a game without a stock needs no weights.
     """
-
-    features: ClassVar[FeatureSet] = HAND_MADE
-
-    def __init_subclass__(cls) -> None:
-        cls.versions = (cls.versions[0], cls.features.version)
 
     def __init__(self, name: str, weights: Weights | None = None) -> None:
         self.name, self._hints = name, SolverHints()
-        self.width = _WIDTH
+        self.width, self.rollouts = _WIDTH, 0
         self.endgame_states = _ENDGAME_STATES if weights else STATES_WITHOUT_STOCK
         self._arrays = {}
         if weights:
             super().__init__(name, weights)
-            shapes = layer_shapes(self.features)
-            self._arrays = dict(zip(shapes, weights.layers(shapes), strict=True))
+            rollouts = weights.card.get("rollouts", 0)
+            self.rollouts = whole_number("the model's rollouts", rollouts, 0, 10_000, FormatError)
+            self._arrays = dict(zip(LAYER_SHAPES, weights.layers(LAYER_SHAPES), strict=True))
 
     @classmethod
     def without_weights(cls, name: str, rules: Rules) -> "Search | None":
@@ -84,7 +78,7 @@ class Search(Trained):
 
     @property
     def network(self) -> ValueNetwork | None:
-        return ValueNetwork(self.features, self._arrays) if self._arrays else None
+        return ValueNetwork(self._arrays) if self._arrays else None
 
     def _check(self, rules: Rules) -> None:
         if self._arrays:
@@ -94,12 +88,13 @@ class Search(Trained):
         """Begin a game, and return a callable `(observation, mask) -> action`."""
         rules = as_rules(rules)
         self._check(rules)
-        search = TurnSearch(self.network, self.width) if self.network else None
+        search = turn_search(rules, self.network, self.width, self.rollouts)
         return LineFollower(rules, functools.partial(find_line, rules, search, self.endgame_states))
 
     def hint(self, game: Game) -> Move:
-        """The move it would play next. With every card in view, that is the solver's hint."""
-        if game.position()["stock"]:
+        """The move it would play next. With every card known, that is the solver's hint."""
+        search = RolloutSearch if self.rollouts else TurnSearch
+        if len(game.position()["stock"]) > search.solved_stock:
             return super().hint(game)
         self._check(game.rules)
         return self._hints.next_move(game, self.endgame_states)
@@ -125,13 +120,24 @@ class Search(Trained):
             states = encoding.kind.read(observations[row])
             home = states["home"][0] / rules.cards
             won = home == 1 or winning_line(rules, states, self.endgame_states)
-            values[row] = 1 if won else SearchRecipe.consolation * home
+            values[row] = 1 if won else CONSOLATION * home
         return values
 
 
+def turn_search(
+    rules: Rules, network: ValueNetwork | None, width: int, rollouts: int
+) -> TurnSearch | None:
+    """The search for `find_line`. A game without a stock has no network, and needs none."""
+    if network is None:
+        return None
+    if rollouts:
+        return RolloutSearch(network, width, rules, rollouts)
+    return TurnSearch(network, width)
+
+
 def find_line(rules: Rules, search: TurnSearch | None, max_states: int, states: Array) -> list[int]:
-    """One turn while there is a stock, and after that the solver's win, if it finds one."""
-    if search and states["stock"][0]:
+    """One turn while some cards are unknown, and after that the solver's win, if it finds one."""
+    if search and states["stock"][0] > search.solved_stock:
         return search.plan(states)
     return winning_line(rules, states, max_states)
 

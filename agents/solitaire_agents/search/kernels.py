@@ -1,7 +1,5 @@
 """The compiled part of a turn's search: the value network, and a best-first search with it."""
 
-import functools
-import types
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -30,12 +28,13 @@ from solitaire_env.engine.splitmix import mix
 from solitaire_env.engine.state import STATE, Array, State, position_hash
 from solitaire_env.engine.table import holds, is_new
 
-from ..counts.features import WORK, prepare
-from .features import FeatureSet, describe
+from ..counts.features import FEATURES, PADDED, WORK, Work, describe, prepare
 
 Net: TypeAlias = Any
 Node: TypeAlias = Any
 Scratch: TypeAlias = Any
+#: A search's NET, SCRATCH, NODEs, heap, table of positions, and room for a position's moves.
+Memory: TypeAlias = tuple[Array, Array, Array, Array, Array, Array]
 
 WIDE, NARROW = 128, 16
 # Runs can be rearranged in countless ways that uncover nothing. So a position's priority has a
@@ -43,61 +42,45 @@ WIDE, NARROW = 128, 16
 _NOVELTY = 0.12
 _BUCKETS = 1 << 12
 
-
-def layer_shapes(features: FeatureSet) -> dict[str, tuple[int, ...]]:
-    """The first layer's last unit skips the rest, so that the value has a linear part."""
-    return {
-        "first": (features.size, WIDE),
-        "first_bias": (WIDE,),
-        "hidden": (NARROW, WIDE),
-        "hidden_bias": (NARROW,),
-        "out": (NARROW,),
-    }
-
-
-def _padded(features: FeatureSet) -> int:
-    """Counts are compared 64 at a time."""
-    return features.size + -features.size % 64
-
-
-def net_dtype(features: FeatureSet) -> np.dtype[Any]:
-    shapes = layer_shapes(features) | {"first": (_padded(features), WIDE)}
-    return np.dtype([(name, "f4", shape) for name, shape in shapes.items()])
-
-
-def node_dtype(features: FeatureSet) -> np.dtype[Any]:
-    fields = [
+#: The first layer's last unit skips the rest, so that the value has a linear part.
+LAYER_SHAPES: dict[str, tuple[int, ...]] = {
+    "first": (FEATURES, WIDE),
+    "first_bias": (WIDE,),
+    "hidden": (NARROW, WIDE),
+    "hidden_bias": (NARROW,),
+    "out": (NARROW,),
+}
+# Counts are compared 64 at a time, so their arrays are padded.
+NET = np.dtype(
+    [(name, "f4", shape) for name, shape in (LAYER_SHAPES | {"first": (PADDED, WIDE)}).items()]
+)
+NODE = np.dtype(
+    [
         ("state", STATE),
-        ("counts", "u1", (_padded(features),)),
+        ("counts", "u1", (PADDED,)),
         ("sums", "f4", (WIDE,)),  # the first layer's, which a child updates by what has changed
         ("value", "f4"),
         ("priority", "f4"),
         ("parent", "i4"),
         ("move", "i4"),
-    ]
-    return np.dtype(fields, align=True)
-
-
-def scratch_dtype(features: FeatureSet) -> np.dtype[Any]:
-    fields = [
+    ],
+    align=True,
+)
+SCRATCH = np.dtype(
+    [
         ("work", WORK),
-        ("changed", "u1", (_padded(features),)),
-        ("zeros", "u1", (_padded(features),)),
+        ("changed", "u1", (PADDED,)),
+        ("zeros", "u1", (PADDED,)),
         ("active", "f4", (WIDE,)),
         ("visits", "u4", (_BUCKETS,)),
     ]
-    return np.dtype(fields)
+)
 
 
-@functools.cache
-def compiled(function: Any, features: FeatureSet) -> Any:
-    """`search` or `describe_all` as a kernel in which `describe` is that of a feature set.
-
-    Numba could take the function as an argument, but would then cache nothing.
-    """
-    bound = types.FunctionType(function.__code__, globals() | {"describe": features.describe})
-    bound.__qualname__ += f"_v{features.version}"
-    return kernel(bound)
+@inline
+def _write_counts(s: State, work: Work, out: Array) -> None:
+    describe(s, work)
+    move_items(out, 0, work.counts, 0, FEATURES)
 
 
 @arithmetic
@@ -170,20 +153,12 @@ def _pop(heap: Array, size: int, nodes: Array) -> int:
     return best
 
 
-def search(
-    nets: Array,
-    scratches: Array,
-    nodes: Array,
-    heap: Array,
-    table: Array,
-    moves: Array,
-    width: int,
-    states: Array,
-) -> tuple[int, int]:
+def _search(memory: Memory, width: int, states: Array) -> tuple[int, int]:
     """Search from `states[0]` until `width` positions in a row are no better than the best.
 
     Returns the best node, and how many there are.
     """
+    nets, scratches, nodes, heap, table, moves = memory
     net, p, root = nets[0], scratches[0], nodes[0]
     root.state = states[0]
     prepare(root.state, p.work)
@@ -191,7 +166,7 @@ def search(
     clear_items(p.visits, 0, _BUCKETS)
     _send_safe_cards_home(root.state, moves, i64(0))
     is_new(table, position_hash(root.state))
-    describe(root.state, p.work, root.counts)
+    _write_counts(root.state, p.work, root.counts)
     move_items(root.sums, 0, net.first_bias, 0, WIDE)
     _forward(net, p, root, p.zeros)
     heap[0] = best = i64(0)
@@ -216,7 +191,7 @@ def search(
             if not is_new(table, position_hash(child.state)):
                 continue
             child.parent, child.move = at, move
-            describe(child.state, p.work, child.counts)
+            _write_counts(child.state, p.work, child.counts)
             move_items(child.sums, 0, parent.sums, 0, WIDE)
             _forward(net, p, child, parent.counts)
             child.priority = child.value - _NOVELTY * _log_visits(p, child.state)
@@ -227,6 +202,12 @@ def search(
     return best, made
 
 
+# For Python, and for other kernels. Were the first to call the second, LLVM would reorder the
+# network's sums once more, and `search-v0` would break some ties differently.
+search, search_from = kernel(_search), helper(_search)
+
+
+@kernel
 def describe_all(
     states: Array, work: Array, observations: Array, counts: Array, has_stock: Array
 ) -> bool:
@@ -235,7 +216,7 @@ def describe_all(
     for row in range(len(observations)):
         if not read_flat(states[0], observations[row]):
             return False
-        describe(states[0], work[0], counts[row])
+        _write_counts(states[0], work[0], counts[row])
         has_stock[row] = states[0].stock > 0
     return True
 

@@ -20,10 +20,13 @@ from solitaire_env.engine import board
 from solitaire_env.solver.solve import winning_line
 
 from ..common.trainer import Setup, Trainer, TrainStats
+from ..counts.features import FEATURES, WEIGHT, weigh
 from ..storage.weights import Weights
-from .features import FeatureSet
 from .kernels import NARROW, WIDE
 from .turns import TurnSearch, ValueNetwork
+
+# What each count adds to the logit before any learning, so that the first games get somewhere.
+_FIRST_GUESS = {"home": 0.02, "empty": 0.15, "segments": -0.05, "waste": -0.06, "over_lower": -0.02}
 
 
 class TorchValueNetwork(nn.Module):
@@ -32,15 +35,15 @@ class TorchValueNetwork(nn.Module):
     units: Tensor
     centre: Tensor
 
-    def __init__(self, features: FeatureSet) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.register_buffer("units", torch.tensor(features.scales, dtype=torch.float32))
-        self.register_buffer("centre", torch.zeros(features.size))
-        self.first = nn.Linear(features.size, WIDE)
+        self.register_buffer("units", torch.tensor(WEIGHT / 2, dtype=torch.float32))
+        self.register_buffer("centre", torch.zeros(FEATURES))
+        self.first = nn.Linear(FEATURES, WIDE)
         self.hidden = nn.Linear(WIDE, NARROW)
         self.out = nn.Linear(NARROW, 1, bias=False)
         with torch.no_grad():
-            self.first.weight[-1] = torch.tensor(features.first_guess) / self.units
+            self.first.weight[-1] = torch.tensor(weigh(_FIRST_GUESS)) / self.units
             self.out.weight.mul_(0.1)
 
     def forward(self, counts: Tensor) -> Tensor:
@@ -91,16 +94,15 @@ class ValueTrainer(Trainer):
 
     def __init__(self, setup: Setup) -> None:
         self._rules, self._recipe, self._device = setup.rules, setup.recipe, setup.device
-        self._features: FeatureSet = setup.player.features
         self._deals, self._rng = setup.deals or TRAINING_DEALS, np.random.default_rng(setup.seed)
         torch.manual_seed(setup.seed)
-        self._learning = TorchValueNetwork(self._features).to(setup.device)
+        self._learning = TorchValueNetwork().to(setup.device)
         self._playing = copy.deepcopy(self._learning).requires_grad_(False)
         self.network = nn.ModuleDict({"learning": self._learning, "playing": self._playing})
         self.optimizer = torch.optim.Adam(self._learning.parameters())
         # The replay buffer. For each turn it has the chosen afterstate and the counterfactual, and
         # as targets the value of the first and its advantage over the second.
-        shape = (setup.recipe.memory, 2, self._features.size)
+        shape = (setup.recipe.memory, 2, FEATURES)
         self._afterstates = torch.zeros(shape, dtype=torch.uint8, device=setup.device)
         self._targets = torch.zeros(shape[:2], device=setup.device)
         self._turns = 0
@@ -119,7 +121,7 @@ class ValueTrainer(Trainer):
 
     def learn(self) -> TrainStats:
         stats, recipe = TrainStats(), self._recipe
-        search = TurnSearch(ValueNetwork(self._features, self.arrays()), recipe.width)
+        search = TurnSearch(ValueNetwork(self.arrays()), recipe.width)
         columns = zip(*(self._play(search, stats) for _ in range(recipe.games)), strict=True)
         games = _Games(*(torch.tensor(np.array(each), device=self._device) for each in columns))
         if not self._learning.centre.any():

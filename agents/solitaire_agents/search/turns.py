@@ -17,25 +17,24 @@ from solitaire_env.engine.state import Array
 from solitaire_env.support.checks import whole_number
 
 from ..counts.candidates import no_position
-from ..counts.features import WORK
+from ..counts.features import FEATURES, WORK
 from . import kernels
-from .features import FeatureSet
 
 _MOVE_COST = 0.005  # in logits, so that of two ways to one position the shorter is worth more
 
 
 class ValueNetwork:
-    """Gives an afterstate's value as a logit. `arrays` have the shapes of `layer_shapes`."""
+    """Gives an afterstate's value as a logit. `arrays` have the shapes of `LAYER_SHAPES`."""
 
-    def __init__(self, features: FeatureSet, arrays: Mapping[str, NDArray[Any]]) -> None:
-        self.features, self.arrays = features, arrays
+    def __init__(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        self.arrays = arrays
 
     def evaluate(self, rules: Rules, observations: Any) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """For a batch of flat observations: each logit, and whether there is a card to draw."""
         has_stock = np.zeros(len(observations), bool)
-        counts = np.zeros((len(observations), self.features.size), np.uint8)
-        describe_all = kernels.compiled(kernels.describe_all, self.features)
-        if not describe_all(board.blank(rules), np.zeros(1, WORK), observations, counts, has_stock):
+        counts = np.zeros((len(observations), FEATURES), np.uint8)
+        states, work = board.blank(rules), np.zeros(1, WORK)
+        if not kernels.describe_all(states, work, observations, counts, has_stock):
             raise no_position(rules)
         layers = self.arrays
         sums = counts.astype(np.float32) @ layers["first"] + layers["first_bias"]
@@ -49,19 +48,21 @@ class TurnSearch:
     Each method takes the engine's state. Cards that can safely go home always do so first.
     """
 
+    #: With this many cards left to draw, or fewer, the agent follows the solver instead.
+    solved_stock = 0
+
     def __init__(self, network: ValueNetwork, width: int) -> None:
-        self._width, self._features = whole_number("width", width, 1), network.features
-        self._kernel = kernels.compiled(kernels.search, network.features)
+        self._width = whole_number("width", width, 1)
         self._lock = threading.Lock()  # the kernel releases the GIL, and has this one memory
-        net = np.zeros(1, kernels.net_dtype(network.features))
+        net = np.zeros(1, kernels.NET)
         for name, array in network.arrays.items():
             net[name][0, : len(array)] = array
         most = 6 * width
-        self._nodes = np.zeros(most, kernels.node_dtype(network.features))
+        self._nodes = np.zeros(most, kernels.NODE)
         self._moves = np.empty(MOST_MOVES + 156, np.int32)  # and each card sent home
         self._memory = (
             net,
-            np.zeros(1, kernels.scratch_dtype(network.features)),
+            np.zeros(1, kernels.SCRATCH),
             self._nodes,
             np.empty(most, np.int32),
             np.empty(2 << most.bit_length(), np.int64),
@@ -70,18 +71,14 @@ class TurnSearch:
 
     def plan(self, states: Array) -> list[int]:
         """The moves of one turn, ending with the draw. The stock must not be empty."""
-        return [*self.best_afterstate(states)[1], DRAW_MOVE]
+        with self._lock:
+            return [*self._line_to(self._choose(states), states), DRAW_MOVE]
 
     def best_afterstate(self, states: Array) -> tuple[float, list[int]]:
         """Its logit, and the moves that lead there."""
         with self._lock:
             best, _ = self._search(states)
-            states = board.clone(states)
-            line = self._send_safe_cards_home(states)
-            for move in self._path_to(best):
-                calls.try_move(states, move)
-                line += [move, *self._send_safe_cards_home(states)]
-            return self._nodes["value"].item(best), line
+            return self._nodes["value"].item(best), self._line_to(best, states)
 
     def best_value(self, states: Array) -> float:
         """The logit of the best afterstate."""
@@ -135,7 +132,19 @@ class TurnSearch:
             return chosen, self._draw_at(other, elsewhere), elsewhere
 
     def _search(self, states: Array, width: int | None = None) -> tuple[int, int]:
-        return self._kernel(*self._memory, self._width if width is None else width, states)
+        return kernels.search(self._memory, self._width if width is None else width, states)
+
+    def _choose(self, states: Array) -> int:
+        """The node that `plan` leads to."""
+        return self._search(states)[0]
+
+    def _line_to(self, node: int, states: Array) -> list[int]:
+        states = board.clone(states)
+        line = self._send_safe_cards_home(states)
+        for move in self._path_to(node):
+            calls.try_move(states, move)
+            line += [move, *self._send_safe_cards_home(states)]
+        return line
 
     def _path_to(self, node: int) -> list[int]:
         moves = []
@@ -149,4 +158,4 @@ class TurnSearch:
 
     def _draw_at(self, node: int, states: Array) -> NDArray[np.uint8]:
         kernels.draw_at(self._nodes, node, states)
-        return self._nodes["counts"][node, : self._features.size].copy()
+        return self._nodes["counts"][node, :FEATURES].copy()

@@ -1,16 +1,14 @@
-"""The value network in torch, value shaping, and a search with other features."""
+"""The value network in torch, and value shaping."""
 
 import numpy as np
 import pytest
-from stored_samples import TINY
 
-from solitaire_agents import evaluate, load_agent, registry, train
-from solitaire_agents.search.agent import Search, SearchRecipe, shipped_value_network
-from solitaire_agents.search.features import HAND_MADE, FeatureSet
+from solitaire_agents import load_agent
+from solitaire_agents.counts.features import FEATURES
+from solitaire_agents.search.agent import shipped_value_network
 from solitaire_agents.search.turns import TurnSearch, ValueNetwork
 from solitaire_env import Game, Rules, sample_actions
 from solitaire_env.engine import board
-from solitaire_env.engine.jit import inline
 from solitaire_env.game import state_of
 
 pytest.importorskip("sb3_contrib")
@@ -26,9 +24,9 @@ RULES = Rules.named("marie-rose")
 
 def test_the_search_computes_the_value_that_torch_learns():
     torch.manual_seed(0)
-    network = TorchValueNetwork(HAND_MADE)
-    network.centre_on(torch.full((1, 1, HAND_MADE.size), 2))
-    search = TurnSearch(ValueNetwork(HAND_MADE, network.arrays()), 30)
+    network = TorchValueNetwork()
+    network.centre_on(torch.full((1, 1, FEATURES), 2))
+    search = TurnSearch(ValueNetwork(network.arrays()), 30)
     states = board.clone(state_of(Game.from_deal(RULES, 10_000)))
     for _ in range(5):
         logit, _ = search.best_afterstate(states)
@@ -64,27 +62,3 @@ def test_value_shaping_pays_each_move_its_gain_in_value_and_a_draw_nothing():
             kinds.add(kind)
         before = after
     assert len(kinds) == 3
-
-
-@inline
-def home_and_stock(s, work, out):
-    out[0], out[1] = s.home, s.stock
-
-
-class Counting(Search):
-    features = FeatureSet(77, home_and_stock, np.float32([0.1, 0.1]), np.float32([0.5, 0]))
-
-
-def test_a_search_with_other_features_trains_and_plays_beside_the_shipped_one(
-    tmp_path, monkeypatch
-):
-    row = registry.Trainable("search", SearchRecipe, Counting, (Search,))
-    monkeypatch.setitem(registry.AGENTS, "search", row)
-    small = {"games": 4, "batch": 16, "width": 20}
-    run = train(TINY, policy="search", steps=256, out=tmp_path, hyperparameters=small)
-    agent = load_agent(run)
-    assert type(agent) is Counting and agent.card["features_version"] == 77
-    assert agent.weights.arrays["first"].shape[0] == 2
-    ours, random = (evaluate(TINY, player, "10000:10030") for player in (agent, "random"))
-    assert ours.mean_cards_home > random.mean_cards_home
-    assert evaluate(RULES, "search-v0", [10_000], max_episode_steps=5).games == 1

@@ -38,7 +38,7 @@ def test_with_a_stock_it_is_the_value_that_the_search_maximises():
 
 
 def test_after_the_last_draw_it_says_how_the_game_ends():
-    report, games = evaluate("marie-rose", "search", "10000:10004", records=True), []
+    report, games = evaluate("marie-rose", "search-v0", "10000:10004", records=True), []
     for record in report.records:
         last_draw = max(at for at, move in enumerate(record["moves"]) if move == "draw")
         games.append(Game.from_record(record | {"moves": record["moves"][: last_draw + 1]}))
