@@ -57,8 +57,8 @@ class Mistake:
         """Where the better line's end differs from the played one's, on a table of either line."""
         played, better = (Places(end.rules, end.position()) for end in self._ends)
         homes = zip(places.layout.foundations, played.homes, better.homes, strict=True)
-        for box, (_, before), (_, after) in homes:
-            if gain := _rank(after) - _rank(before):
+        for box, (_, top), (_, better_top) in homes:
+            if gain := _rank(better_top) - _rank(top):
                 yield Remark(box, f"{gain:+}")
         for pile, lane in places.lanes.items():
             before, after = len(played.cards[pile]), len(better.cards[pile])

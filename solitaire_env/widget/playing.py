@@ -204,7 +204,7 @@ class PlayWidget(TableWidget):
 
 def _replaced_by(widget: PlayWidget, game: Game) -> PlayWidget | None:
     """The table that the running cell made for this game last time, and has now wiped."""
-    request = getattr(get_ipython(), "parent_header", None) or {}  # type: ignore[no-untyped-call]
+    request = getattr(get_ipython(), "parent_header", None) or {}
     if not (cell := request.get("metadata", {}).get("cellId")):
         return None
     key = cell, json.dumps(game.to_record())

@@ -74,4 +74,5 @@ class Turns:
             {"step": each.start, "label": each.cost, "box": curve.dot(each.end)}
             for each in sorted(self.mistakes, key=lambda each: each.start)
         ]
-        return curve.draw(step, caption, shown and shown.end), {"xs": curve.xs, "mistakes": dots}
+        picture = curve.draw(step, caption, shown.end if shown else None)
+        return picture, {"xs": curve.xs, "mistakes": dots}

@@ -16,6 +16,10 @@ from PIL import Image
 from tables import MAIN_GAMES, after, heaped
 
 from solitaire_env import Game
+from solitaire_env.render.raster import to_png
+from solitaire_env.render.scene import compose
+from solitaire_env.render.shapes import Label
+from solitaire_env.render.svg import to_svg
 
 for module in ("anywidget", "jupyterlab", "nbformat", "playwright.sync_api"):
     pytest.importorskip(module)
@@ -677,8 +681,14 @@ def test_a_table_in_a_shipped_notebook_outlives_a_reload(page, address, home):
 @pytest.mark.parametrize("name", MAIN_GAMES)
 def test_the_svg_looks_like_the_frame(page, name, tmp_path):
     game = heaped(name, 30)
-    page.set_content(game._repr_svg_())
-    shots = page.locator("svg").screenshot(path=tmp_path / "svg.png"), game._repr_png_()
-    svg, frame = (np.array(Image.open(io.BytesIO(s)).convert("RGB").reduce(4), int) for s in shots)
-    assert np.abs(svg - frame).mean() < 2
-    assert np.abs(svg - frame).max() < 128
+
+    def difference(svg, png):
+        page.set_content(svg)
+        shots = page.locator("svg").screenshot(path=tmp_path / "svg.png"), png
+        one, other = (Image.open(io.BytesIO(s)).convert("RGB").reduce(4) for s in shots)
+        return np.abs(np.array(one, int) - np.array(other, int))
+
+    assert difference(game._repr_svg_(), game._repr_png_()).mean() < 2
+    scene = compose(game.rules, game.position())
+    scene.items = [item for item in scene.items if not isinstance(item, Label)]  # fonts differ
+    assert difference(to_svg(scene), to_png(scene)).max() < 128

@@ -1,10 +1,11 @@
 """Every kind of player as a widget's `hint` or `policy`."""
 
 import pytest
-from widget_page import press, tokens
+from paths import ROOT
+from widget_page import arrow_words, press, tokens
 
-from solitaire_agents import load_agent
-from solitaire_env import Game, SolitaireError
+from solitaire_agents import Run, load_agent
+from solitaire_env import Game, Rules, SolitaireError
 
 pytest.importorskip("anywidget")
 from solitaire_env.widget import PlayWidget, ReplayWidget
@@ -16,14 +17,31 @@ def first_action(observations, masks):
     return masks.argmax(axis=1)
 
 
-def check_hints_and_odds(player):
-    table = PlayWidget(Game.from_deal(FORTRESS, 10_000), hint=player)
+def check_hints_and_odds(player, rules=FORTRESS):
+    table = PlayWidget(Game.from_deal(rules, 10_000), hint=player)
     assert press(table, "hint").startswith("Hint: ")
-    assert "How often the policy picks" in ReplayWidget(table.game, policy=player)._view["note"]
+    press(table, "hint")
+    assert "played, policy" in " ".join(arrow_words(ReplayWidget(table.game, policy=player)))
 
 
 def test_an_agent_by_its_name_gives_hints_and_odds():
     check_hints_and_odds("ppo-v0")
+
+
+def test_a_run_gives_hints_and_odds():
+    check_hints_and_odds(
+        Run(ROOT / "tests/stored/run-graph-1"), Rules.named(FORTRESS, head_start=32)
+    )
+
+
+def test_a_live_torch_module_gives_hints_and_odds_and_a_wrong_one_is_refused():
+    torch = pytest.importorskip("torch")
+    from own_networks import Small
+
+    torch.manual_seed(0)
+    check_hints_and_odds(Small())
+    with pytest.raises(SolitaireError, match="forward"):
+        ReplayWidget(Game.from_deal(FORTRESS, 1), policy=torch.nn.Linear(2, 2))
 
 
 def test_a_stable_baselines_model_gives_hints_and_odds_live_or_saved(tmp_path):
