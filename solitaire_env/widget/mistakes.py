@@ -8,6 +8,7 @@ from ..game import Game, rewound
 from ..moves import Move
 from ..render.layout import Places
 from ..render.marks import Remark
+from .shortcuts import shorter_line
 from .words import counted, listed
 
 
@@ -21,7 +22,8 @@ class Mistake:
         #: The position where the game and the better line part, and the one where the player drew.
         self.start, self.end = turn_start, row["move_number"] - 1
         #: The better line from `start`, which ends in a draw, and the position before each move.
-        self.better = [Move.parse(token) for token in row["better"]]
+        *line, draw = map(Move.parse, row["better"])
+        self.better = [*shorter_line(rewound(game, turn_start), line), draw]
         history = game.history
         while self.start < self.end and history[self.start] == self.better[0]:
             self.start, self.better = self.start + 1, self.better[1:]

@@ -28,7 +28,6 @@ from solitaire_env.support.files import PathLike
 
 from ..figures import new_figure, save_figure
 from .agent import shipped_value_network
-from .shortcuts import shorter_line
 from .turns import TurnSearch, ValueNetwork
 
 if TYPE_CHECKING:
@@ -214,7 +213,7 @@ def turns_of(game: Game) -> Iterator[Turn]:
             calls.replay(best, np.array(codes, np.int32))
             ahead, behind = (_chance_a_turn_later(next_turn, each) for each in (best, played))
             gap = min(max(ahead - behind, 0.0), at_a_glance)
-        line = board.to_moves(start, [*shorter_line(start, codes), DRAW_MOVE]) if gap else []
+        line = board.to_moves(start, [*codes, DRAW_MOVE]) if gap else []
         yield Turn(number, chance, gap, [*map(str, line)])
         board.play(states, move)
         start = board.clone(states)

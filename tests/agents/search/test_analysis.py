@@ -6,15 +6,11 @@ import sys
 import numpy as np
 import pytest
 from calibrate_analysis import logistic_regression, self_play, wins_lost
-from tables import endgame
 
 from solitaire_agents import Analysis, analyse, evaluate
 from solitaire_agents.cli import main
 from solitaire_agents.search.analysis import MARIE_ROSE, win_chance
-from solitaire_agents.search.shortcuts import shorter_line
-from solitaire_env import Game, Move, Rules, RulesError, SolitaireError, write_records
-from solitaire_env.engine import board
-from solitaire_env.game import state_of
+from solitaire_env import Game, Rules, RulesError, SolitaireError, write_records
 
 
 @functools.cache
@@ -52,34 +48,6 @@ def test_a_better_line_replays_from_the_start_of_its_turn_and_loses_nothing():
         assert row["better"].index("draw") == len(row["better"]) - 1
         instead = analyse(after(start, *row["better"])).rows[-1]
         assert instead["loss"] == 0 and instead["win_chance"] >= row["win_chance"] + row["loss"]
-
-
-def played(game, moves):
-    """The position after the moves, or None if they cannot be played."""
-    game = game.copy()
-    try:
-        for move in moves:
-            game.play(move)
-    except SolitaireError:
-        return None
-    return game.key()
-
-
-def test_no_move_of_a_better_line_can_be_left_out():
-    rows = analysis_of().rows
-    for start, row in zip([0, *(row["move_number"] for row in rows)], rows, strict=False):
-        game, line = after(start), row["better"][:-1]
-        end = played(game, line)
-        assert all(played(game, line[:n] + line[n + 1 :]) != end for n in range(len(line)))
-
-
-def test_a_detour_is_cut_even_where_other_moves_lie_between_its_halves():
-    game = endgame("marie-rose", "KS QS", "KH QH JH", "KC KS", waste="KD QD")
-    line = ["t1-t4", "t2-f", "w-f", "t2-f", "t4-t3", "t1-t4", "w-t1"]
-    states = board.clone(state_of(game))
-    codes = shorter_line(state_of(game), [board.play(states, Move.parse(move)) for move in line])
-    short = board.to_moves(state_of(game), codes)
-    assert len(short) == 5 and played(game, short) == played(game, line)
 
 
 def test_an_analysis_knows_its_game_with_or_without_its_fingerprint():

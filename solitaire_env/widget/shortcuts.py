@@ -10,9 +10,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TypeAlias
 
-from solitaire_env.engine import board, calls
-from solitaire_env.engine.moves import DRAW, HOME, unpack_in_python
-from solitaire_env.engine.state import Array
+from ..engine import board, calls
+from ..engine.moves import DRAW, HOME, unpack_in_python
+from ..engine.state import Array
+from ..game import Game, state_of
+from ..moves import Move
 
 #: What a card lies on, and the card. It lies on another card, on 0 for the table, or on these.
 Support: TypeAlias = tuple[int, int]
@@ -23,8 +25,11 @@ _POSITIONS_A_MOVE = 16
 _STRETCH = 24
 
 
-def shorter_line(start: Array, codes: list[int]) -> list[int]:
-    """Moves that end where `codes` do, pile order aside. Neither line has a draw or a merci."""
+def shorter_line(game: Game, moves: list[Move]) -> list[Move]:
+    """Moves that end where these do, pile order aside. Neither line has a draw or a merci."""
+    start = state_of(game)
+    scratch = board.clone(start)
+    codes = [board.play(scratch, move) for move in moves]
     path = _shortcut(list(itertools.accumulate(codes, _after, initial=start)))
     # Where the whole line is too long to search, its stretches are not.
     for first in range(0, len(path), _STRETCH // 3):
@@ -36,7 +41,7 @@ def shorter_line(start: Array, codes: list[int]) -> list[int]:
     for key in map(_key, path[1:]):
         line.append(next(code for code in _moves(states) if _key(_after(states, code)) == key))
         states = _after(states, line[-1])
-    return line
+    return board.to_moves(start, line)
 
 
 def _shortcut(path: list[Array]) -> list[Array]:
