@@ -86,7 +86,7 @@ def from_weights(name: str, weights: Weights, network: Networks = None) -> Any:
 
 def classes_for(stored: Mapping[str, Any], network: Networks) -> list[type]:
     """Those of the user's classes that have the name of a stored network."""
-    given = [] if network is None else network if isinstance(network, list | tuple) else [network]
+    given: Any = network if isinstance(network, list | tuple) else [network] * (network is not None)
     for each in given:
         if not isinstance(each, type):
             raise SolitaireError(f"network must be a class, not {brief(each)}")

@@ -104,7 +104,9 @@ class GraphTrainer(PPOTrainer):
         seen, masks = take(rollout.observations, rows), rollout.masks[rows]
         log_probs, values = self._forward(seen, masks)
         losses = {
-            name: loss.function(*(to_tensors(a, self.device) for a in (seen, masks)), log_probs)
+            name: loss.function(
+                to_tensors(seen, self.device), to_tensors(masks, self.device), log_probs
+            )
             for name, loss in self.auxiliary_losses.items()
         }
         played = log_probs.gather(1, to_tensors(rollout.actions[rows, None], self.device))

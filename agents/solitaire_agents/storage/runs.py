@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from solitaire_env import FormatError, SolitaireError
 from solitaire_env.support.files import check_version, error_context, read_text, write_text
 
-from ..figures import new_figure
+from ..figures import history_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,27 +31,7 @@ class History(dict[str, NDArray[np.float64]]):
 
     def plot(self, x: str = "steps") -> "Figure":
         """Win rate and cards home against `steps`, `seconds` or `games`."""
-        figure = new_figure(10, 3.6)
-        from matplotlib.ticker import EngFormatter, PercentFormatter
-
-        rates, cards = figure.subplots(1, 2)
-        rates.plot(*self._known(x, "win_rate"), alpha=0.7, label="training games, sampled moves")
-        rates.plot(*self._known(x, "validation_win_rate"), "o-", label="validation deals")
-        rates.set(ylabel="games won", ylim=(0, None))
-        rates.yaxis.set_major_formatter(PercentFormatter(1))
-        rates.legend(frameon=False)
-        cards.plot(*self._known(x, "cards_home"), alpha=0.7)
-        cards.set(ylabel="mean cards home", ylim=(0, None))
-        for axes in (rates, cards):
-            axes.set(xlabel=x, xlim=(0, None))
-            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-            axes.grid(alpha=0.3)
-            axes.spines[["top", "right"]].set_visible(False)
-        return figure
-
-    def _known(self, x: str, y: str) -> tuple[NDArray[Any], NDArray[Any]]:
-        known = ~np.isnan(self[y])
-        return self[x][known], self[y][known]
+        return history_figure(self, x)
 
 
 class Run:

@@ -106,7 +106,7 @@ def train(
 
         name, file = settings.recipe.teacher_name, latest_save(path)
         teacher = trained_agent(name, rules) if name else None
-        job = Job(settings, device, threads, teacher, start, file and read_weights(file))
+        job = Job(settings, device, threads, teacher, start, read_weights(file) if file else None)
         Training(job, path, group or stack.enter_context(local_group(workers))).run(shown=progress)
     run = Run(path)
     run.network = settings.network and settings.network.cls
