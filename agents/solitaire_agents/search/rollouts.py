@@ -27,9 +27,8 @@ from .turns import TurnSearch, ValueNetwork
 #: What a lost game is worth to the value network, times its share of the cards home.
 CONSOLATION = 0.3
 
-# Rollouts gain least for their time while the stock is larger than this, and next to nothing where
-# the logit is outside these bounds.
-_LARGEST_STOCK, _UNDECIDED = 48, (-1.8, 3.0)
+# Rollouts gain next to nothing where the logit is outside these bounds.
+_UNDECIDED = (-1.8, 3.0)
 
 _MOST_CANDIDATES = 8
 # How many logits a candidate may trail the best by. It is fewer if a better one has the same waste.
@@ -41,7 +40,7 @@ _TURNS, _TO_THE_END, _WIDTH, _SOLVER_STATES = 5, 12, 30, 600
 _STRIDES = np.sqrt([2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31])
 
 # The race. A candidate stays while `_ERRORS` standard errors more would put it `_WORTHWHILE` ahead.
-_ROUND, _ERRORS, _WORTHWHILE = 2, 2.0, 0.007
+_ROUND, _ERRORS, _WORTHWHILE = 2, 2.0, 0.005
 # Until there are rollouts enough to tell, two outcomes are taken to differ by this many logits.
 _PRIOR_SPREAD = 0.14
 # A candidate's own value counts as this many rollouts.
@@ -62,7 +61,7 @@ class RolloutSearch(TurnSearch):
     def _choose(self, states: Array) -> int:
         best, count = self._search(states)
         stock, logit = int(states["stock"][0]), self._nodes["value"].item(best)
-        if self.solved_stock < stock <= _LARGEST_STOCK and _UNDECIDED[0] < logit < _UNDECIDED[1]:
+        if stock > self.solved_stock and _UNDECIDED[0] < logit < _UNDECIDED[1]:
             return self._race(self._candidates(count), stock)
         return best
 
