@@ -28,7 +28,7 @@ RUNS = {
     "run-graph-1": (TINY, "graph", 256, {"width": 4, "rounds": 1, "envs": 8}),
 }
 #: Released weights by game, and how many games of each are kept.
-AGENTS = {"graph-v0": 2, "graph-v1": 1, "mlp-v0": 2, "ppo-v0": 2, "search-v0": 1}
+AGENTS = {"graph-v0": 2, "graph-v1": 1, "mlp-v0": 2, "ppo-v0": 2, "search-v0": 1, "search-v1": 1}
 
 
 def command(*words):
@@ -45,6 +45,20 @@ def write_run(path):
     shutil.rmtree(path / "tensorboard")
     games = games_of(path, rules, "10000:10003")
     write_records(path / "games.jsonl", [game | {"agent": path.name} for game in games])
+
+
+def write_own_network(path):
+    from own_networks import Ordinary
+
+    small = {"envs": 8, "batch": 32}
+    run = train(TINY, network=Ordinary, steps=256, out=path, hyperparameters=small, progress=False)
+    shutil.rmtree(path / "tensorboard")
+    write_records(path / "games.jsonl", games_of(run, TINY, "10000:10003"))
+
+
+def write_resumable(path):
+    files = ["--out", path / "rows.csv", "--records", path / "games.jsonl"]
+    command("evaluate", *EASY_WORDS, "--deals=10000:10003", "--agent=ppo-v0", *files)
 
 
 def write_learnt_model(path):
@@ -78,10 +92,10 @@ def write_graph_model(path):
     write_records(path.with_suffix(".jsonl"), [game | {"agent": path.name} for game in games])
 
 
-def write_model(path):
+def write_model(path, run="run-1"):
     from solitaire_agents.sb3 import SolitaireVecEnv, load_model
 
-    load_model(STORED / "run-1", env=SolitaireVecEnv(EASY, 1)).save(path)
+    load_model(STORED / run, env=SolitaireVecEnv(RUNS[run][0], 1)).save(path)
 
 
 def write_agent(name, path):
@@ -128,10 +142,13 @@ def writers():
     yield "summary-1.jsonl", write_summary
     for name in RUNS:
         yield name, write_run
+    yield "run-network-2", write_own_network
+    yield "resumable-2", write_resumable
     yield "model-mlp-1.zip", write_learnt_model
     yield "model-buffer-1.zip", write_learnt_model
     yield "model-graph-1.zip", write_graph_model
     yield "model-1.zip", write_model
+    yield "model-tuned-mlp-1.zip", lambda path: write_model(path, "run-mlp-1")
     dataset = ["--agent=solver", "--games=1", "--id=sample-v0"]
     yield "datasets-1", lambda path: command("dataset", *EASY_WORDS, *dataset, "--out", path)
     cards = [*EASY_WORDS, *dataset, "--observation=cards"]

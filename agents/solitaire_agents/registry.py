@@ -19,8 +19,8 @@ from .common.recipe import Recipe
 from .common.trained import PolicyAndValue, Trained
 from .graph.agent import GraphAgent, GraphRecipe
 from .mlp.agent import Mlp, MlpRecipe
+from .moves.agent import MoveScorer, MoveScoringRecipe
 from .players import Act, BuiltIn, BuiltInPolicy, Value
-from .ppo.agent import MoveScorer, MoveScoringRecipe
 from .search.agent import Search, SearchRecipe
 from .simple import Greedy, Random, Solver
 from .storage.runs import find_model

@@ -20,7 +20,7 @@ from stored_samples import (
     writers,
 )
 
-from solitaire_agents import Run, evaluate, train
+from solitaire_agents import Run, evaluate, load_agent, train
 from solitaire_env import Game, read_records
 
 OUR_IDS = [name for name, spec in gym.registry.items() if "solitaire_env:" in str(spec.entry_point)]
@@ -112,6 +112,25 @@ def test_a_run_resumes(name, tmp_path):
     assert steps[: len(before)] == before and more <= steps[-1] < more + 256
 
 
+def test_a_run_of_a_users_network_plays_as_it_did_and_resumes(tmp_path):
+    pytest.importorskip("sb3_contrib")
+    from own_networks import Ordinary
+
+    folder = shutil.copytree(STORED / "run-network-2", tmp_path / "run")
+    assert plays_as_in(folder / "games.jsonl", load_agent(folder, network=Ordinary))
+    run = train(TINY, steps=384, out=folder, resume=True, network=Ordinary)
+    assert run.history["steps"].tolist() == [256, 384]
+
+
+def test_results_that_name_their_weights_resume(tmp_path):
+    folder = shutil.copytree(STORED / "resumable-2", tmp_path / "files")
+    files = {"out": folder / "rows.csv", "records": folder / "games.jsonl"}
+    before = {key: path.read_text() for key, path in files.items()}
+    assert evaluate(EASY, "ppo-v0", "10000:10004", resume=True, **files).games == 4
+    for key, path in files.items():
+        assert path.read_text().splitlines()[:-1] == before[key].splitlines()
+
+
 @pytest.mark.parametrize(
     ("name", "rules", "games"),
     [
@@ -119,9 +138,11 @@ def test_a_run_resumes(name, tmp_path):
         ("model-mlp-1.zip", TINY, "model-mlp-1.jsonl"),
         ("model-buffer-1.zip", TINY, "model-buffer-1.jsonl"),
         ("model-graph-1.zip", TINY, "model-graph-1.jsonl"),
+        ("model-tuned-mlp-1.zip", TINY, "run-mlp-1/games.jsonl"),
     ],
-    ids=["moves", "mlp", "buffer", "graph"],
+    ids=["moves", "mlp", "buffer", "graph", "tuned mlp"],
 )
+@pytest.mark.filterwarnings("error:Could not deserialize")
 def test_a_saved_model_plays_as_it_did_and_learns_on(name, rules, games):
     sb3_contrib = pytest.importorskip("sb3_contrib")
     from solitaire_agents.sb3 import SolitaireVecEnv

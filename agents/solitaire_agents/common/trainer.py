@@ -22,8 +22,6 @@ class Setup:
 
     rules: Rules
     recipe: Any
-    #: The class that will play its weights.
-    player: Any
     #: The agent that the recipe's `teacher_name` names, if any.
     teacher: Trained | None
     #: The deals to train on. None stands for all the training deals.

@@ -2,7 +2,9 @@
 
 from typing import Any
 
+import numpy as np
 import torch
+from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor
@@ -12,6 +14,17 @@ from ..common.trainer import Setup
 from ..common.vec_env import SolitaireVecEnv
 from ..search.agent import value_network_of
 from ..search.shaping import ValueShaping
+
+
+class BoolMaskBuffer(MaskableRolloutBuffer):
+    """Holds masks as bool, in a quarter of the memory of float32. Saved models name it."""
+
+    def reset(self) -> None:
+        """Empty the buffer."""
+        # The parent's `reset` would fill a float array first.
+        self.mask_dims = int(self.action_space.n)  # type: ignore[attr-defined]
+        self.action_masks = np.ones((self.buffer_size, self.n_envs, self.mask_dims), bool)
+        super(MaskableRolloutBuffer, self).reset()
 
 
 class MlpTrainer(PPOTrainer):
@@ -34,6 +47,7 @@ class MlpTrainer(PPOTrainer):
         return {
             "policy": MaskableActorCriticPolicy,
             "policy_kwargs": {"net_arch": list(recipe.layers), "optimizer_kwargs": adam},
+            "rollout_buffer_class": BoolMaskBuffer,
         }
 
     def wrap(self, env: SolitaireVecEnv, setup: Setup) -> VecEnv:

@@ -6,8 +6,8 @@ _require_extra("train", "torch", "stable_baselines3", "sb3_contrib")
 
 from ..common.vec_env import SolitaireVecEnv  # noqa: E402
 from ..graph.policy import CardGraphPolicy  # noqa: E402
-from ..ppo.buffer import MoveScoringBuffer  # noqa: E402
-from ..ppo.policy import MoveScoringPolicy  # noqa: E402
+from ..moves.buffer import MoveScoringBuffer  # noqa: E402
+from ..moves.policy import MoveScoringPolicy  # noqa: E402
 from .models import load_model  # noqa: E402
 
 __all__ = [

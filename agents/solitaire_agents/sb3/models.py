@@ -15,8 +15,8 @@ from ..common.ppo import new_env
 from ..common.recipe import PPORecipe
 from ..common.vec_env import SolitaireVecEnv
 from ..graph.agent import GraphAgent, with_reward_scale
-from ..ppo.buffer import share_features
-from ..ppo.policy import MoveScoringPolicy
+from ..moves.buffer import share_features
+from ..moves.policy import MoveScoringPolicy
 from ..registry import find_weights, from_file, recipe_for
 from ..storage.weights import is_sb3_zip, read_weights
 from .inputs import ModelInputs, used_vec_normalize

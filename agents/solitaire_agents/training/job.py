@@ -8,7 +8,6 @@ import torch
 from ..common.distributed import Group
 from ..common.trained import Trained
 from ..common.trainer import Setup, Trainer, TrainStats
-from ..registry import policies
 from ..storage.weights import Weights
 from .checkpoint import restore
 from .hardware import tuned_torch, usable_device
@@ -36,7 +35,6 @@ class Job:
         setup = Setup(
             settings.rules,
             settings.recipe,
-            policies()[settings.policy].player,
             self.teacher,
             settings.deals,
             seed,

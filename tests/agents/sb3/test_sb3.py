@@ -12,7 +12,7 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
 from solitaire_agents.common.layers import add_sparse_product
-from solitaire_agents.ppo.buffer import share_features
+from solitaire_agents.moves.buffer import share_features
 from solitaire_agents.sb3 import (
     CardGraphPolicy,
     MoveScoringBuffer,

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer, MaskableRolloutBufferSamples
+from sb3_contrib.common.maskable.buffers import MaskableRolloutBufferSamples
 
 from ..counts.candidates import Candidates
+from ..mlp.trainer import BoolMaskBuffer
 from .policy import MoveScoringPolicy
 
 
-class MoveScoringBuffer(MaskableRolloutBuffer):
+class MoveScoringBuffer(BoolMaskBuffer):
     """Pass it to MaskablePPO as `rollout_buffer_class`. It serves any policy on a Box.
 
     It holds masks as bool, not float32. Once its `policy` is set to the model's MoveScoringPolicy,
@@ -26,10 +27,7 @@ class MoveScoringBuffer(MaskableRolloutBuffer):
     def reset(self) -> None:
         """Empty the buffer."""
         self._steps: list[Candidates] = []
-        # The parent's `reset` would fill a float array first.
-        self.mask_dims = int(self.action_space.n)  # type: ignore[attr-defined]
-        self.action_masks = np.ones((self.buffer_size, self.n_envs, self.mask_dims), bool)
-        super(MaskableRolloutBuffer, self).reset()
+        super().reset()
 
     def add(self, *args: Any, **kwargs: Any) -> None:
         """Store one step of each game. The arguments are those of SB3's buffer."""
