@@ -144,12 +144,12 @@ class PPORecipe(Recipe):
             )
 
     def for_workers(self, workers: int) -> Self:
-        """The workers divide the games and each minibatch among them, while the parts are not tiny.
+        """Two workers each take a whole minibatch, and more divide those two among them.
 
-        More workers than that make the whole minibatch larger, and the learning rate grows by the
-        square root of that.
+        A larger minibatch learns less from a step, so it grows further only when the parts would
+        be tiny. The learning rate follows the square root of its size.
         """
-        parts = max(1, min(workers, self.batch // _SMALLEST_PART, self.envs // 2))
+        parts = max(1, min(workers // 2, self.batch // _SMALLEST_PART, self.envs // 2))
         return dataclasses.replace(
             self,
             envs=self.envs // parts,

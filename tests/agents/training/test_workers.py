@@ -42,11 +42,12 @@ class Telling(Ordinary):
 """
 
 
-def test_workers_divide_a_minibatch_until_its_parts_would_be_tiny():
+def test_workers_divide_two_minibatches_until_its_parts_would_be_tiny():
     recipe = recipe_for("graph", EASY)
-    each = [recipe.for_workers(workers) for workers in (1, 2, 4, 16)]
-    assert [(part.envs, part.batch) for part in each] == [(256,) * 2, (128,) * 2, *[(64, 64)] * 2]
-    assert [part.learning_rate / recipe.learning_rate for part in each] == [1, 1, 1, 2]
+    each = [recipe.for_workers(workers) for workers in (1, 2, 4, 8, 16)]
+    assert [part.envs for part in each] == [part.batch for part in each] == [256, 256, 128, 64, 64]
+    growth = [(part.learning_rate / recipe.learning_rate) ** 2 for part in each]
+    assert growth == pytest.approx([1, 2, 2, 2, 4])
 
 
 def test_a_trainer_that_cannot_use_workers_says_so(tmp_path):
@@ -61,7 +62,7 @@ def test_workers_repeat_their_weights_with_a_teacher_and_a_class_from_a_notebook
         pass
 
     def last_weights(name):
-        changes = {"envs": 4, "teacher": "search", "dead_ends": 1}
+        changes = {"envs": 2, "teacher": "search", "dead_ends": 1}
         options = {"network": InACell, "hyperparameters": changes, "out": tmp_path / name}
         run = train(EASY, steps=256, workers=2, **options)
         assert run.history["steps"].tolist() == [256] and run.settings["workers"] == 2
