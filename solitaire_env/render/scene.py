@@ -69,7 +69,8 @@ def tag(box: Box, text: str, fill: str, ink: str, size: int) -> list[Stamp | Lab
 def _title(rules: Rules, length: int = 48) -> str:
     name, _, changes = str(rules).partition(" ")
     words = (word if word in ("of", "and") else word.title() for word in name.split("-"))
-    return textwrap.shorten(" ".join([*words, changes]), length, placeholder=" ...)")
+    title = textwrap.shorten(" ".join([*words, changes]), length, placeholder=" ...)")
+    return title if "(" in title else title.replace("...)", "(...)")
 
 
 def _pile(places: Places, pile: int | None, last_move: Move | None) -> list[Stamp | Label]:
