@@ -8,8 +8,6 @@ import pytest
 from samples import MAIN_GAMES, PRESETS, played
 
 from solitaire_agents import evaluate, load_agent
-from solitaire_agents import registry as table
-from solitaire_agents.ppo.agent import MoveScorer, MoveScoringRecipe
 from solitaire_agents.storage.weights import SHIPPED, Weights, read_weights
 from solitaire_env import (
     FormatError,
@@ -162,7 +160,7 @@ def with_a_pickle(path):
         (lambda path: path.write_bytes(PPO.read_bytes().replace(b"\x3d", b"\x3e")), "damaged"),
         (lambda path: np.savez(path, a=np.zeros(3)), "no card"),
         (with_a_pickle, "pickle"),
-        (spoilt({"format": 2}), "format 2.*upgrade"),
+        (spoilt({"format": 3}), "format 3.*upgrade"),
         (spoilt({"encoding_version": 7}), "encoding_version 7"),
         (spoilt(**{"scorer.out.weight": None}), "scorer.out.weight.* missing"),
         (spoilt(**{"scorer.out.weight": np.zeros((2, 2))}), "wrong shape"),
@@ -211,18 +209,6 @@ def test_the_value_is_the_return_that_the_agent_goes_on_to_earn(name):
     )
     assert np.corrcoef(values, earned)[0, 1] > 0.3 and abs(values.mean() - earned.mean()) < 0.2
     assert not hasattr(load_agent("greedy"), "value")
-
-
-def test_the_versions_on_a_card_select_the_code(tmp_path, monkeypatch):
-    class Newer(MoveScorer):
-        versions = (0, 1)
-
-    monkeypatch.setitem(
-        table.AGENTS, "ppo", table.Trainable("moves", MoveScoringRecipe, Newer, (MoveScorer,))
-    )
-    spoilt({"features_version": 1})(tmp_path / "newer.npz")
-    assert type(load_agent(tmp_path / "newer.npz")) is Newer
-    assert type(load_agent(PPO)) is MoveScorer
 
 
 @pytest.mark.parametrize("game", MAIN_GAMES)

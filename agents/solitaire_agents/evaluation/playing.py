@@ -273,7 +273,9 @@ class _Batch:
             return fair_copy(GameBatch.from_env(envs, 0)[rows], self._options.seed)
 
         seen, ids = take(observations, rows), self._ids[self._games[rows]]
-        returned = self._player._act(Turn(self._options.rules, seen, take(masks, rows), games, ids))
+        returned = self._player._actions_for(
+            Turn(self._options.rules, seen, take(masks, rows), games, ids)
+        )
         return _checked_actions(returned, rows.shape, masks.shape[1])
 
     def _locate_failure(

@@ -63,12 +63,12 @@ class _Agent(_Adapter):
 
 
 class _Policy(_Adapter, BatchPlayer):
-    def _act(self, turn: Turn) -> Any:
+    def _actions_for(self, turn: Turn) -> Any:
         return self._given(turn.observations, turn.masks)
 
 
 class _Planner(_Adapter, BatchPlayer):
     _needs_shuffled_rows = True
 
-    def _act(self, turn: Turn) -> Any:
+    def _actions_for(self, turn: Turn) -> Any:
         return self._given.plan(turn.games(), turn.ids)

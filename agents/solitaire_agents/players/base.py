@@ -41,6 +41,7 @@ class Player:
     sees_stock = False
     #: The kind of observation it reads.
     observation = "flat"
+    #: For a player that is asked by text, the version of its prompts.
     prompt_version: int | None = None
     # Whether it mostly waits for a server, so that its workers are threads.
     _waits = False
@@ -98,12 +99,12 @@ class Turn(NamedTuple):
 
 
 class BatchPlayer(Player):
-    """Plays many games at once. A subclass gives `_act`."""
+    """Plays many games at once. A subclass gives `_actions_for`."""
 
     # Whether it could tell a deal's number from its row, were the rows in the deals' order.
     _needs_shuffled_rows = False
 
-    def _act(self, turn: Turn) -> Any:
+    def _actions_for(self, turn: Turn) -> Any:
         """An action for each row."""
         raise NotImplementedError
 
@@ -112,7 +113,7 @@ class BatchPlayer(Player):
             return fair_copy(GameBatch.from_games([game]), 0)
 
         turn = Turn(game.rules, take(observation, None), mask[None], games, new_ids(1))
-        [action] = self._act(turn)
+        [action] = self._actions_for(turn)
         return action
 
 
@@ -149,7 +150,7 @@ class BuiltInPolicy(BuiltIn, BatchPlayer):
     def _choose(self, rules: Rules, observations: Any, masks: NDArray[Any]) -> NDArray[np.int64]:
         return self._logits(rules, observations, masks).argmax(axis=1)
 
-    def _act(self, turn: Turn) -> Any:
+    def _actions_for(self, turn: Turn) -> Any:
         return self.policy(turn.rules)(turn.observations, turn.masks)
 
     def policy(self, rules: RulesLike) -> Policy:

@@ -94,7 +94,7 @@ class ModelPolicy(_ModelPlayer, BatchPlayer):
     def __call__(self, observations: Any, masks: NDArray[Any]) -> NDArray[Any]:
         return self._predict(self._inputs.start()(observations, masks), masks)[0]
 
-    def _act(self, turn: Turn) -> Any:
+    def _actions_for(self, turn: Turn) -> Any:
         return self(turn.observations, turn.masks)
 
 

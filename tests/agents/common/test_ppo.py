@@ -8,7 +8,6 @@ import pytest
 from paths import ROOT
 
 from solitaire_agents import train
-from solitaire_agents.common.trainer import TrainStats
 from solitaire_agents.registry import recipe_for
 from solitaire_agents.training.settings import Request
 from solitaire_env import Rules
@@ -20,8 +19,10 @@ from own_networks import Small
 
 from solitaire_agents.common.distributed import Group
 from solitaire_agents.common.ppo import sample_steps
+from solitaire_agents.common.trainer import TrainStats
 from solitaire_agents.modules.network import NetworkSpec
 from solitaire_agents.training.job import Job
+from solitaire_agents.training.loop import Training
 
 EASY = Rules.named("fortress-of-mercy", head_start=32)
 
@@ -79,7 +80,8 @@ def test_a_game_that_is_cut_short_bootstraps_from_the_critic():
     assert np.allclose(rollout.advantages[before], 1 / 20 + 0.5 * 1)
 
 
-def test_a_run_of_format_1_resumes_as_the_plain_ppo_that_it_began_as(tmp_path):
+def test_a_run_of_format_1_resumes_as_the_plain_ppo_that_it_began_as(tmp_path, monkeypatch):
+    monkeypatch.setattr(Training, "_score", lambda *given: (0, 0))
     shutil.copytree(ROOT / "tests/stored/run-graph-1", tmp_path / "run")
     stored = json.loads((tmp_path / "run/run.json").read_text())
     without_stock = Rules.named("fortress-of-mercy", head_start=40)  # whose defaults have changed

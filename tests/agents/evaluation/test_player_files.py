@@ -128,7 +128,9 @@ def test_the_command_finds_a_zips_policy_in_the_current_folder(folder):
 @pytest.fixture
 def own_network(folder):
     """The options that name a saved network whose class is in a file, and the network."""
-    networks = pytest.importorskip("solitaire_agents.networks")
+    pytest.importorskip("torch")
+    from solitaire_agents import networks
+
     shutil.copy(TESTS / "own_networks.py", "agent.py")
     networks.save_network(net := import_object("agent.py:Small")(), RULES, "net.npz")
     return ["--agent=net.npz", "--network=agent.py:Flat", "--network=agent.py:Small"], net

@@ -40,10 +40,8 @@ def gradient_step(loss, games, masks):
 @pytest.mark.parametrize(("game", "head_start"), [("fortress-of-mercy", 16), ("marie-rose", 0)])
 def test_dagger_learns_the_teachers_moves_and_the_card_says_so(tmp_path, game, head_start):
     rules = Rules.named(game, head_start=head_start)
-    untrained, run = (
-        graph_run(rules, tmp_path / str(steps), steps, teacher="search", teacher_width=20)
-        for steps in (1, 3584)
-    )
+    untrained = graph_run(rules, tmp_path / "untrained", 1, learning_rate=0)
+    run = graph_run(rules, tmp_path / "run", 3584, teacher="search", teacher_width=20)
     assert load_agent(run).card["began_by_imitation"]
     before, after = (evaluate(rules, agent, "10000:10040") for agent in (untrained, run))
     assert after.mean_cards_home > before.mean_cards_home + 4
