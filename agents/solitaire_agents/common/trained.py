@@ -44,6 +44,8 @@ class Trained(BuiltIn):
 
 
 def same_spaces(one: Rules, other: Rules) -> bool:
+    if one == other:  # the usual case, which evaluation asks about at every step
+        return True
     old, new = _encoding(one), _encoding(other)
     return (old.observation_space, old.action_space) == (new.observation_space, new.action_space)
 
