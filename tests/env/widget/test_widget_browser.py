@@ -89,12 +89,15 @@ def page(window):
 @pytest.fixture
 def photograph(tmp_path):
     def take(page, name):
+        # JupyterLab hides itself while the theme changes, and a browser may then drop the focus.
+        focused = page.evaluate_handle("document.activeElement")
         for theme in ("Dark", "Light"):
             change = "(theme) => jupyterapp.commands.execute('apputils:change-theme', {theme})"
             page.evaluate(change, f"JupyterLab {theme}")
             expect(page.locator(f"body[data-jp-theme-name$={theme}]")).to_be_attached()
             expect(page.locator("#jupyterlab-splash")).to_have_count(0)
             page.screenshot(path=tmp_path / f"{name}-{theme.lower()}.png")
+        focused.evaluate("(element) => element.focus({preventScroll: true})")
 
     return take
 
