@@ -63,6 +63,7 @@ class GraphRecipe(PPORecipe):
     own_moves: Share = 0.3  # with a teacher, the share of moves that the policy plays
     regret: float = 0.0  # this and the next are the weights of auxiliary losses; see losses.py
     dead_ends: float = 0.0
+    regret_rollouts: Annotated[int, between(0, 10_000)] = 0  # past the draw, as in `search-v1`
 
     def trainer(self) -> Any:
         from .trainer import GraphTrainer
@@ -88,6 +89,8 @@ class GraphRecipe(PPORecipe):
             raise SolitaireError(f"{rules} has a stock, and dead_ends needs every card in view")
         if self.regret and not (self.teacher and rules.stock_size):
             raise SolitaireError("regret needs a teacher, and a game with a stock")
+        if self.regret_rollouts and not self.regret:
+            raise SolitaireError("regret_rollouts needs a weight for regret, such as regret=50")
 
 
 def with_reward_scale(weights: Weights, scale: float) -> Weights:

@@ -24,7 +24,7 @@ from ..common.vec_env import SolitaireVecEnv
 from ..modules.agent import check_unchanged
 from ..modules.network import NetworkSpec, masked_outputs, observation_of, to_tensors
 from ..modules.probes import new_probe
-from ..search.agent import find_line, value_network_of
+from ..search.agent import find_line, turn_search, value_network_of
 from ..search.turns import TurnSearch
 from ..simple import LineFollower
 from ..storage.weights import Weights
@@ -86,8 +86,9 @@ class GraphTrainer(PPOTrainer):
         recipe, flat, losses = setup.recipe, Encoding(setup.rules), {}
         if setup.teacher:
             losses["imitation_loss"] = AuxiliaryLoss(1, imitation_loss)
-        if recipe.regret and self._teacher_network:
-            search = TurnSearch(self._teacher_network, _REGRET_WIDTH)
+        if recipe.regret:
+            network, rollouts = self._teacher_network, recipe.regret_rollouts
+            search = turn_search(setup.rules, network, _REGRET_WIDTH, rollouts)
             losses["regret_loss"] = AuxiliaryLoss(recipe.regret, partial(regret_loss, flat, search))
         if recipe.dead_ends:
             losses["dead_end_loss"] = AuxiliaryLoss(recipe.dead_ends, partial(dead_end_loss, flat))

@@ -61,9 +61,29 @@ class RolloutSearch(TurnSearch):
     def _choose(self, states: Array) -> int:
         best, count = self._search(states)
         stock, logit = int(states["stock"][0]), self._nodes["value"].item(best)
-        if stock > self.solved_stock and _UNDECIDED[0] < logit < _UNDECIDED[1]:
-            return self._race(self._candidates(count), stock)
-        return best
+        return self._race(self._candidates(count), stock) if self._is_open(stock, logit) else best
+
+    def _judge(self, afterstates: Array) -> Array:
+        """Each logit, corrected by the rollouts of the best node with its waste and cards home.
+
+        There is no race, so that a few rollouts give a noisy estimate and not a biased one.
+        """
+        logits, states = afterstates["value"].astype(float), afterstates["state"]
+        stock, best = int(states["stock"][0]), logits.max()
+        choices = states["pile_hash"][:, len(self._rules.piles)] ^ states["home"]
+        nodes = np.argsort(-logits, kind="stable")
+        nodes = nodes[_is_first(choices[nodes]) & (logits[nodes] > best - _MARGIN)]
+        if len(nodes) == 1 or not self._is_open(stock, best):
+            return logits
+        # Each position gets other cards, so that a learner can average their luck away.
+        numbers = int(states["layout"][0]) % 10_000 + np.arange(self._rollouts)
+        means = self._outcomes(afterstates, nodes, self._quantiles(numbers, stock), {}).mean(0)
+        slope = _chance(best) * _chance(-best)  # of the chance of a win, by the logit
+        corrections = (means - means[0]) / slope - (logits[nodes] - best)
+        return logits + (choices[:, None] == choices[nodes]) @ corrections
+
+    def _is_open(self, stock: int, logit: float) -> bool:
+        return stock > self.solved_stock and _UNDECIDED[0] < logit < _UNDECIDED[1]
 
     def _candidates(self, count: int) -> NDArray[np.int64]:
         """The best node for each waste and number of cards home, best first."""
@@ -77,7 +97,6 @@ class RolloutSearch(TurnSearch):
 
     def _race(self, nodes: NDArray[np.int64], stock: int) -> int:
         """The node with the best mean outcome, once the others have dropped out."""
-        turns = stock - self.solved_stock if stock <= _TO_THE_END else _TURNS
         priors = _chance(self._nodes["value"][nodes])
         prior_variance = (_PRIOR_SPREAD * priors[0] * (1 - priors[0])) ** 2
         outcomes, leader = np.empty((0, len(nodes))), 0
@@ -85,8 +104,8 @@ class RolloutSearch(TurnSearch):
         while len(nodes) > 1 and len(outcomes) < self._rollouts:
             # The same all through a turn, so that its hints lead to one afterstate.
             numbers = stock * self._rollouts + np.arange(len(outcomes), self._rollouts)[:_ROUND]
-            quantiles = np.outer(numbers, _STRIDES[:turns]) % 1
-            outcomes = np.vstack([outcomes, self._outcomes(nodes, quantiles, solved)])
+            quantiles = self._quantiles(numbers, stock)
+            outcomes = np.vstack([outcomes, self._outcomes(self._nodes, nodes, quantiles, solved)])
             played = len(outcomes)
             means = (outcomes.sum(0) + _PRIOR_ROLLOUTS * priors) / (played + _PRIOR_ROLLOUTS)
             leader = int(means.argmax())
@@ -98,11 +117,18 @@ class RolloutSearch(TurnSearch):
             nodes, priors, outcomes = nodes[stays], priors[stays], outcomes[:, stays]
         return int(nodes[leader])
 
-    def _outcomes(self, nodes: Array, quantiles: Array, solved: dict[int, float]) -> Array:
+    def _quantiles(self, numbers: Array, stock: int) -> Array:
+        """For each numbered rollout and each of its turns, which of the unseen cards is drawn."""
+        turns = stock - self.solved_stock if stock <= _TO_THE_END else _TURNS
+        return np.outer(numbers, _STRIDES[:turns]) % 1
+
+    def _outcomes(
+        self, tree: Array, nodes: Array, quantiles: Array, solved: dict[int, float]
+    ) -> Array:
         """From 0 to 1, for each row of `quantiles` and each node. `solved` keeps them by hash."""
         shape = len(quantiles), len(nodes)
         ends, hashes, logits = np.empty(shape, STATE), np.empty(shape, np.int64), np.zeros(shape)
-        _roll_out(self._narrow._memory, self._nodes, nodes, quantiles, ends, hashes, logits)
+        _roll_out(self._narrow._memory, tree, nodes, quantiles, ends, hashes, logits)
         outcomes = _chance(logits)
         for row, column in np.argwhere(ends["stock"] <= self.solved_stock).tolist():
             if (position := hashes.item(row, column)) not in solved:

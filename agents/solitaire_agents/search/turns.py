@@ -90,19 +90,19 @@ class TurnSearch:
 
         Where a card can safely go home first, the order of the moves matters little: all get 0.
         """
-        values = []
+        afterstates, moves = np.empty(len(actions), kernels.NODE), np.empty(len(actions))
         with self._lock:
             if self._send_safe_cards_home(board.clone(states)):
                 return [0.0] * len(actions)
-            for action in actions:
+            for number, action in enumerate(actions):
                 move = calls.move_for_action(encoding.numbering.blocks, states, action)
                 after, goes_on = board.clone(states), move != DRAW_MOVE
                 if goes_on:
                     calls.try_move(after, move)
                 best, _ = self._search(after, self._width * goes_on)
-                moves = goes_on + len(self._path_to(best))
-                values.append(self._nodes["value"].item(best) - _MOVE_COST * moves)
-        return values
+                afterstates[number] = self._nodes[best]
+                moves[number] = goes_on + len(self._path_to(best))
+            return (self._judge(afterstates) - _MOVE_COST * moves).tolist()
 
     def play_turn(self, states: Array) -> NDArray[np.uint8]:
         """Move to the best afterstate and draw, in place. Returns the afterstate's counts."""
@@ -137,6 +137,10 @@ class TurnSearch:
     def _choose(self, states: Array) -> int:
         """The node that `plan` leads to."""
         return self._search(states)[0]
+
+    def _judge(self, afterstates: Array) -> Array:
+        """The logits by which `action_values` compares some nodes."""
+        return afterstates["value"]
 
     def _line_to(self, node: int, states: Array) -> list[int]:
         states = board.clone(states)

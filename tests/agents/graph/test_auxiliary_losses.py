@@ -62,6 +62,17 @@ def test_the_regret_loss_favours_the_move_that_the_search_values_most():
     assert compared > 10
 
 
+def test_regret_rollouts_change_what_the_policy_learns(tmp_path):
+    options = {"teacher": "search", "teacher_width": 20, "envs": 4, "regret": 50}
+    plain, again, ahead = (
+        load_agent(graph_run(MARIE_ROSE, tmp_path / name, 128, regret_rollouts=count, **options))
+        for name, count in (("plain", 0), ("again", 0), ("ahead", 2))
+    )
+    key = "net.score.weight"
+    assert (plain.weights.arrays[key] == again.weights.arrays[key]).all()
+    assert (plain.weights.arrays[key] != ahead.weights.arrays[key]).any()
+
+
 def test_a_dead_end_is_a_move_after_which_the_solver_soon_runs_out():
     games, found = GameBatch.from_deals(FORTRESS, range(10_000, 10_003)), set()
     asked = (games.masks() > 0) & (np.arange(752) % 9 == 0)

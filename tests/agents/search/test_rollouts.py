@@ -12,7 +12,7 @@ from solitaire_agents.search.agent import shipped_value_network
 from solitaire_agents.search.rollouts import RolloutSearch
 from solitaire_agents.search.turns import TurnSearch
 from solitaire_agents.storage.weights import SHIPPED, Weights, read_weights
-from solitaire_env import FormatError, Game, Rules, SolitaireEnv, read_records, solve
+from solitaire_env import Encoding, FormatError, Game, Rules, SolitaireEnv, read_records, solve
 from solitaire_env.engine import board, calls
 from solitaire_env.engine.moves import DRAW_MOVE
 
@@ -95,7 +95,8 @@ def test_a_rollout_ends_where_playing_its_cards_does():
     for start in changed_turns():
         nodes = search._candidates(search._search(start)[1])
         quantiles = rng.random((2, min(int(start["stock"][0]) - 1, 4)))
-        for row, outcomes in zip(quantiles, search._outcomes(nodes, quantiles, {}), strict=True):
+        found = search._outcomes(search._nodes, nodes, quantiles, {})
+        for row, outcomes in zip(quantiles, found, strict=True):
             expected = []
             for node in nodes:
                 states = board.clone(search._nodes["state"][node : node + 1])
@@ -117,6 +118,38 @@ def test_a_rollout_ends_where_playing_its_cards_does():
             )
             kinds |= {len(unseen) > 1} if np.ptp(expected) else set()
     assert kinds == {True, False}
+
+
+def action_values(search, states):
+    encoding = Encoding(RULES)
+    actions = np.flatnonzero(encoding.mask(game_at(states))).tolist()
+    return np.array(search.action_values(encoding, states, actions))
+
+
+def test_the_order_of_the_stock_changes_no_value_of_an_action():
+    search, plain, changed = RolloutSearch(NETWORK, 30, RULES, 2), TurnSearch(NETWORK, 30), 0
+    for states in changed_turns():
+        values = action_values(search, states)
+        assert values.tolist() == action_values(search, shuffled(states, 0)).tolist()
+        changed += values.argmax() != action_values(plain, states).argmax()
+    assert changed
+
+
+def test_rollouts_replace_the_gap_between_two_afterstates_with_that_of_their_outcomes():
+    search = RolloutSearch(NETWORK, 300, RULES, 100)
+    early = [states for states in changed_turns() if states["stock"][0] > 12]
+    for states in early[:3]:
+        nodes = search._candidates(search._search(states)[1])[:2]
+        afterstates = search._nodes[nodes]
+        quantiles = np.random.default_rng(0).random((200, 5))
+        gaps = np.diff(search._outcomes(search._nodes, nodes, quantiles, {}))
+        chance = 1 / (1 + np.exp(-afterstates["value"][0]))
+        [judged] = np.diff(search._judge(afterstates)) * chance * (1 - chance)
+        assert judged == pytest.approx(gaps.mean(), abs=4 * gaps.std() * (1 / 100 + 1 / 200) ** 0.5)
+        # Afterstates with the same waste and cards home differ as the network says.
+        three = afterstates[[0, 1, 1]]
+        three["value"][2] -= 0.25
+        assert np.diff(search._judge(three))[1] == pytest.approx(-0.25)
 
 
 def test_with_one_card_left_its_hints_win_a_game_that_can_be_won():
