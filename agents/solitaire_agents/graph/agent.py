@@ -139,9 +139,7 @@ class GraphAgent(TrainedPolicy):
         return self._forward(rules, observations, masks)[0]
 
     def _forward(self, rules: Rules, observations: Any, masks: Array) -> tuple[Array, Array]:
-        seen = self._checked_batch(rules, observations, masks)
-        allowed = _allowed(seen, masks)
-        return self._run(seen, allowed, np.arange(len(allowed)))
+        return self._run(observations, _allowed(observations, masks), np.arange(len(masks)))
 
     def _choose(self, rules: Rules, observations: Any, masks: Array) -> NDArray[np.int64]:
         seen = self._checked_batch(rules, observations, masks)
@@ -155,8 +153,7 @@ class GraphAgent(TrainedPolicy):
         return np.where(total > 1, mercis.argmax(1), logits.argmax(1))
 
     def _values(self, rules: Rules, observations: Any, masks: Array) -> NDArray[np.float32]:
-        seen = self._checked_batch(rules, observations, masks)
-        return self._run(seen, np.zeros(masks.shape, bool), np.arange(len(masks)))[1]
+        return self._run(observations, np.zeros(masks.shape, bool), np.arange(len(masks)))[1]
 
     def _run(self, seen: dict[str, Array], allowed: Array, games: Array) -> tuple[Array, Array]:
         """The logits and values of some games. In the others, all allowed actions are alike."""

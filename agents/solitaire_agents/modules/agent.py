@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import nn
 
 from solitaire_env import Rules, RulesError, SolitaireError
 from solitaire_env.encodings.kind import take
@@ -37,15 +37,13 @@ class ModuleAgent(ActorCritic):
     def _checksum(self) -> str:
         return checksum(arrays_of(self.net).values())
 
-    def _outputs(self, rules: Rules, observations: Any, masks: NDArray[Any]) -> list[Tensor]:
-        seen = self._checked_batch(rules, observations, masks)
+    def _forward(self, rules: Rules, observations: Any, masks: NDArray[Any]) -> tuple[Any, Any]:
         starts = range(0, max(len(masks), 1), _GAMES_AT_ONCE)
         parts = (slice(first, first + _GAMES_AT_ONCE) for first in starts)
-        outputs = [played_outputs(self.net, take(seen, rows), masks[rows]) for rows in parts]
-        return [torch.cat(each) for each in zip(*outputs, strict=True)]
-
-    def _forward(self, rules: Rules, observations: Any, masks: NDArray[Any]) -> tuple[Any, Any]:
-        logits, values = self._outputs(rules, observations, masks)
+        outputs = [
+            played_outputs(self.net, take(observations, rows), masks[rows]) for rows in parts
+        ]
+        logits, values = (torch.cat(each) for each in zip(*outputs, strict=True))
         return np.where(masks, logits.numpy(), np.float32(-np.inf)), values.numpy()
 
     def _logits(self, rules: Rules, observations: Any, masks: NDArray[Any]) -> NDArray[Any]:
@@ -55,7 +53,8 @@ class ModuleAgent(ActorCritic):
         return self._forward(rules, observations, masks)[1]
 
     def _choose(self, rules: Rules, observations: Any, masks: NDArray[Any]) -> NDArray[np.int64]:
-        logits = torch.from_numpy(self._logits(rules, observations, masks))
+        seen = self._checked_batch(rules, observations, masks)
+        logits = torch.from_numpy(self._logits(rules, seen, masks))
         return likeliest_actions(logits, rules).numpy()
 
 
