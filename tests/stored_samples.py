@@ -28,7 +28,8 @@ RUNS = {
     "run-graph-1": (TINY, "graph", 256, {"width": 4, "rounds": 1, "envs": 8}),
 }
 #: Released weights by game, and how many games of each are kept.
-AGENTS = {"graph-v0": 2, "graph-v1": 1, "mlp-v0": 2, "ppo-v0": 2, "search-v0": 1, "search-v1": 1}
+AGENTS = {"graph-v0": 2, "graph-v1": 1, "graph-v2": 1, "mlp-v0": 2, "ppo-v0": 2}
+AGENTS |= {"search-v0": 1, "search-v1": 1}
 
 
 def command(*words):

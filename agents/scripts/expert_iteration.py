@@ -20,6 +20,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from grow_network import grown
 from torch import Tensor
 
 from solitaire_agents.graph.dead_ends import dead_ends_among
@@ -35,7 +36,7 @@ from solitaire_agents.storage.weights import Weights, read_weights
 from solitaire_agents.training.hardware import tuned_torch
 from solitaire_env import Encoding, End, GameBatch, Rules
 from solitaire_env.deals import TRAINING_DEALS
-from solitaire_env.encodings.graph import MOVE_TYPE, MOVE_TYPES, TABLE_FACTS
+from solitaire_env.encodings.graph import MOVE_TYPE, TABLE_FACTS
 
 RULES = Rules.named("fortress-of-mercy")
 FLAT = Encoding(RULES)
@@ -213,34 +214,6 @@ def minibatches(positions: Positions, size: int) -> Iterator[Positions]:
         yield taken(positions, torch.randint(len(positions["masks"]), (size,)))
 
 
-def widened(net: CardGraphNet, width: int) -> CardGraphNet:
-    """A wider network that computes the same, since nothing old reads its new units yet."""
-    wide, old = CardGraphNet(width, len(net.rounds)), net.state_dict()
-
-    def blocks(layer: str, width: int, inputs: int) -> list[int]:
-        """The sizes of the vectors that are joined to make a layer's input."""
-        joined = {
-            "hear": [width // 2] * 6,
-            "summary": [width, width, width // 2],
-            "move": [width, width, width, len(MOVE_TYPES), 2 * width],
-        }
-        return joined.get(layer, [inputs])
-
-    for name, new in wide.state_dict().items():
-        if name.startswith("place."):  # it is multiplied by `pick`, new units and all
-            new.zero_()
-        kept = new[: len(old[name])].zero_()
-        if new.ndim == 1:
-            kept.copy_(old[name])
-            continue
-        layer = name.split(".")[-2]
-        before = old[name].split(blocks(layer, net.card.out_features, old[name].shape[1]), 1)
-        after = kept.split(blocks(layer, width, new.shape[1]), 1)
-        for part, block in zip(before, after, strict=True):
-            block[:, : part.shape[1]] = part
-    return wide
-
-
 def save(net: CardGraphNet, path: Path, **facts: object) -> None:
     """As an agent, whose card says how it was made."""
     save_network(net, RULES, path)
@@ -254,7 +227,7 @@ def train(minutes: float, width: int, out: Path, seed: int) -> None:
     command = f"python agents/scripts/expert_iteration.py --{minutes=:g} --{width=} --{seed=}"
     net = load_network("graph-v0", RULES)
     late = minibatches(late_positions(net, new_games(400, rng)), LATE_BATCH)
-    net = widened(net, width)
+    net = grown(net, width, len(net.rounds))
     optimizer, updates = Soap(net.parameters()), 0
     recent: collections.deque[Positions] = collections.deque(maxlen=16)
     for iteration in itertools.count(1):

@@ -81,3 +81,17 @@ def test_expert_iteration_widens_the_agent_and_ppo_goes_on_as_the_shipped_card_s
     shipped = json.loads((SHIPPED / "graph-v1/fortress-of-mercy.json").read_text())["command"]
     after_expert = shipped.partition(" && ")[2].replace("width=48", "width=34")
     assert_same_stages(trained, after_expert)
+
+
+@pytest.mark.parametrize(("game", "least_home"), [("fortress-of-mercy", 30), ("marie-rose", 90)])
+def test_graph_v2_grows_from_graph_v1_with_the_settings_on_its_card(tmp_path, game, least_home):
+    pytest.importorskip("sb3_contrib")
+    options = f"--game={game}", "--share=0.0001", "--deals=10000:10002"
+    assert "shipped" in printed_by("train_graph_v2.py", *options, folder=tmp_path)
+    [run] = tmp_path.glob("runs/*")
+    trained = load_agent(run).card
+    shipped = json.loads((SHIPPED / f"graph-v2/{game}.json").read_text())
+    for key in ("hyperparameters", "workers", "seed"):
+        assert trained["settings"][key] == shipped["settings"][key]
+    assert trained["began_by_imitation"]
+    assert evaluate(game, run, "10000:10050").mean_cards_home > least_home

@@ -1,0 +1,42 @@
+"""Makes a trained `CardGraphNet` larger, for the scripts that go on training one."""
+
+import torch
+
+from solitaire_agents.networks import CardGraphNet
+from solitaire_env.encodings.graph import MOVE_TYPES
+
+# Of a new round's usual first weights. At 0 its ReLUs would pass no gradient.
+_NEW_ROUND_SCALE = 0.02
+
+
+@torch.no_grad()
+def grown(net: CardGraphNet, width: int, rounds: int) -> CardGraphNet:
+    """A network that computes nearly the same: no old unit reads a new one, and new rounds add
+    next to nothing. `width` is even, and neither size is less than before."""
+    large, old = CardGraphNet(width, rounds), net.state_dict()
+    for name, new in large.state_dict().items():
+        if name not in old:
+            new *= 1 if ".say." in name else _NEW_ROUND_SCALE
+            continue
+        if name.startswith("place."):  # it is multiplied by `pick`, new units and all
+            new.zero_()
+        kept = new[: len(old[name])].zero_()
+        if new.ndim == 1:
+            kept.copy_(old[name])
+            continue
+        layer = name.split(".")[-2]
+        before = old[name].split(_blocks(layer, net.card.out_features, old[name].shape[1]), 1)
+        after = kept.split(_blocks(layer, width, new.shape[1]), 1)
+        for part, block in zip(before, after, strict=True):
+            block[:, : part.shape[1]] = part
+    return large
+
+
+def _blocks(layer: str, width: int, inputs: int) -> list[int]:
+    """The sizes of the vectors that are joined to make a layer's input."""
+    joined = {
+        "hear": [width // 2] * 6,
+        "summary": [width, width, width // 2],
+        "move": [width, width, width, len(MOVE_TYPES), 2 * width],
+    }
+    return joined.get(layer, [inputs])
