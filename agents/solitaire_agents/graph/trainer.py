@@ -86,9 +86,8 @@ class GraphTrainer(PPOTrainer):
         recipe, flat, losses = setup.recipe, Encoding(setup.rules), {}
         if setup.teacher:
             losses["imitation_loss"] = AuxiliaryLoss(1, imitation_loss)
-        if recipe.regret:
-            network, rollouts = self._teacher_network, recipe.regret_rollouts
-            search = turn_search(setup.rules, network, _REGRET_WIDTH, rollouts)
+        network, rollouts = self._teacher_network, recipe.regret_rollouts
+        if recipe.regret and (search := turn_search(setup.rules, network, _REGRET_WIDTH, rollouts)):
             losses["regret_loss"] = AuxiliaryLoss(recipe.regret, partial(regret_loss, flat, search))
         if recipe.dead_ends:
             losses["dead_end_loss"] = AuxiliaryLoss(recipe.dead_ends, partial(dead_end_loss, flat))
