@@ -62,6 +62,7 @@ def test_the_regret_loss_favours_the_move_that_the_search_values_most():
     assert compared > 10
 
 
+@pytest.mark.heavy
 def test_regret_rollouts_change_what_the_policy_learns(tmp_path):
     options = {"teacher": "search", "teacher_width": 20, "envs": 4, "regret": 50}
     plain, again, ahead = (
