@@ -25,7 +25,6 @@ from ..modules.agent import check_unchanged
 from ..modules.network import NetworkSpec, masked_outputs, observation_of, to_tensors
 from ..modules.probes import new_probe
 from ..search.agent import find_line, turn_search, value_network_of
-from ..search.turns import TurnSearch
 from ..simple import LineFollower
 from ..storage.weights import Weights
 from .agent import GraphRecipe, with_reward_scale
@@ -76,7 +75,7 @@ class GraphTrainer(PPOTrainer):
             wrapped = WithObservation(wrapped, "input", self._encoding)
         if not setup.teacher:
             return wrapped
-        search = TurnSearch(network, recipe.teacher_width) if network else None
+        search = turn_search(rules, network, recipe.teacher_width, rollouts=0)
         plan = partial(
             find_line, rules, search, _ENDGAME_STATES if search else _STATES_WITHOUT_STOCK
         )
