@@ -145,7 +145,7 @@ def weights_path(name: str, rules: Rules) -> Path:
     paths = sorted((SHIPPED / name).glob("*.npz"))
     for path in sorted(paths, key=lambda p: (Rules.named(p.stem).decks > 1) != (rules.decks > 1)):
         try:
-            _shipped_file(name, path)._check(rules)
+            _shipped_file(name, path).check(rules)
         except RulesError:
             continue
         return path
@@ -180,7 +180,7 @@ def trained_agent(source: str | os.PathLike[str], rules: Rules | None) -> Traine
         return _for_game(shipped, rules)
     agent = from_file(name, find_weights(source, rules))
     if rules:
-        agent._check(rules)
+        agent.check(rules)
     return agent
 
 
@@ -190,7 +190,7 @@ class _Shipped(BuiltIn):
     def __init__(self, name: str) -> None:
         self.name, self.observation = name, _row(name).player.observation
 
-    def _check(self, rules: Rules) -> None:
+    def check(self, rules: Rules) -> None:
         _for_game(self.name, rules)
 
     def start(self, rules: RulesLike, rng: np.random.Generator | None = None) -> Act:

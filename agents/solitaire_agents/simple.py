@@ -139,7 +139,7 @@ class Solver(BuiltIn):
             )
         return LineFollower(rules, lambda states: winning_line(rules, states, STATES_WITHOUT_STOCK))
 
-    def _start_at(self, game: Game, rng: np.random.Generator) -> Act:
+    def start_at(self, game: Game, rng: np.random.Generator) -> Act:
         if not game.rules.stock_size:
             return self.start(game.rules)
         stock = board.stock_of(state_of(game)).copy()

@@ -29,7 +29,7 @@ def moves_until(agent, position, stock_left):
     """Its moves up to the draw that leaves so many cards, started as `evaluate` starts it."""
     env = SolitaireEnv("marie-rose", on_illegal="raise", observation=agent.observation)
     observation, info = env.reset(options={"position": position})
-    act = agent._start_at(env.game, np.random.default_rng(0))
+    act = agent.start_at(env.game, np.random.default_rng(0))
     while len(env.game.position()["stock"]) > stock_left and not info["end"]:
         observation, _, _, _, info = env.step(act(observation, info["action_mask"]))
     return env.game.history

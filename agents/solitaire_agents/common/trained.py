@@ -38,7 +38,7 @@ class Trained(BuiltIn):
         """An agent for these rules, if it needs no training to play them."""
         return None
 
-    def _check(self, rules: Rules) -> None:
+    def check(self, rules: Rules) -> None:
         if not (self.plays_any_rules or same_spaces(self._rules, rules)):
             raise RulesError(f"{self.name} was trained on {self._rules}, and cannot play {rules}")
 
@@ -86,7 +86,7 @@ class ActorCritic(BuiltInPolicy):
         `probabilities` has shape (n, actions), with 0 where masked. `values` are `value`'s.
         """
         checked = as_rules(rules)
-        self._check(checked)
+        self.check(checked)
 
         def forward(observations: Any, masks: NDArray[Any]) -> tuple[Any, Any]:
             masks = checked_masks(masks)
@@ -102,7 +102,7 @@ class ActorCritic(BuiltInPolicy):
         The return is that of its training: discounted, and less the cost of its moves.
         """
         checked = as_rules(rules)
-        self._check(checked)
+        self.check(checked)
 
         def values(observations: Any, masks: NDArray[Any]) -> NDArray[np.float32]:
             masks = checked_masks(masks)

@@ -65,8 +65,8 @@ class Match:
         self.name = name_of(self.player)
         if self.source is not None and not self.name.startswith(f"{self.source}-v"):
             self.name = self.source
-        self.player._check(options.rules)
-        self.player._check_deals(deals)
+        self.player.check(options.rules)
+        self.player.check_deals(deals)
 
     # A player that does not survive pickling is loaded again from its source.
     def __getstate__(self) -> dict[str, Any]:
@@ -99,7 +99,7 @@ class Match:
             workers=options.workers,
             ray=options.ray,
             batch_size=options.batch_size if isinstance(player, BatchPlayer) else None,
-            threads=player._waits,
+            threads=player.waits_for_server,
         )
         wins, title = sum(game.won for game in finished), labelled(self.name, player.sees_stock)
         bar = progress_bar(title, len(self.deals), shown=options.progress)
@@ -132,13 +132,13 @@ class Match:
             yield game.deal, self._with_record_and_review(env, game)
 
     def _play_one(self, env: SolitaireEnv, deal: int) -> Result:
-        clock = time.thread_time if self.player._waits else time.process_time
+        clock = time.thread_time if self.player.waits_for_server else time.process_time
         began, width = clock(), int(env.encoding.action_space.n)
         observation, info = env.reset(options={"deal": deal})
         actions, illegal, end, notes = list[int](), 0, END_NAMES[info["end"]], {}
         try:
             if info["end"] == End.PLAYING:
-                act = self.player._start_at(env.game, self._rng_for(observation))
+                act = self.player.start_at(env.game, self._rng_for(observation))
                 try:
                     while info["end"] == End.PLAYING and len(actions) < self.options.step_limit:
                         action = act(observation, info["action_mask"].copy())
@@ -151,7 +151,7 @@ class Match:
                     end = END_NAMES[info["end"]]
                 except ForfeitError:
                     end = FORFEIT
-                notes = self.player._finish(act, end)
+                notes = self.player.finish(act, end)
         except _PLAYER_ERRORS as error:
             raise self.failure(error, deal, len(actions) + 1) from None
         moves, seconds = len(actions) - illegal, clock() - began
@@ -215,7 +215,7 @@ class _Batch:
         envs, illegal = self._envs(len(self._deals)), np.zeros(len(self._deals), np.int64)
         observations, info = envs.reset(options={"deal": list(self._deals)})
         rows, over = self._games, info["end"] != End.PLAYING
-        if self._player._needs_shuffled_rows:
+        if self._player.needs_shuffled_rows:
             seen = GameBatch.from_env(envs, 0).observe()
             rows = np.argsort([seed_from(self._options.seed, o.tobytes()) % 2**63 for o in seen])
         while True:
@@ -273,7 +273,7 @@ class _Batch:
             return fair_copy(GameBatch.from_env(envs, 0)[rows], self._options.seed)
 
         seen, ids = take(observations, rows), self._ids[self._games[rows]]
-        returned = self._player._actions_for(
+        returned = self._player.actions_for(
             Turn(self._options.rules, seen, take(masks, rows), games, ids)
         )
         return _checked_actions(returned, rows.shape, masks.shape[1])

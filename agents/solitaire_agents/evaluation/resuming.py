@@ -167,7 +167,7 @@ class Outputs:
 
 def _settings_of(match: Match) -> dict[str, Any]:
     """The keys that its stored games gain. A letter keeps a checksum from passing for a number."""
-    options, weights = match.options, match.player._checksum()
+    options, weights = match.options, match.player.checksum()
     return {
         "seed": options.seed,
         "max_episode_steps": options.step_limit,

@@ -29,12 +29,12 @@ class ModuleAgent(ActorCritic):
         self.name, self.net, self.observation = name, net, observation_of(net)
         self._checked: set[Rules] = set()
 
-    def _check(self, rules: Rules) -> None:
+    def check(self, rules: Rules) -> None:
         if rules not in self._checked:
             check_network(self.net, rules)
             self._checked.add(rules)
 
-    def _checksum(self) -> str:
+    def checksum(self) -> str:
         return checksum(arrays_of(self.net).values())
 
     def _forward(self, rules: Rules, observations: Any, masks: NDArray[Any]) -> tuple[Any, Any]:
@@ -81,13 +81,13 @@ class StoredModuleAgent(ModuleAgent):
                     raise
         super().__init__(name, net)
 
-    def _check(self, rules: Rules) -> None:
+    def check(self, rules: Rules) -> None:
         own = self.weights.rules
         refusal = f"{self.name} was trained on {own}, and cannot play {rules}"
         if self.spec.takes_rules and not same_spaces(own, rules):
             raise RulesError(refusal)
         try:
-            super()._check(rules)
+            super().check(rules)
         except SolitaireError as error:
             if rules == own:
                 raise

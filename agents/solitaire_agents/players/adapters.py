@@ -58,17 +58,17 @@ class _Adapter(Player):
 
 
 class _Agent(_Adapter):
-    def _start_at(self, game: Game, rng: np.random.Generator) -> Act:
+    def start_at(self, game: Game, rng: np.random.Generator) -> Act:
         return self._given.start(game.rules, rng)
 
 
 class _Policy(_Adapter, BatchPlayer):
-    def _actions_for(self, turn: Turn) -> Any:
+    def actions_for(self, turn: Turn) -> Any:
         return self._given(turn.observations, turn.masks)
 
 
 class _Planner(_Adapter, BatchPlayer):
-    _needs_shuffled_rows = True
+    needs_shuffled_rows = True
 
-    def _actions_for(self, turn: Turn) -> Any:
+    def actions_for(self, turn: Turn) -> Any:
         return self._given.plan(turn.games(), turn.ids)

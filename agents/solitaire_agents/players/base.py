@@ -33,7 +33,7 @@ class ForfeitError(SolitaireError):
 
 
 class Player:
-    """Plays one game at a time. A subclass gives `_start_at`."""
+    """Plays one game at a time. A subclass gives `start_at`."""
 
     #: What reports call it, such as `ppo-v0`.
     name: str
@@ -44,18 +44,18 @@ class Player:
     #: For a player that is asked by text, the version of its prompts.
     prompt_version: int | None = None
     # Whether it mostly waits for a server, so that its workers are threads.
-    _waits = False
+    waits_for_server = False
 
     def hint(self, game: Game) -> Move:
         """The move it would play next, avoiding positions that the game has been in.
 
         Raises SolitaireError if every move would lead back to one.
         """
-        self._check(game.rules)
+        self.check(game.rules)
         encoding = Encoding(game.rules, self.observation)
         mask = open_mask(encoding, game)
         try:
-            action = self._action_at(game, encoding.observe(game), mask.copy())
+            action = self.action_at(game, encoding.observe(game), mask.copy())
         except SolitaireError:
             raise
         except Exception as error:  # whatever someone's code does, the game must not be lost to it
@@ -65,26 +65,26 @@ class Player:
             raise SolitaireError(f"the agent chose {move}, which would repeat a position")
         return move
 
-    def _check(self, rules: Rules) -> None:
+    def check(self, rules: Rules) -> None:
         """Raise RulesError if it cannot play this game."""
 
-    def _check_deals(self, deals: Iterable[int]) -> None:
+    def check_deals(self, deals: Iterable[int]) -> None:
         """Raise SolitaireError if it cannot play one of these."""
 
-    def _checksum(self) -> str | None:
+    def checksum(self) -> str | None:
         """Of its weights, if we can see them. Results resume only with the same."""
         return None
 
-    def _start_at(self, game: Game, rng: np.random.Generator) -> Act:
+    def start_at(self, game: Game, rng: np.random.Generator) -> Act:
         """Play on from here. Only a player that `sees_stock` may look at the game's stock."""
         raise NotImplementedError
 
-    def _finish(self, act: Any, end: str) -> dict[str, Any]:
-        """The keys that the record gains, once the game of `_start_at` has ended."""
+    def finish(self, act: Any, end: str) -> dict[str, Any]:
+        """The keys that the record gains, once the game of `start_at` has ended."""
         return {}
 
-    def _action_at(self, game: Game, observation: Any, mask: NDArray[Any]) -> int:
-        return self._start_at(game, np.random.default_rng(0))(observation, mask)
+    def action_at(self, game: Game, observation: Any, mask: NDArray[Any]) -> int:
+        return self.start_at(game, np.random.default_rng(0))(observation, mask)
 
 
 class Turn(NamedTuple):
@@ -99,21 +99,21 @@ class Turn(NamedTuple):
 
 
 class BatchPlayer(Player):
-    """Plays many games at once. A subclass gives `_actions_for`."""
+    """Plays many games at once. A subclass gives `actions_for`."""
 
     # Whether it could tell a deal's number from its row, were the rows in the deals' order.
-    _needs_shuffled_rows = False
+    needs_shuffled_rows = False
 
-    def _actions_for(self, turn: Turn) -> Any:
+    def actions_for(self, turn: Turn) -> Any:
         """An action for each row."""
         raise NotImplementedError
 
-    def _action_at(self, game: Game, observation: Any, mask: NDArray[Any]) -> int:
+    def action_at(self, game: Game, observation: Any, mask: NDArray[Any]) -> int:
         def games() -> GameBatch:
             return fair_copy(GameBatch.from_games([game]), 0)
 
         turn = Turn(game.rules, take(observation, None), mask[None], games, new_ids(1))
-        [action] = self._actions_for(turn)
+        [action] = self.actions_for(turn)
         return action
 
 
@@ -128,10 +128,10 @@ class BuiltIn(Player, abc.ABC):
     def start(self, rules: RulesLike, rng: np.random.Generator | None = None) -> Act:
         """Begin a game, and return a callable `(observation, mask) -> action`."""
 
-    def _start_at(self, game: Game, rng: np.random.Generator) -> Act:
+    def start_at(self, game: Game, rng: np.random.Generator) -> Act:
         return self.start(game.rules, rng)
 
-    def _checksum(self) -> str:
+    def checksum(self) -> str:
         """A shipped agent's name stands for its weights, which never change."""
         arrays = getattr(getattr(self, "weights", None), "arrays", None)
         return checksum([arrays[key] for key in sorted(arrays)] if arrays else [name_of(self)])
@@ -150,13 +150,13 @@ class BuiltInPolicy(BuiltIn, BatchPlayer):
     def _choose(self, rules: Rules, observations: Any, masks: NDArray[Any]) -> NDArray[np.int64]:
         return self._logits(rules, observations, masks).argmax(axis=1)
 
-    def _actions_for(self, turn: Turn) -> Any:
+    def actions_for(self, turn: Turn) -> Any:
         return self.policy(turn.rules)(turn.observations, turn.masks)
 
     def policy(self, rules: RulesLike) -> Policy:
         """A callable `(observations, masks) -> actions` over a batch."""
         checked = as_rules(rules)
-        self._check(checked)
+        self.check(checked)
         return lambda seen, masks: self._choose(checked, seen, checked_masks(masks))
 
     def start(self, rules: RulesLike, rng: np.random.Generator | None = None) -> Act:
@@ -176,7 +176,7 @@ def move_probabilities(
     encoding = Encoding(game.rules, player.observation)
     if game.outcome or not (mask := env_mask(encoding, game)).any():
         return {}
-    player._check(game.rules)
+    player.check(game.rules)
     actions = np.flatnonzero(mask)
     logits = logits_of(take(encoding.observe(game), None), mask[None])[0, actions].astype(float)
     weights = np.exp(logits - logits.max())

@@ -66,12 +66,12 @@ class RecordsPlayer(Player):
         self._records[start.deal], self.prompt_version = record, version
         self._first_deal_of.setdefault(start.rules, start.deal)
 
-    def _check(self, rules: Rules) -> None:
+    def check(self, rules: Rules) -> None:
         for other, deal in self._first_deal_of.items():
             if other != rules:
                 raise RulesError(f"{self.name}: deal {deal} is a game of {other}, not {rules}")
 
-    def _check_deals(self, deals: Iterable[int]) -> None:
+    def check_deals(self, deals: Iterable[int]) -> None:
         if missing := [deal for deal in deals if deal not in self._records]:
             others = f", nor of {len(missing) - 1:,} more" * (len(missing) > 1)
             raise SolitaireError(
@@ -79,17 +79,17 @@ class RecordsPlayer(Player):
                 f"{len(self._records):,} deals, from {min(self._records)} to {max(self._records)}"
             )
 
-    def _checksum(self) -> str:
+    def checksum(self) -> str:
         return checksum(json.dumps([deal, r["moves"]]) for deal, r in sorted(self._records.items()))
 
-    def _start_at(self, game: Game, rng: np.random.Generator) -> Act:
+    def start_at(self, game: Game, rng: np.random.Generator) -> Act:
         record = self._records.get(-1 if game.deal is None else game.deal)
         played = list(game.history)
         if record is None or played != [*map(as_move, record["moves"][: len(played)])]:
             raise SolitaireError(f"no game of {self.name} came this way")
         return _Replay(record, game.copy())
 
-    def _finish(self, act: "_Replay", end: str) -> dict[str, Any]:
+    def finish(self, act: "_Replay", end: str) -> dict[str, Any]:
         if act.played == len(act.record["moves"]):
             return {key: act.record[key] for key in _REPLY_KEYS if key in act.record}
         if end != "step limit":

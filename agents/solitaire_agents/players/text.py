@@ -37,7 +37,7 @@ class TextPlayer(Player):
 
     #: The version of the prompt and of how replies are read. Scores depend on it.
     prompt_version = PROMPT_VERSION
-    _waits = True
+    waits_for_server = True
 
     def __init__(self, ask: Callable[[str], str | None], retries: int = 2) -> None:
         if not callable(ask):
@@ -46,10 +46,10 @@ class TextPlayer(Player):
             raise SolitaireError(_NOT_AWAITED)
         self._ask, self._retries = ask, whole_number("retries", retries, 0)
 
-    def _start_at(self, game: Game, rng: np.random.Generator) -> Act:
+    def start_at(self, game: Game, rng: np.random.Generator) -> Act:
         return _Conversation(self._reply_to, self._retries, game.copy())
 
-    def _finish(self, act: "_Conversation", end: str) -> dict[str, Any]:
+    def finish(self, act: "_Conversation", end: str) -> dict[str, Any]:
         return {"replies": act.replies, "unanswered_replies": act.unanswered}
 
     def _reply_to(self, prompt: str) -> str | None:

@@ -47,7 +47,7 @@ def load_model(
     if "network" in weights.card:
         raise SolitaireError(f"{source} is your own network: load_network gives it as a module")
     agent, rules = from_file(os.fspath(source), path), rules or weights.rules
-    agent._check(rules)
+    agent.check(rules)
     recipe = recipe_for(weights.policy, rules)
     if not isinstance(recipe, PPORecipe):
         raise SolitaireError(f"{source} is a value network or the like, not a MaskablePPO policy")

@@ -47,10 +47,10 @@ class _ModelPlayer(Player):
         self.policy, self._inputs = getattr(model, "policy", model), inputs
         self._masked = "action_masks" in inspect.signature(self.policy.predict).parameters
 
-    def _check(self, rules: Rules) -> None:
+    def check(self, rules: Rules) -> None:
         self._inputs.check(rules)
 
-    def _checksum(self) -> str:
+    def checksum(self) -> str:
         layers = [layer.cpu().double() for layer in self.policy.state_dict().values()]
         return checksum([*layers, *self._inputs.statistics()])
 
@@ -58,7 +58,7 @@ class _ModelPlayer(Player):
         """How likely it finds each move that repeats no position, likeliest first."""
         return move_probabilities(self, game, lambda *batch: self._logits(game, *batch))
 
-    def _action_at(self, game: Game, observation: Any, mask: NDArray[Any]) -> int:
+    def action_at(self, game: Game, observation: Any, mask: NDArray[Any]) -> int:
         logits = self._logits(game, take(observation, None), mask[None])[0]
         return int(np.where(mask, logits, -np.inf).argmax())
 
@@ -94,7 +94,7 @@ class ModelPolicy(_ModelPlayer, BatchPlayer):
     def __call__(self, observations: Any, masks: NDArray[Any]) -> NDArray[Any]:
         return self._predict(self._inputs.start()(observations, masks), masks)[0]
 
-    def _actions_for(self, turn: Turn) -> Any:
+    def actions_for(self, turn: Turn) -> Any:
         return self(turn.observations, turn.masks)
 
 
@@ -112,7 +112,7 @@ class ModelAgent(_ModelPlayer):
 
         return act
 
-    def _start_at(self, game: Game, rng: np.random.Generator) -> Act:
+    def start_at(self, game: Game, rng: np.random.Generator) -> Act:
         return self.start(game.rules)
 
     def _memory_of(self, game: Game) -> tuple[Any, Any]:

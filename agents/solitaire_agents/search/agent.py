@@ -80,14 +80,14 @@ class Search(Trained):
     def network(self) -> ValueNetwork | None:
         return ValueNetwork(self._arrays) if self._arrays else None
 
-    def _check(self, rules: Rules) -> None:
+    def check(self, rules: Rules) -> None:
         if self._arrays:
-            super()._check(rules)
+            super().check(rules)
 
     def start(self, rules: RulesLike, rng: np.random.Generator | None = None) -> Act:
         """Begin a game, and return a callable `(observation, mask) -> action`."""
         rules = as_rules(rules)
-        self._check(rules)
+        self.check(rules)
         search = turn_search(rules, self.network, self.width, self.rollouts)
         return LineFollower(rules, functools.partial(find_line, rules, search, self.endgame_states))
 
@@ -96,7 +96,7 @@ class Search(Trained):
         search = RolloutSearch if self.rollouts else TurnSearch
         if len(game.position()["stock"]) > search.solved_stock:
             return super().hint(game)
-        self._check(game.rules)
+        self.check(game.rules)
         return self._hints.next_move(game, self.endgame_states)
 
     def value(self, rules: RulesLike) -> Value:
@@ -106,7 +106,7 @@ class Search(Trained):
         a value is the network's estimate for drawing at once. After that the solver decides it.
         """
         encoding = Encoding(rules)
-        self._check(encoding.rules)
+        self.check(encoding.rules)
         return lambda observations, masks: self._values(encoding, observations, masks)
 
     def _values(self, encoding: Encoding, observations: Any, masks: Any) -> NDArray[np.float32]:
@@ -155,6 +155,6 @@ def value_network_of(agent: Trained | None) -> ValueNetwork | None:
 def shipped_value_network(rules: Rules) -> ValueNetwork:
     """The network of `search-v0`. Raises RulesError if it cannot play these rules."""
     agent = Search("search-v0", read_weights(SHIPPED / "search-v0/marie-rose.npz"))
-    agent._check(rules)
+    agent.check(rules)
     assert agent.network
     return agent.network

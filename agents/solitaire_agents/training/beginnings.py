@@ -22,7 +22,7 @@ def fine_tuning(
     source: PathLike, asked: Request, network: Any, kwargs: Any
 ) -> tuple[RunSettings, Weights]:
     agent = from_file(os.fspath(source), find_weights(source, asked.rules), network)
-    agent._check(asked.rules)
+    agent.check(asked.rules)
     start, stored = agent.weights, agent.card.get("network")
     asked = _with_network(asked, agent.spec.cls if stored else network, kwargs, stored)
     _refuse_new_network(source, stored, asked)

@@ -195,7 +195,7 @@ def test_an_agent_that_sees_the_stock_is_marked_everywhere():
         def start(self, rules, rng=None):
             raise AssertionError
 
-        def _start_at(self, game, rng):
+        def start_at(self, game, rng):
             self.deals += (game.deal,)
             return Chance().start(game.rules, rng)
 

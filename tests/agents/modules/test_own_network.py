@@ -188,7 +188,7 @@ def test_card_graph_net_as_a_class_is_the_graph_policy(tmp_path):
     given = quick(tmp_path / "given", CardGraphNet, network_kwargs=shape)
     named = quick(tmp_path / "named", None, policy="graph", changes=shape)
     assert given.settings == named.settings
-    assert load_agent(given.path)._checksum() == load_agent(named.path)._checksum()
+    assert load_agent(given.path).checksum() == load_agent(named.path).checksum()
 
 
 def test_two_networks_are_two_methods(tmp_path, run):
