@@ -9,7 +9,8 @@ import json
 import sys
 
 from solitaire_agents.evaluation.evaluate import evaluate
-from solitaire_agents.registry import find_weights, from_weights
+from solitaire_agents.loading import from_weights
+from solitaire_agents.storage.finding import find_weights
 from solitaire_agents.storage.weights import SHIPPED, Weights, read_weights
 from solitaire_env.support.files import write_text
 

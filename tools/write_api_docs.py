@@ -16,6 +16,9 @@ from typing import NamedTuple
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/api.md"
 #: Each public module, with a package that must be installed to import it.
+#: How the package calls a player. Users' own players need none of these.
+PLAYER_CONTRACT = {"check", "check_deals", "checksum", "start_at", "finish", "action_at"}
+PLAYER_CONTRACT |= {"actions_for", "logits", "choose", "waits_for_server", "needs_shuffled_rows"}
 PUBLIC_MODULES = {
     "solitaire_env": "numpy",
     "solitaire_env.wrappers": "numpy",
@@ -131,6 +134,7 @@ def public_members(owner: Definition) -> list[Definition]:
         member
         for name, member in members(owner).items()
         if not name.startswith("_")
+        and name not in PLAYER_CONTRACT
         and (
             member.doc
             or not re.match(r"(metadata|spec)\b|\w+ = traitlets\.", ast.unparse(member.node))

@@ -23,8 +23,7 @@ import torch
 from grow_network import grown
 from torch import Tensor
 
-from solitaire_agents.graph.dead_ends import dead_ends_among
-from solitaire_agents.graph.network import MASKED, MERCI
+from solitaire_agents.algorithms.dead_ends import dead_ends_among
 from solitaire_agents.networks import (
     CardGraphNet,
     Soap,
@@ -32,6 +31,7 @@ from solitaire_agents.networks import (
     load_network,
     save_network,
 )
+from solitaire_agents.networks.card_graph import MASKED, MERCI
 from solitaire_agents.storage.weights import Weights, read_weights
 from solitaire_agents.training.hardware import tuned_torch
 from solitaire_env import Encoding, End, GameBatch, Rules

@@ -2,7 +2,7 @@
 
     python agents/scripts/train_ppo.py --game fortress-of-mercy
 
-The network is `MoveScoringPolicy`, and its inputs are the hand-made counts of counts/features.py.
+The network is `MoveScorer`, and its inputs are the hand-made counts of counts/features.py.
 """
 
 import argparse

@@ -1,30 +1,42 @@
 """Turns whatever names a player into one."""
 
-import importlib
-import importlib.machinery
+import functools
 import os
-import re
 import sys
 import zipfile
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, overload
 
-import cloudpickle
+from solitaire_env import FormatError, SolitaireError
+from solitaire_env.support.checks import brief, one_of
+from solitaire_env.support.files import error_context
 
-from solitaire_env import SolitaireError
-from solitaire_env.support.checks import brief
-
+from .importing import OBJECT, import_object
 from .players import BuiltIn, BuiltInPolicy, Player
 from .players.adapters import adapt
+from .players.card_graph import NumpyCardGraph
+from .players.flat_networks import NumpyMlp, NumpyMoveScorer
+from .players.network import NetworkPlayer
 from .players.records import RecordsPlayer
-from .registry import NAMES, Networks, built_in, from_file
-from .storage.runs import find_model
-from .storage.weights import is_sb3_zip
+from .players.untrained import Greedy, Random, Solver
+from .search.agent import Search
+from .storage.finding import find_model, shipped_files, shipped_name
+from .storage.weights import Weights, is_sb3_zip, read_weights
 
 Source: TypeAlias = str | os.PathLike[str]
+#: The classes of users' own networks: none, one or several.
+Networks: TypeAlias = type | list[type] | tuple[type, ...] | None
 
-_OBJECT = re.compile(r"(?P<module>.+\.py|[^\W\d][\w.]*):(?P<name>[^\W\d][\w.]*)")
-_player_folders: set[str] = set()
+_UNTRAINED: dict[str, type[BuiltIn]] = {"random": Random, "greedy": Greedy, "solver": Solver}
+#: Each trained agent, with the `--policy` that trains it. Its weights are in `weights/NAME-vN`.
+POLICY_OF = {"mlp": "mlp", "ppo": "moves", "graph": "graph", "search": "search"}
+_NUMPY_NETWORKS: dict[str, Any] = {
+    "mlp": NumpyMlp,
+    "moves": NumpyMoveScorer,
+    "graph": NumpyCardGraph,
+}
+
+_read_shipped = functools.cache(read_weights)
 
 
 @overload
@@ -42,18 +54,18 @@ def load_agent(source: Source, *, network: Networks = None) -> Any:
     """
     if not isinstance(source, str | os.PathLike):
         raise SolitaireError(f"load_agent takes a name or a path, not {brief(source)}")
-    if isinstance(source, str) and (agent := built_in(source.strip().lower())):
+    if isinstance(source, str) and (agent := built_in(source)):
         return agent
     name = os.fspath(source)
     if name and (path := find_model(name)):
         return _from_path(name, path, network or getattr(source, "network", None))
-    if _OBJECT.fullmatch(name):
+    if OBJECT.fullmatch(name):
         found = _from_object(import_object(name))
         adapt(found)  # refuses what is no player
         return found
     raise SolitaireError(
         f"no agent {name[:200]!r}: it is not a file, a run's folder, module:object or a built-in "
-        f"({', '.join(NAMES)})"
+        f"({', '.join([*_UNTRAINED, *POLICY_OF])})"
     )
 
 
@@ -67,6 +79,30 @@ def as_player(given: Any, *, observation: str = "flat", network: Networks = None
     return adapt(found, observation)
 
 
+def built_in(name: str) -> BuiltIn | None:
+    """The agent with a bare or versioned name, if there is one."""
+    if untrained := _UNTRAINED.get(name.strip().lower()):
+        return untrained()
+    if not (full_name := shipped_name(name)):
+        return None
+    files = [_read_shipped(path) for path in shipped_files(full_name)]
+    if files[0].policy == "search":
+        return Search(full_name, files[0])
+    return NetworkPlayer(full_name, [_NUMPY_NETWORKS[each.policy](each) for each in files])
+
+
+def from_weights(name: str, weights: Weights, network: Networks = None) -> Search | NetworkPlayer:
+    """The player of a weights file. One of a user's own network needs its class as `network`."""
+    if one_of("the model's policy", weights.policy, POLICY_OF.values(), FormatError) == "search":
+        return Search(name, weights)
+    if not weights.card.get("network"):
+        return NetworkPlayer(name, [_NUMPY_NETWORKS[weights.policy](weights)])
+    from .networks.files import network_from
+    from .networks.playing import TorchNetwork
+
+    return NetworkPlayer(name, [TorchNetwork(network_from(weights, network), weights)])
+
+
 def _from_path(name: str, path: Path, network: Networks) -> Player:
     if is_sb3_zip(path):
         from .sb3.player import load_zip_player
@@ -75,7 +111,9 @@ def _from_path(name: str, path: Path, network: Networks) -> Player:
             sys.path.append(os.getcwd())
         return load_zip_player(path)
     if path.suffix.lower() in (".npz", ".zip") or zipfile.is_zipfile(path):
-        return from_file(name, path, network)
+        weights = read_weights(path)
+        with error_context(path):
+            return from_weights(name, weights, network)
     return RecordsPlayer(name, path)
 
 
@@ -93,53 +131,8 @@ def _from_object(given: Any) -> Any:
     torch = sys.modules.get("torch")
     plays_itself = any(callable(getattr(given, method, None)) for method in ("start", "plan"))
     if torch and isinstance(given, torch.nn.Module) and not plays_itself:
-        from .modules.agent import module_agent
+        from .networks.playing import TorchNetwork
 
-        return module_agent(given)
+        network = TorchNetwork(given)
+        return NetworkPlayer(type(network.module).__name__, [network])
     return given
-
-
-def prefer_folder_of(source: str) -> None:
-    """Have imports find the modules beside a `module:object`, and not another player's.
-
-    Python knows a module by its name alone, and v1/ and v2/ may each have an agent.py and a net.py.
-    """
-    if not (found := _OBJECT.fullmatch(source)):
-        return
-    # A console script, unlike `python`, does not look in the current folder.
-    is_file = found["module"].endswith(".py")
-    folder = os.path.dirname(os.path.abspath(found["module"])) if is_file else os.getcwd()
-    sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
-    _player_folders.add(folder)
-    importlib.invalidate_caches()
-    for name, module in list(sys.modules.items()):
-        file, top = str(getattr(module, "__dict__", {}).get("__file__")), name.partition(".")[0]
-        places = (os.path.join(other, top) for other in _player_folders - {folder})
-        is_others = any(file.startswith((f"{place}.", place + os.sep)) for place in places)
-        if is_others and importlib.machinery.PathFinder.find_spec(top, [folder]):
-            cloudpickle.register_pickle_by_value(module)  # a worker could not tell them by name
-            del sys.modules[name]
-
-
-def import_object(source: str) -> Any:
-    """What `FILE.py:object` or `module:object` names."""
-    if not (parts := _OBJECT.fullmatch(source)):
-        raise SolitaireError(f"expected FILE.py:NAME or module:NAME, not {brief(source)}")
-    prefer_folder_of(source)
-    given, name = parts["module"], parts["name"]
-    module = Path(given).stem if given.endswith(".py") else given
-    if module != given and not os.path.isfile(given):
-        raise SolitaireError(f"could not import {module}: there is no file {given}")
-    try:
-        found: Any = importlib.import_module(module)
-    except (Exception, SystemExit) as error:
-        raise SolitaireError(
-            f"could not import {module}: {type(error).__name__}: {error}"
-        ) from error
-    if module != given and not os.path.samefile(getattr(found, "__file__", None) or ".", given):
-        raise SolitaireError(f"another module is already named {module}: rename {given}")
-    for part in name.split("."):
-        if not hasattr(found, part):
-            raise SolitaireError(f"{module} has no {name!r}")
-        found = getattr(found, part)
-    return found

@@ -163,7 +163,7 @@ def with_a_pickle(path):
         (lambda path: path.write_bytes(PPO.read_bytes().replace(b"\x3d", b"\x3e")), "damaged"),
         (lambda path: np.savez(path, a=np.zeros(3)), "no card"),
         (with_a_pickle, "pickle"),
-        (spoilt({"format": 3}), "format 3.*upgrade"),
+        (spoilt({"format": 4}), "format 4.*upgrade"),
         (spoilt({"encoding_version": 7}), "encoding_version 7"),
         (spoilt(**{"scorer.out.weight": None}), "scorer.out.weight.* missing"),
         (spoilt(**{"scorer.out.weight": np.zeros((2, 2))}), "wrong shape"),

@@ -15,7 +15,7 @@ from samples import MAIN_GAMES, make, played, starts
 from tables import wins
 
 from solitaire_agents import evaluate, load_agent
-from solitaire_agents.common.layers import add_sparse_product
+from solitaire_agents.players.layers import add_sparse_product
 from solitaire_agents.search.agent import shipped_value_network
 from solitaire_agents.search.rollouts import RolloutSearch
 from solitaire_agents.search.turns import TurnSearch

@@ -10,7 +10,6 @@ from paths import ROOT
 
 from solitaire_agents import evaluate, load_agent
 from solitaire_agents.cli.options import assignments
-from solitaire_agents.registry import recipe_for
 from solitaire_agents.storage.weights import SHIPPED
 from solitaire_env import Rules
 
@@ -33,13 +32,15 @@ def printed_by(name, *arguments, folder=None):
 
 def assert_same_stages(settings, command):
     """A run and those before it have the settings of a shipped card's commands."""
+    from solitaire_agents.training.settings import RunSettings
+
     for stage in reversed(command.split(" && ")):
         assert f"--policy {settings['policy']} --seed {settings['seed']} " in stage
         changes = assignments("--set", re.findall(r"--set '?([^\s']+)", stage), "")
-        recipe = recipe_for(settings["policy"], Rules.named(settings["rules"]))
         if settings["policy"] == "graph":
-            recipe = recipe.changed(GRAPH_DEFAULTS_OF_THE_CARDS[settings["rules"]])
-        assert recipe.changed(settings["hyperparameters"]) == recipe.changed(changes)
+            changes = GRAPH_DEFAULTS_OF_THE_CARDS[settings["rules"]] | changes
+        expected = RunSettings(Rules.named(settings["rules"]), settings["policy"], changes=changes)
+        assert settings["hyperparameters"] == expected.for_card()["hyperparameters"]
         settings = settings["after"]
     assert not isinstance(settings, dict)
 
@@ -72,7 +73,7 @@ def test_expert_iteration_widens_the_agent_and_ppo_goes_on_as_the_shipped_card_s
     pytest.importorskip("sb3_contrib")
     printed_by("expert_iteration.py", "--minutes=0.001", "--width=34", folder=tmp_path)
     agent = load_agent(tmp_path / "expert.npz")
-    assert agent.shape["width"] == 34 and agent.card["began_by_imitation"]
+    assert agent.networks[0].shape["width"] == 34 and agent.card["began_by_imitation"]
     assert evaluate("fortress-of-mercy", agent, "10000:10100").win_rate > 0.55
 
     options = "--game=fortress-of-mercy", "--share=0.0001", "--deals=10000:10002"
@@ -91,7 +92,18 @@ def test_graph_v2_grows_from_graph_v1_with_the_settings_on_its_card(tmp_path, ga
     [run] = tmp_path.glob("runs/*")
     trained = load_agent(run).card
     shipped = json.loads((SHIPPED / f"graph-v2/{game}.json").read_text())
-    for key in ("hyperparameters", "workers", "seed"):
+    for key in ("workers", "seed"):
         assert trained["settings"][key] == shipped["settings"][key]
+    ours, theirs = (card["settings"]["hyperparameters"] for card in (trained, shipped))
+    assert ours.items() >= theirs.items()
     assert trained["began_by_imitation"]
     assert evaluate(game, run, "10000:10050").mean_cards_home > least_home
+
+
+def test_stock_maskable_ppo_trains_and_leaves_a_model_that_plays(tmp_path):
+    pytest.importorskip("sb3_contrib")
+    printed = printed_by(
+        "train_maskable_ppo.py", "--steps=1", "--deals=10000:10002", folder=tmp_path
+    )
+    report = evaluate("fortress-of-mercy", tmp_path / "maskable_ppo.zip", "10000:10002")
+    assert "MaskablePPO" in printed and report.games == 2 and not report.illegal_actions

@@ -11,8 +11,8 @@ import typer
 
 from solitaire_env.support.checks import finite_number, one_of, whole_number
 
-from ..bench.measures import PARTS, has_peer
 from . import running
+from .bench_measures import PARTS, has_peer
 from .options import AsJson
 
 

@@ -16,7 +16,7 @@ from solitaire_env.solver.searcher import DEFAULT_SECONDS
 from solitaire_env.support.checks import brief, finite_number, whole_number
 from solitaire_env.support.files import error_context
 
-from ..loading import import_object
+from ..importing import import_object
 
 GameName = Annotated[
     str, typer.Argument(metavar="GAME", help="marie-rose, fortress-of-mercy or another preset.")

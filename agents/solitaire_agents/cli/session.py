@@ -12,9 +12,8 @@ from solitaire_env.support.extras import MissingExtraError
 from solitaire_env.support.files import check_writable
 
 from ..jobs.interrupts import Terminated, uninterrupted
-from ..loading import as_player
+from ..loading import Networks, as_player
 from ..players import Player
-from ..registry import Networks
 from ..storage.locks import sole_writer
 from .terminal import print_board, standing_of, title_of
 from .typed_moves import play_typed

@@ -9,8 +9,7 @@ import typer
 
 from solitaire_env import SolitaireError
 
-from ..loading import import_object
-from ..registry import policies
+from ..importing import import_object
 from ..storage.runs import BEST
 from ..storage.weights import read_weights
 from ..training.train import train
@@ -35,9 +34,10 @@ def command(
     policy: Annotated[
         str | None,
         typer.Option(
-            metavar="|".join(policies()),
-            help="; ".join(f"{name} {row.recipe.summary}" for name, row in policies().items())
-            + ".",
+            metavar="graph|moves|mlp|search",
+            help="The network, and the defaults that suit it. graph learns from the cards alone, "
+            "moves scores each move from hand-made counts, mlp is a stock MLP, and search is the "
+            "search agent's value network.",
             show_default="moves",
         ),
     ] = None,
@@ -52,10 +52,8 @@ def command(
         typer.Option(
             "--set",
             metavar="NAME=VALUE",
-            help="Change a hyperparameter. May be repeated. "
-            + " ".join(
-                f"For {name}: {', '.join(vars(row.recipe()))}." for name, row in policies().items()
-            ),
+            help="Change a hyperparameter, such as learning_rate, envs, batch or width. May be "
+            "repeated. An unknown name lists them all.",
         ),
     ] = None,
     start_from: Annotated[

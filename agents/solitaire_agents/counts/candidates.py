@@ -1,7 +1,6 @@
 """The moves that a move-scoring network chooses among, for a batch of observations."""
 
 import functools
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,24 +27,6 @@ class Candidates(NamedTuple):
     def rows(self) -> NDArray[np.int64]:
         """The row of each candidate."""
         return np.repeat(np.arange(len(self.contexts)), np.diff(self.starts))
-
-    def only(self, kept: NDArray[np.bool_]) -> "Candidates":
-        """Without some candidates. Each row must keep one."""
-        starts = np.concatenate([[0], np.cumsum(kept)])[self.starts]
-        return Candidates(self.contexts, starts, self.actions[kept], self.inputs[kept])
-
-    def take(self, rows: NDArray[np.int64]) -> "Candidates":
-        counts = self.starts[rows + 1] - self.starts[rows]
-        starts = np.concatenate([[0], np.cumsum(counts)])
-        places = np.arange(starts[-1]) + np.repeat(self.starts[rows] - starts[:-1], counts)
-        return Candidates(self.contexts[rows], starts, self.actions[places], self.inputs[places])
-
-    @classmethod
-    def join(cls, parts: Sequence["Candidates"]) -> "Candidates":
-        contexts, starts, actions, inputs = zip(*parts, strict=True)
-        counts = np.concatenate([[0], *map(np.diff, starts)])
-        joined = np.concatenate
-        return cls(joined(contexts), np.cumsum(counts), joined(actions), joined(inputs))
 
 
 class CandidateLister:

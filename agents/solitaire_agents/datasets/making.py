@@ -18,7 +18,7 @@ from ..evaluation.playing import Match
 from ..evaluation.text import labelled, span_of
 from ..jobs.chunks import distinct_deals, in_order
 from ..jobs.interrupts import uninterrupted
-from ..registry import Networks
+from ..loading import Networks
 
 if TYPE_CHECKING:
     from minari import MinariDataset

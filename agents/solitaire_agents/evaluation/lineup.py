@@ -7,7 +7,7 @@ from typing import Any
 from solitaire_env import SolitaireError
 
 from ..jobs.interrupts import uninterrupted
-from ..registry import Networks
+from ..loading import Networks
 from .options import Options
 from .playing import Match
 from .report import PlayerError, Report, Result

@@ -33,11 +33,11 @@ from solitaire_env.encodings.kind import take
 from solitaire_env.envs.masks import MaskIgnoredWarning
 from solitaire_env.support.checks import brief
 
+from ..importing import prefer_folder_of
 from ..jobs.chunks import map_deals, progress_bar
 from ..jobs.processes import NotPortableError, portably
-from ..loading import as_player, prefer_folder_of
+from ..loading import Networks, as_player
 from ..players.base import BatchPlayer, ForfeitError, Turn, name_of, new_ids
-from ..registry import Networks
 from ..storage.runs import Run
 from .options import Options
 from .report import END_NAMES, FORFEIT, PlayerError, Report, Result

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -16,6 +15,7 @@ from solitaire_env.support.checks import brief, one_of
 from solitaire_env.support.files import PathLike
 
 from ..figures import check_plot_path, new_figure, save_figure
+from ..storage.migrations import without_seeds
 from ..storage.runs import Run
 from .text import deals_title, numbered_apart
 
@@ -166,8 +166,8 @@ def _flat(settings: dict[str, Any]) -> dict[str, Any]:
         flat |= {f"{name} ": value for name, value in network["kwargs"].items()}  # apart from ours
     if isinstance(after := settings.get("after"), dict):  # the run that made its first weights
         flat["after"] = " ".join(_assignment(*item) for item in _flat(after).items())
-    elif after:  # their name, or in format 1 their command
-        flat["after"] = re.sub(r" --seed \d+", "", str(after))
+    elif after:
+        flat["after"] = without_seeds(after)
     left_out = ("format", "seed", "command", "network", "hyperparameters", "versions")
     return {key: value for key, value in flat.items() if key not in left_out and value is not None}
 

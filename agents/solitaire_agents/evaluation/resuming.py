@@ -18,11 +18,11 @@ from solitaire_env.support.checks import one_of
 from solitaire_env.support.files import check_version, error_context
 
 from ..jobs.interrupts import uninterrupted
+from ..loading import built_in
 from ..players.base import checksum
 from ..players.records import prompt_version_of
-from ..registry import built_in
+from ..storage.finding import find_model
 from ..storage.results import Entry, ResultFile, as_cell, rows_format
-from ..storage.runs import find_model
 from .options import Options
 from .playing import Match
 from .report import ENDS, REPORT_FORMAT, Result

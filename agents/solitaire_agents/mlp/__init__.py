@@ -1,1 +1,1 @@
-"""The `mlp` agent: Stable-Baselines3's stock network on the flat observation."""
+"""Not part of the design: stored Stable-Baselines3 zips import `mlp.trainer` as they load."""

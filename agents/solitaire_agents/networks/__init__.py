@@ -1,13 +1,18 @@
-"""Plain torch: our network, parts for your own, the optimizer, and weights files."""
+"""Networks as plain torch modules: ours, parts for your own, and their weights files.
+
+A network is any `nn.Module` whose `forward(observations, masks)` returns logits of shape
+(n, actions) and values of shape (n,). It reads the graph observation, unless its attribute
+`observation` names another kind.
+"""
 
 from solitaire_env.support.extras import require_extra as _require_extra
 
 _require_extra("train", "torch")
 
-from ..graph.network import CardGraphNet  # noqa: E402
-from ..graph.soap import Soap  # noqa: E402
-from ..modules.mercis import gate_mercis, likeliest_actions  # noqa: E402
+from .card_graph import CardGraphNet  # noqa: E402
 from .files import load_network, save_network  # noqa: E402
+from .mercis import gate_mercis, likeliest_actions  # noqa: E402
+from .soap import Soap  # noqa: E402
 
 __all__ = [
     "CardGraphNet",

@@ -1,8 +1,9 @@
-"""Turns agents into torch modules, and modules into weights files."""
+"""Turns weights files into torch modules, and modules into weights files."""
 
 import copy
-import dataclasses
+import functools
 import os
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +11,19 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from solitaire_env import SolitaireError
+from solitaire_env import Rules, SolitaireError
 from solitaire_env.rules import RulesLike, as_rules
 from solitaire_env.support.checks import brief
+from solitaire_env.support.files import error_context
 
-from ..common.arrays import arrays_of
-from ..graph.agent import GraphAgent, with_reward_scale
-from ..graph.network import CardGraphNet
-from ..loading import load_agent
-from ..modules.agent import ModuleAgent
-from ..modules.network import PREFIX, NetworkSpec, unwrapped
-from ..modules.probes import check_network, new_probe, rebuilt, repeats
-from ..registry import for_game
-from ..storage.weights import Weights, new_card
+from ..importing import OBJECT, import_object
+from ..players.card_graph import NumpyCardGraph
+from ..storage.finding import find_weights
+from ..storage.weights import Weights, is_sb3_zip, new_card, read_weights
+from .building import NetworkSpec, arrays_of, classes_named
+from .calling import unwrapped
+from .card_graph import CardGraphNet
+from .probes import check_network, new_probe, reproduces_outputs
 
 
 def load_network(
@@ -33,37 +34,91 @@ def load_network(
     `rules` chooses among a shipped agent's weights. `network` is the class, unless that is
     `CardGraphNet`. The module is in eval mode, and its values are those of the agent's `value`.
     """
-    agent: Any = for_game(load_agent(source, network=network), as_rules(rules))
-    if isinstance(agent, GraphAgent):
-        weights = with_reward_scale(agent.weights, 1)
-        net: Any = rebuilt(NetworkSpec(CardGraphNet, agent.shape), weights.rules, weights.arrays)
-        net = _as_loaded(net, weights.card)
-    elif isinstance(agent, ModuleAgent):
-        net = _as_loaded(agent.net, agent.card) if hasattr(agent, "card") else agent.net
+    if not isinstance(source, str | os.PathLike):
+        raise SolitaireError(f"load_network takes a name or a path, not {brief(source)}")
+    if OBJECT.fullmatch(name := os.fspath(source)) and not os.path.exists(name):
+        found = import_object(name)
+        net = found() if isinstance(found, type) else found
     else:
-        net = getattr(getattr(agent, "policy", None), "net", None)  # of a Stable-Baselines3 model
-        if not isinstance(net, CardGraphNet):
-            raise SolitaireError(f"{source} has no CardGraphNet, and no network of your own")
+        path = find_weights(source, checked := as_rules(rules))
+        weights = _weights_in_zip(path, checked) if is_sb3_zip(path) else read_weights(path)
+        with error_context(path):
+            is_module = weights.policy == "graph"
+            net = is_module and network_from(weights, network or getattr(source, "network", None))
+    if not isinstance(net, nn.Module):
+        raise SolitaireError(f"{source} has no CardGraphNet, and no network of your own")
     if network is not None and type(net) is not network:
         raise SolitaireError(f"{source} is a {type(net).__name__}, and not a {brief(network)}")
     return net
 
 
-@dataclasses.dataclass(frozen=True)
-class _DivideValues:
-    """A forward hook, for a network whose training multiplied the rewards."""
+def _weights_in_zip(path: Path, rules: Rules) -> Weights:
+    """Those of a Stable-Baselines3 model, whose `CardGraphPolicy` holds its network as `net`."""
+    with zipfile.ZipFile(path) as archive:
+        layers = torch.load(archive.open("policy.pth"), "cpu", weights_only=True)
+    arrays = {name.removeprefix("net."): layer.numpy() for name, layer in layers.items()}
+    policy = "graph" if "net.apart" in layers else "mlp"
+    return Weights(new_card(rules, policy, reward_scale=1), arrays)
 
-    scale: float
 
-    def __call__(self, net: nn.Module, inputs: Any, outputs: Any) -> tuple[Tensor, Tensor]:
-        return outputs[0], outputs[1] / self.scale
+def network_from(weights: Weights, classes: Any = None) -> nn.Module:
+    """A `CardGraphNet`, or the first of the user's classes that computes what the file stored."""
+    if not (stored := weights.card.get("network")):
+        spec = NetworkSpec(CardGraphNet, NumpyCardGraph(weights).shape)
+        return scale_values(spec.rebuild(weights.rules, weights.arrays), weights.card, 1)
+    for cls in classes_named(stored, classes):
+        try:
+            net = NetworkSpec.checked(cls, stored["kwargs"]).rebuild(weights.rules, weights.arrays)
+            if reproduces_outputs(net, weights.probe):
+                return scale_values(net, weights.card, 1)
+            refusal = SolitaireError(
+                f"this {cls.__name__} computes something else than the network that was saved: "
+                "give the class as it was then"
+            )
+        except SolitaireError as error:
+            refusal = error
+    raise refusal
 
 
-def _as_loaded(net: Any, card: dict[str, Any]) -> Any:
-    net._loaded_card = card  # what `save_network` could not tell from the module
-    if card["reward_scale"] != 1:
-        net.register_forward_hook(_DivideValues(card["reward_scale"]))
+def scale_values(net: Any, card: dict[str, Any], reward_scale: float) -> nn.Module:
+    """Have a network with a card's weights predict returns that are multiplied by `reward_scale`.
+
+    This is the one place where a module's values change their unit. `CardGraphNet` has its last
+    layer multiplied. We know no other network's last layer, so a forward hook multiplies its
+    values. Either way, `net.loaded_card` then says what the layers hold, for when it is saved.
+    """
+    factor, net.loaded_card = reward_scale / card["reward_scale"], card
+    if type(net) is CardGraphNet:
+        net.loaded_card = card | {"reward_scale": reward_scale}  # type: ignore[assignment]
+        for weights in net.value[-1].parameters():
+            weights.detach().mul_(factor)
+    elif factor != 1:
+        net.register_forward_hook(functools.partial(_multiply_values, factor))
     return net
+
+
+def _multiply_values(factor: float, net: Any, inputs: Any, outputs: Any) -> tuple[Tensor, Tensor]:
+    return outputs[0], outputs[1] * factor
+
+
+def weights_of(net: nn.Module, spec: NetworkSpec | None, card: dict[str, Any]) -> Weights:
+    """A network's weights file. `spec` is for a user's own class, which the card then names.
+
+    The stored outputs are those of a copy that is made from the arrays just as loading makes it.
+    So the file loads, whatever device and precision the network itself has.
+    """
+    loaded = getattr(net, "loaded_card", {})
+    card = card | {"reward_scale": loaded.get("reward_scale", card["reward_scale"])}
+    card["began_by_imitation"] |= bool(loaded.get("began_by_imitation"))
+    # `torch.compile` puts "_orig_mod." in the names of the layers that it wraps.
+    arrays = {name.replace("_orig_mod.", ""): array for name, array in arrays_of(net).items()}
+    if any(np.isnan(array).any() for array in arrays.values()):
+        raise SolitaireError("the network has diverged: some of its weights or buffers are NaN")
+    if spec is None:
+        return Weights(card, arrays)
+    rules = as_rules(card["rules"])
+    probe = new_probe(spec.rebuild(rules, arrays), rules)
+    return Weights(card | {"network": spec.to_dict()}, arrays, probe)
 
 
 def save_network(
@@ -86,35 +141,26 @@ def save_network(
         net = copy.deepcopy(net).float()
     if not all(weights.isfinite().all() for weights in net.parameters() if weights.requires_grad):
         raise SolitaireError("the network has diverged: some of its weights are not finite")
-    earlier = getattr(net, "_loaded_card", {})
     if network_kwargs is None:
-        network_kwargs = earlier.get("network", {}).get("kwargs")
-    if type(net) is CardGraphNet and network_kwargs is None:
-        network_kwargs = {"width": net.card.out_features, "rounds": len(net.rounds)}
-    spec = NetworkSpec.checked(type(net), network_kwargs)
+        network_kwargs = getattr(net, "loaded_card", {}).get("network", {}).get("kwargs")
+    spec = None if type(net) is CardGraphNet else NetworkSpec.checked(type(net), network_kwargs)
 
-    card = new_card(rules, "graph", GraphAgent.versions, reward_scale=1)
-    card |= {key: earlier[key] for key in ("reward_scale", "began_by_imitation") if key in earlier}
-    if spec.cls is not CardGraphNet:
-        card["network"] = spec.to_dict()
-    outputs, name = check_network(net, rules), spec.cls.__name__
-    # `torch.compile` puts "_orig_mod." in the names of the layers that it wraps.
-    arrays = {PREFIX + key.replace("_orig_mod.", ""): a for key, a in arrays_of(net).items()}
-    if any(np.isnan(array).any() for array in arrays.values()):
-        raise SolitaireError("the network has diverged: some of its buffers are NaN")
+    outputs = check_network(net, rules)
     refusal = (
-        f"this network is not what {name} makes from the arguments {spec.kwargs}, so it could not "
-        "be loaded again: give its network_kwargs, or put your changes in a class of your own"
+        f"this network is not what {type(net).__name__} makes from the arguments "
+        f"{network_kwargs or {}}, so it could not be loaded again: give its network_kwargs, or put "
+        "your changes in a class of your own"
     )
     try:
-        again = rebuilt(spec, rules, arrays)
+        card = new_card(rules, "graph", reward_scale=1, began_by_imitation=False)
+        weights = weights_of(net, spec, card)
+        again = network_from(weights, type(net))
     except SolitaireError as error:
         raise SolitaireError(f"{refusal} ({error})") from error
-    weights = Weights(card, arrays, new_probe(again, rules))
-    if _layers(again) != _layers(net) or not repeats(_as_loaded(again, card), outputs):
+    if _layers(again) != _layers(net) or not reproduces_outputs(again, outputs):
         raise SolitaireError(refusal)
     weights.write(Path(path).expanduser())
 
 
 def _layers(net: nn.Module) -> list[str]:
-    return [type(layer).__name__ for layer in net.modules() if not hasattr(layer, "_orig_mod")]
+    return sorted(type(each).__name__ for each in net.modules() if not hasattr(each, "_orig_mod"))

@@ -33,7 +33,10 @@ class ForfeitError(SolitaireError):
 
 
 class Player:
-    """Plays one game at a time. A subclass gives `start_at`."""
+    """Chooses moves. A subclass gives `start_at`, and plays one game at a time.
+
+    Evaluation, datasets, hints and the widgets use a player through these methods alone.
+    """
 
     #: What reports call it, such as `ppo-v0`.
     name: str
@@ -133,8 +136,7 @@ class BuiltIn(Player, abc.ABC):
 
     def checksum(self) -> str:
         """A shipped agent's name stands for its weights, which never change."""
-        arrays = getattr(getattr(self, "weights", None), "arrays", None)
-        return checksum([arrays[key] for key in sorted(arrays)] if arrays else [name_of(self)])
+        return checksum([name_of(self)])
 
     def __repr__(self) -> str:
         return f"<agent {self.name}{' (sees the stock)' if self.sees_stock else ''}>"
@@ -144,11 +146,12 @@ class BuiltInPolicy(BuiltIn, BatchPlayer):
     """A built-in with no memory and no randomness, so it can play a batch of games at once."""
 
     @abc.abstractmethod
-    def _logits(self, rules: Rules, observations: Any, masks: NDArray[Any]) -> NDArray[Any]:
+    def logits(self, rules: Rules, observations: Any, masks: NDArray[Any]) -> NDArray[Any]:
         """A score for each action of each row, minus infinity where it is masked."""
 
-    def _choose(self, rules: Rules, observations: Any, masks: NDArray[Any]) -> NDArray[np.int64]:
-        return self._logits(rules, observations, masks).argmax(axis=1)
+    def choose(self, rules: Rules, observations: Any, masks: NDArray[Any]) -> NDArray[np.int64]:
+        """The best action of each row."""
+        return self.logits(rules, observations, masks).argmax(axis=1)
 
     def actions_for(self, turn: Turn) -> Any:
         return self.policy(turn.rules)(turn.observations, turn.masks)
@@ -157,7 +160,7 @@ class BuiltInPolicy(BuiltIn, BatchPlayer):
         """A callable `(observations, masks) -> actions` over a batch."""
         checked = as_rules(rules)
         self.check(checked)
-        return lambda seen, masks: self._choose(checked, seen, checked_masks(masks))
+        return lambda seen, masks: self.choose(checked, seen, checked_masks(masks))
 
     def start(self, rules: RulesLike, rng: np.random.Generator | None = None) -> Act:
         """Begin a game, and return a callable `(observation, mask) -> action`."""
@@ -166,7 +169,7 @@ class BuiltInPolicy(BuiltIn, BatchPlayer):
 
     def probabilities(self, game: Game) -> dict[Move, float]:
         """How likely it finds each move that repeats no position, likeliest first."""
-        return move_probabilities(self, game, lambda *batch: self._logits(game.rules, *batch))
+        return move_probabilities(self, game, lambda *batch: self.logits(game.rules, *batch))
 
 
 def move_probabilities(

@@ -5,22 +5,27 @@ from pathlib import Path
 from typing import Any
 
 from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 
 from solitaire_env import Encoding, Rules, SolitaireError
 from solitaire_env.encodings.encoding import rules_of_space
 from solitaire_env.rules import RulesLike, as_rules
 
-from ..common.arrays import load_arrays
-from ..common.ppo import new_env
-from ..common.recipe import PPORecipe
-from ..common.vec_env import SolitaireVecEnv
-from ..graph.agent import GraphAgent, with_reward_scale
-from ..moves.buffer import share_features
-from ..moves.policy import MoveScoringPolicy
-from ..registry import find_weights, from_file, recipe_for
+from ..algorithms.ppo import PPO
+from ..algorithms.recipes import RECIPES
+from ..networks.building import load_arrays
+from ..networks.files import network_from, scale_values
+from ..networks.soap import Soap
+from ..players.flat_networks import NumpyMlp, NumpyMoveScorer
+from ..storage.finding import find_weights
 from ..storage.weights import is_sb3_zip, read_weights
+from .buffer import MoveScoringBuffer
 from .inputs import ModelInputs, used_vec_normalize
 from .player import load_zip
+from .policies import CardGraphPolicy, MoveScoringPolicy
+from .vec_env import SolitaireVecEnv
+
+_POLICIES = {"graph": CardGraphPolicy, "moves": MoveScoringPolicy, "mlp": MaskableActorCriticPolicy}
 
 
 def load_model(
@@ -46,25 +51,49 @@ def load_model(
     weights = read_weights(path)
     if "network" in weights.card:
         raise SolitaireError(f"{source} is your own network: load_network gives it as a module")
-    agent, rules = from_file(os.fspath(source), path), rules or weights.rules
-    agent.check(rules)
-    recipe = recipe_for(weights.policy, rules)
-    if not isinstance(recipe, PPORecipe):
+    if weights.policy not in _POLICIES:
         raise SolitaireError(f"{source} is a value network or the like, not a MaskablePPO policy")
-    recipe = recipe.changed(agent.shape | {"learning_rate": recipe.learning_rate / 10})
-    if env is None:
-        env = new_env(rules, recipe)
-        if isinstance(agent, GraphAgent):
-            weights = with_reward_scale(weights, recipe.reward_scale)
-    model = new_model(recipe, env, **options)
-    load_arrays(model.policy, weights.arrays)
+    policy, rules = weights.policy, rules or weights.rules
+    recipe = recipe_for(policy, rules)
+    options = {"learning_rate": recipe.learning_rate / 10} | options
+    if policy == "graph":
+        net: Any = network_from(weights)
+        shape = {"width": net.card.out_features, "rounds": len(net.rounds)}
+        scale = recipe.reward_scale if env is None else weights.reward_scale
+        model = new_model(policy, rules, env, shape, **options)
+        model.policy.net.load_state_dict(scale_values(net, net.loaded_card, scale).state_dict())
+    else:
+        played = (NumpyMlp if policy == "mlp" else NumpyMoveScorer)(weights)
+        played.check(os.fspath(source), rules)
+        model = new_model(policy, rules, env, played.shape, **options)
+        load_arrays(model.policy, weights.arrays)
     return model
 
 
-def new_model(recipe: PPORecipe, env: Any, **options: Any) -> Any:
-    """An untrained MaskablePPO with a recipe's hyperparameters, which `options` override."""
-    trainer: Any = recipe.trainer()
+def recipe_for(policy: str, rules: Rules) -> PPO.Hyperparameters:
+    """The hyperparameters that `solitaire train` has for a `--policy`."""
+    return PPO.Hyperparameters(RECIPES[policy].defaults_for(rules))
+
+
+def new_model(policy: str, rules: Rules, env: Any, shape: dict[str, Any], **options: Any) -> Any:
+    """An untrained MaskablePPO with a recipe's env and hyperparameters. `options` override them."""
+    recipe = recipe_for(policy, rules)
+    if env is None:
+        env = SolitaireVecEnv(
+            rules,
+            recipe.envs,
+            observation="graph" if policy == "graph" else "flat",
+            reward_scale=recipe.reward_scale,
+            move_cost=recipe.move_cost,
+        )
+    if policy == "graph":
+        policy_kwargs = shape | {"optimizer_class": Soap}
+    else:
+        adam = {"eps": 1e-5, "fused": True}
+        policy_kwargs = {"net_arch": list(shape["layers"]), "optimizer_kwargs": adam}
     arguments: dict[str, Any] = {
+        "policy": _POLICIES[policy],
+        "rollout_buffer_class": None if policy == "graph" else MoveScoringBuffer,
         "learning_rate": recipe.learning_rate,
         "n_steps": recipe.rollout,
         "batch_size": recipe.batch,
@@ -73,14 +102,13 @@ def new_model(recipe: PPORecipe, env: Any, **options: Any) -> Any:
         "gae_lambda": recipe.gae_lambda,
         "ent_coef": recipe.entropy,
         "vf_coef": recipe.value_weight,
-        "max_grad_norm": trainer.max_grad_norm,
-        **trainer.model_options(recipe),
+        "max_grad_norm": recipe.max_grad_norm,
     }
-    kept, given = dict(arguments["policy_kwargs"]), options.get("policy_kwargs") or {}
+    given = options.get("policy_kwargs") or {}
     if "optimizer_class" in given:
-        kept.pop("optimizer_kwargs", None)
-    arguments |= options | {"policy_kwargs": kept | given}
-    return share_features(MaskablePPO(env=env, **arguments))
+        policy_kwargs.pop("optimizer_kwargs", None)
+    arguments |= options | {"policy_kwargs": policy_kwargs | given}
+    return MaskablePPO(env=env, **arguments)
 
 
 def _from_zip(path: Path, rules: Rules | None, env: Any, options: dict[str, Any]) -> Any:
@@ -92,11 +120,10 @@ def _from_zip(path: Path, rules: Rules | None, env: Any, options: dict[str, Any]
         policy_kwargs["rules"] = rules.to_dict()
     replaced = {"policy_kwargs": policy_kwargs} | (options.pop("custom_objects", None) or {})
     try:
-        model = type(stored).load(path, env, custom_objects=replaced, **options)
+        return type(stored).load(path, env, custom_objects=replaced, **options)
     except (ValueError, RuntimeError, TypeError) as error:
         reason = " ".join(str(error).split())[:300]
         raise SolitaireError(f"{path} does not fit this env or these options: {reason}") from error
-    return share_features(model)
 
 
 def _env_for(model: Any, rules: Rules | None) -> SolitaireVecEnv | None:

@@ -15,11 +15,12 @@ from solitaire_env import FormatError, SolitaireError
 from solitaire_env.support.files import check_version, error_context, read_text, write_text
 
 from ..figures import history_figure
+from .migrations import migrate_settings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FORMAT = 2
+FORMAT = 3
 SETTINGS, PROGRESS, CHECKPOINT = "run.json", "progress.csv", "checkpoint.npz"
 BEST, LAST = "best.npz", "last.npz"
 COLUMNS = ("steps", "seconds", "games", "win_rate", "cards_home", "validation_win_rate")
@@ -56,21 +57,13 @@ class Run:
         return f"Run({str(self.path)!r})"
 
 
-def find_model(name: str) -> Path | None:
-    """The file that a path stands for. Stable-Baselines3 lets people leave out `.zip`."""
-    path = os.path.expanduser(name)
-    if os.path.isdir(path):
-        return _weights_in(Path(path))
-    return next((Path(file) for file in (path, f"{path}.zip") if os.path.isfile(file)), None)
-
-
 def latest_save(folder: Path) -> Path | None:
     """The file that a run goes on from: its checkpoint, or else whatever weights it still has."""
     files = (folder / name for name in (CHECKPOINT, LAST, BEST))
     return next((file for file in files if file.exists()), None)
 
 
-def _weights_in(folder: Path) -> Path:
+def weights_in(folder: Path) -> Path:
     """The best weights of a run, or its latest if none have been validated."""
     if (folder / SETTINGS).exists():
         _read_settings(folder)
@@ -93,6 +86,7 @@ def _read_settings(folder: Path) -> dict[str, Any]:
         if not isinstance(settings, dict):
             raise FormatError("the run's settings are damaged: they are not a JSON object")
         check_version("the run", settings.get("format"), FORMAT)
+    migrate_settings(settings)
     return settings
 
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import re
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -12,15 +11,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_env import FormatError, Rules
+from solitaire_env import FormatError, Rules, SolitaireError
 from solitaire_env.envs.registry import env_id_for
 from solitaire_env.rules import as_rules
 from solitaire_env.support.checks import brief, finite_number
 from solitaire_env.support.files import atomic_write, check_size, check_version, error_context
 
-FORMAT = 2
+from .migrations import migrate_weights
+
+FORMAT = 3
+#: The `encoding_version` and `features_version` of the files that this release plays.
+_VERSIONS = {"encoding_version": 0, "features_version": 0}
 MAX_BYTES = 2_000_000_000
-_PROBE = "probe/"
 SHIPPED = Path(__file__).parents[1] / "weights"
 # What NumPy, zipfile and json raise on a file that is cut short or garbled.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
@@ -32,6 +34,8 @@ class Weights:
     arrays: dict[str, NDArray[Any]]
     #: A few positions, with the network's outputs on them.
     probe: dict[str, NDArray[Any]] = dataclasses.field(default_factory=dict)
+    #: In a checkpoint, all else that the algorithm keeps, such as its optimizer's state.
+    state: dict[str, NDArray[Any]] = dataclasses.field(default_factory=dict)
 
     @property
     def rules(self) -> Rules:
@@ -43,12 +47,8 @@ class Weights:
 
     @property
     def reward_scale(self) -> float:
-        """What its training multiplied rewards by. A card without the key has it in its command."""
-        if "reward_scale" in self.card:
-            return finite_number("reward_scale", self.card["reward_scale"], positive=True)
-        last_command = str(self.card.get("command")).rpartition("&&")[2]
-        changed = re.search(r"reward_scale=(\d[\d.e+-]*)", last_command)
-        return float(changed[1]) if changed else 10.0 if self.rules.stock_size else 1.0
+        """What its training multiplied rewards by, and so the unit of its stored critic."""
+        return finite_number("reward_scale", self.card.get("reward_scale"), positive=True)
 
     def layers(self, shapes: Mapping[str, tuple[int, ...]]) -> list[NDArray[np.float32]]:
         """The named arrays, each checked against its shape, in which -1 allows any length."""
@@ -62,19 +62,19 @@ class Weights:
 
     def write(self, path: Path) -> None:
         members: dict[str, Any] = {"card": np.array(json.dumps(self.card)), **self.arrays}
-        members |= {_PROBE + name: array for name, array in self.probe.items()}
+        members |= {f"probe/{name}": array for name, array in self.probe.items()}
+        members |= {f"state/{name}": array for name, array in self.state.items()}
         with atomic_write(path) as file:
             np.savez(file, **members)
 
 
-def new_card(rules: Rules, policy: str, versions: tuple[int, int], **facts: Any) -> dict[str, Any]:
+def new_card(rules: Rules, policy: str, **facts: Any) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "policy": policy,
         "env_id": env_id_for(rules),
         "rules": rules.name or rules.to_dict(),
-        "encoding_version": versions[0],
-        "features_version": versions[1],
+        **_VERSIONS,
         **facts,
     }
 
@@ -89,12 +89,15 @@ def read_weights(path: Path) -> Weights:
                     for name in archive.namelist()
                 }
             card = json.loads(str(arrays.pop("card")))
-        except FormatError:
+            _check_card(card)
+            if card["format"] < FORMAT:
+                arrays = migrate_weights(card, arrays)
+        except SolitaireError:
             raise
         except (*_DAMAGE, MemoryError) as error:
-            cause = "it has no card" if isinstance(error, KeyError) else error
+            cause = f"it has no {error.args[0]}" if isinstance(error, KeyError) else error
             raise FormatError(f"not a model file, or a damaged one ({cause})") from None
-        _check_card(card)
+        probe, state = _take_part("probe/", arrays), _take_part("state/", arrays)
         for name, array in arrays.items():
             # A user's network may hold infinities, as in an attention mask.
             if (
@@ -102,9 +105,12 @@ def read_weights(path: Path) -> Weights:
                 or not (np.isfinite(array) | (np.isinf(array) & ("network" in card))).all()
             ):
                 raise FormatError(f"the model is damaged: {name!r} is not all finite numbers")
-        in_probe = [name for name in arrays if name.startswith(_PROBE)]
-        probe = {name.removeprefix(_PROBE): arrays.pop(name) for name in in_probe}
-        return Weights(card, arrays, probe)
+        return Weights(card, arrays, probe, state)
+
+
+def _take_part(prefix: str, arrays: dict[str, Any]) -> dict[str, Any]:
+    names = [name for name in arrays if name.startswith(prefix)]
+    return {name.removeprefix(prefix): arrays.pop(name) for name in names}
 
 
 def _check_card(card: object) -> None:
@@ -113,6 +119,12 @@ def _check_card(card: object) -> None:
     check_version("the model", card.get("format"), FORMAT)
     if not isinstance(card.get("policy"), str):
         raise FormatError("the model's card is damaged: it names no policy")
+    for key, known in _VERSIONS.items():
+        if card.get(key) != known:
+            raise FormatError(
+                f"the model has {key} {brief(card.get(key))}, which this release does not know: "
+                "upgrade solitaire-env"
+            )
     as_rules(card.get("rules"))
     check_network_entry(card.get("network"))
 

@@ -1,20 +1,29 @@
-"""All that a run needs to go on, as one weights file, so that a kill cannot leave it half saved."""
+"""All that a run needs to go on. It is one weights file, so a kill cannot leave it half saved.
+
+Every tensor is stored under a name, so a class may make its layers in any order.
+"""
 
 import contextlib
 import dataclasses
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
+from numpy.typing import NDArray
+from torch import nn
 
 from solitaire_env import FormatError, SolitaireError
 
-from ..common.arrays import arrays_of, load_arrays, to_array
-from ..common.trainer import Trainer
+from ..algorithms.base import Algorithm, attributes_of, parameters_of
+from ..networks.building import arrays_of, load_arrays
+from ..networks.calling import to_array
 from ..storage import runs
+from ..storage.migrations import parameter_name
 from ..storage.weights import Weights
+
+State = dict[str, NDArray[Any]]
 
 
 @dataclasses.dataclass
@@ -26,35 +35,57 @@ class Progress:
     rows: list[dict[str, float]] = dataclasses.field(default_factory=list)
 
 
-def save_checkpoint(path: Path, weights: Weights, trainer: Trainer, progress: Progress) -> None:
-    arrays = {f"network/{name}": array for name, array in arrays_of(trainer.network).items()}
-    for index, moments in trainer.optimizer.state_dict()["state"].items():
-        arrays |= {f"optimizer/{index}/{name}": to_array(value) for name, value in moments.items()}
-    card = weights.card | {"progress": dataclasses.asdict(progress)}
-    Weights(card, arrays, weights.probe).write(path)
+def state_of(algorithm: Algorithm) -> State:
+    """What an algorithm keeps beside its network, under the names of its attributes."""
+    state = {name: to_array(each) for name, each in attributes_of(algorithm, nn.Parameter).items()}
+    for owner, module in _other_modules(algorithm).items():
+        state |= {f"{owner}/{name}": array for name, array in arrays_of(module).items()}
+    for owner, optimizer in attributes_of(algorithm, torch.optim.Optimizer).items():
+        for name, parameter in parameters_of(algorithm, optimizer).items():
+            for moment, value in optimizer.state.get(parameter, {}).items():
+                state[f"{owner}/{name}/{moment}"] = to_array(torch.as_tensor(value))
+    return state
 
 
-def restore(trainer: Trainer, saved: Weights) -> None:
-    """Put a trainer back to its latest save. From weights alone, its optimizer starts afresh."""
-    if "progress" in saved.card:
-        load_arrays(trainer.network, _under("network/", saved))
-        optimizer = trainer.optimizer.state_dict()
-        with _damage_explained():
-            for name, array in _under("optimizer/", saved).items():
-                index, moment = name.split("/")
-                optimizer["state"].setdefault(int(index), {})[moment] = torch.tensor(array)
-            trainer.optimizer.load_state_dict(optimizer)
-    else:
-        trainer.start_from(saved)
-    trainer.after_resuming(saved)
+def restore(algorithm: Algorithm, state: State) -> None:
+    """The inverse of `state_of`."""
+    with _damage_explained():
+        for name, parameter in attributes_of(algorithm, nn.Parameter).items():
+            parameter.detach().copy_(torch.tensor(state[name]))
+        for owner, module in _other_modules(algorithm).items():
+            load_arrays(module, _under(owner, state))
+        for owner, optimizer in attributes_of(algorithm, torch.optim.Optimizer).items():
+            names, loaded = list(parameters_of(algorithm, optimizer)), optimizer.state_dict()
+            for key, array in _under(owner, state).items():
+                name, _, moment = key.rpartition("/")
+                place = names.index(parameter_name(name, names))
+                loaded["state"].setdefault(place, {})[moment] = torch.tensor(array)
+            optimizer.load_state_dict(loaded)
+
+
+def _other_modules(algorithm: Algorithm) -> dict[str, nn.Module]:
+    modules = attributes_of(algorithm, nn.Module)
+    return {name: module for name, module in modules.items() if module is not algorithm.network}
+
+
+def _under(owner: str, state: Mapping[str, Any]) -> State:
+    names = (name for name in state if name.startswith(f"{owner}/"))
+    return {name.partition("/")[2]: state[name] for name in names}
 
 
 def progress_of(saved: Weights, folder: Path) -> Progress:
-    """How far a run had come at its latest save."""
+    """How far a run had come at its latest save, which may be of its weights alone."""
     with _damage_explained():
         if "progress" in saved.card:
             return Progress(**saved.card["progress"])
-        return _progress_until(saved.card["steps"], saved.card["seconds"], folder)
+        steps, history = saved.card["steps"], runs.read_history(folder / runs.PROGRESS)
+        rows = [
+            {name: value for name, value in zip(history, row, strict=True) if not math.isnan(value)}
+            for row in zip(*(column.tolist() for column in history.values()), strict=True)
+        ]
+        rows = [row | {key: int(row[key]) for key in ("steps", "games")} for row in rows]
+        rows = [row for row in rows if row["steps"] <= steps]
+        return Progress(steps, saved.card["seconds"], int(rows[-1]["games"]) if rows else 0, rows)
 
 
 @contextlib.contextmanager
@@ -63,21 +94,6 @@ def _damage_explained() -> Iterator[None]:
         yield
     except SolitaireError:
         raise
-    except (KeyError, TypeError, ValueError) as error:
-        raise FormatError(f"the checkpoint is damaged ({error!r})") from None
-
-
-def _under(prefix: str, saved: Weights) -> dict[str, Any]:
-    names = (name for name in saved.arrays if name.startswith(prefix))
-    return {name.removeprefix(prefix): saved.arrays[name] for name in names}
-
-
-def _progress_until(steps: int, seconds: float, folder: Path) -> Progress:
-    history = runs.read_history(folder / runs.PROGRESS)
-    rows = [
-        {name: value for name, value in zip(history, row, strict=True) if not math.isnan(value)}
-        for row in zip(*(column.tolist() for column in history.values()), strict=True)
-    ]
-    rows = [row | {key: int(row[key]) for key in ("steps", "games")} for row in rows]
-    rows = [row for row in rows if row["steps"] <= steps]
-    return Progress(steps, seconds, int(rows[-1]["games"]) if rows else 0, rows)
+    except (LookupError, TypeError, ValueError) as error:
+        problem = "the checkpoint is damaged, or its algorithm kept other things"
+        raise FormatError(f"{problem} ({error!r})") from None

@@ -4,22 +4,20 @@ import contextlib
 from collections.abc import Iterator
 
 import torch
-from stable_baselines3.common.utils import get_device
 
 from solitaire_env import SolitaireError
 from solitaire_env.support.checks import brief
 
-from ..common.distributed import Group
-
 _CULPRITS = "batch, the number of games or steps kept, or the network's size"
 
 
-def usable_device(name: str, group: Group) -> torch.device:
+def usable_device(name: str, rank: int) -> torch.device:
     """Without a number after "cuda", the processes take the machine's GPUs in turn."""
     try:
-        device = get_device("auto") if name == "auto" else torch.device(name)
+        automatic = "cuda" if torch.cuda.is_available() else "cpu"
+        device = torch.device(automatic if name == "auto" else name)
         if device.type == "cuda" and device.index is None and torch.cuda.is_available():
-            device = torch.device("cuda", group.rank % torch.cuda.device_count())
+            device = torch.device("cuda", rank % torch.cuda.device_count())
         torch.zeros(1, device=device).cpu()
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
         reason = str(error).splitlines()[0][:200]

@@ -1,27 +1,30 @@
-"""Drives a trainer through its budget: logging, validating and saving as it goes."""
+"""Drives an algorithm through its budget: logging, validating and saving as it goes."""
 
 import contextlib
+import dataclasses
 import json
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+from torch import nn
 from torch.utils.tensorboard import SummaryWriter
 
 from solitaire_env import SolitaireError
-from solitaire_env.support.files import error_context, naming_failures, write_text
+from solitaire_env.support.files import naming_failures, write_text
 
-from ..common.distributed import Group
-from ..common.trainer import TrainStats
-from ..evaluation.evaluate import evaluate
+from ..algorithms.base import attributes_of
+from ..algorithms.env import Counts
+from ..algorithms.workers import Workers
 from ..jobs.chunks import progress_bar
 from ..jobs.processes import WorkerLostError
-from ..registry import from_weights, policies
+from ..networks.files import weights_of
 from ..storage import runs
 from ..storage.weights import Weights, new_card, read_weights
-from .checkpoint import Progress, progress_of, save_checkpoint
-from .job import Job, learn_at
+from .checkpoint import Progress, state_of
+from .learner import Job, Learner
 
 _SAVE_SECONDS = 10
 # progress.csv gets a row, and the weights are validated, this many times in a long run.
@@ -36,16 +39,10 @@ _LARGEST_WEIGHT = 1e6
 class Training:
     """The first process of a run, and the only one that logs, validates and saves."""
 
-    def __init__(self, job: Job, path: Path, group: Group) -> None:
-        self._settings, self._path, self._group = job.settings, path, group
-        earlier = job.saved or job.start
-        self._imitates = job.settings.recipe.is_taught or bool(
-            earlier and earlier.card.get("began_by_imitation")
-        )
-        group.send(job)
-        with error_context(path) if job.saved else contextlib.nullcontext():
-            self._trainer = job.new_trainer(group)
-            self._progress = progress_of(job.saved, path) if job.saved else Progress()
+    def __init__(self, job: Job, progress: Progress, path: Path, workers: Workers) -> None:
+        self._settings, self._progress = job.settings, progress
+        self._path, self._workers = path, workers
+        self._learner = Learner(workers.broadcast(job), workers)
         self._best: tuple[float, float] | None = None
 
     @property
@@ -55,7 +52,6 @@ class Training:
     def run(self, *, shown: bool) -> None:
         rows, logs = self._progress.rows, self._path / "tensorboard"
         if self._done >= 1 and rows and "validation_win_rate" in rows[-1]:
-            self._group.send(None)
             if not (self._path / runs.BEST).exists():
                 self._validate()
             return
@@ -63,7 +59,7 @@ class Training:
         # After the first save, so that a folder with settings always has weights to resume from.
         settings = self._settings
         write_text(self._path / runs.SETTINGS, json.dumps(settings.to_dict(), indent=2) + "\n")
-        learner = settings.network.cls.__name__ if settings.network else settings.policy
+        learner = settings.network.__name__ if settings.network else settings.policy
         title = f"{settings.rules}, {learner}"
         with (
             naming_failures(logs),
@@ -83,30 +79,28 @@ class Training:
     def _learn(
         self, writer: SummaryWriter, show: Callable[[int, str], None], say: Callable[[str], None]
     ) -> None:
-        progress, recent = self._progress, TrainStats()
+        progress, recent = self._progress, Counts()
         began = None
         saved_at, logged_at = progress.seconds, self._done
         validated_at, validated_steps = self._done, progress.steps
         between = _STEPS_A_BRIEF_VALIDATION if self._settings.is_brief else _STEPS_A_VALIDATION
-        between *= self._group.size  # the others wait while this one validates
         note = validation = ""
         finished = False
         while not finished:
-            stats = self._learn_once()
+            counts, losses, win_rate_is_biased = self._learn_once()
             if began is None:  # the first stretch may compile kernels, which the budget leaves out
                 began = time.monotonic() - progress.seconds
-            recent.add(stats)
-            progress.steps += stats.steps
-            progress.games += stats.games
+            recent += counts
+            progress.steps += counts.steps
+            progress.games += counts.games
             progress.seconds = time.monotonic() - began
-            if finished := self._done >= 1:
-                self._group.send(None)
+            finished = self._done >= 1
             validating = finished or (
                 self._done - validated_at >= 1 / _VALIDATIONS
                 and progress.steps - validated_steps >= between
                 and self._done < 1 - 0.5 / _VALIDATIONS
             )
-            has_rate = recent.scored >= _GAMES_A_ROW and not stats.only_quick_games
+            has_rate = recent.scored >= _GAMES_A_ROW and not win_rate_is_biased
             if validating or (has_rate and self._done - logged_at >= 1 / _ROWS):
                 row = self._row(recent if has_rate else None)
                 if has_rate:
@@ -120,35 +114,35 @@ class Training:
                     validated_at, validated_steps = self._done, progress.steps
                     say(f"{progress.steps:,} steps{note}{validation}")
                 progress.rows.append(row)
-                _log(writer, row, recent.losses)
+                _log(writer, row, losses)
                 if has_rate:
-                    recent, logged_at = TrainStats(), self._done
+                    recent, logged_at = Counts(), self._done
             if progress.seconds - saved_at >= _SAVE_SECONDS:
                 self._save()
                 saved_at = progress.seconds
             show(int(100 * min(self._done, 1)), f"{progress.steps:,} steps{note}{validation}")
 
-    def _learn_once(self) -> TrainStats:
-        rate = self._settings.recipe.for_workers(self._group.size).rate_at(min(self._done, 1))
-        self._group.send(rate)
+    def _learn_once(self) -> tuple[Counts, dict[str, float], bool]:
+        """As `Learner.learn`, for all the processes. The losses are those of the first."""
         try:
-            stats = learn_at(self._trainer, rate)
+            results = self._learner.on_all("learn", min(self._done, 1))
         except (ValueError, RuntimeError, IndexError):  # what torch and NumPy make of NaN
             self._check_converging()
             raise
         self._check_converging()
-        stats.losses["learning_rate"] = rate
-        return stats
+        counts, losses, is_biased = zip(*results, strict=True)
+        return sum(counts, Counts()), losses[0], any(is_biased)
 
     def _check_converging(self) -> None:
-        parameters = (p for p in self._trainer.network.parameters() if p.requires_grad)
+        modules = attributes_of(self._learner.algorithm, nn.Module).values()
+        parameters = (p for module in modules for p in module.parameters() if p.requires_grad)
         if not all((weights.abs() < _LARGEST_WEIGHT).all() for weights in parameters):
             raise SolitaireError(
                 f"training diverged after {self._progress.steps:,} steps. {self._path} keeps its "
                 "last good checkpoint: resume with a lower learning_rate or reward_scale"
             ) from None
 
-    def _row(self, recent: TrainStats | None) -> dict[str, float]:
+    def _row(self, recent: Counts | None) -> dict[str, float]:
         progress = self._progress
         row = {
             "steps": progress.steps,
@@ -161,18 +155,17 @@ class Training:
         return row
 
     def _weights(self) -> Weights:
-        settings, progress = self._settings, self._progress
+        settings, progress, algorithm = self._settings, self._progress, self._learner.algorithm
         card = new_card(
             settings.rules,
             settings.policy,
-            policies()[settings.policy].player.versions,
             settings=settings.for_card(),
             steps=progress.steps,
             seconds=round(progress.seconds),
-            began_by_imitation=self._imitates,
-            reward_scale=getattr(settings.recipe, "reward_scale", 1.0),
+            began_by_imitation=algorithm.is_taught,
+            reward_scale=settings.hyperparameters.reward_scale,
         )
-        return self._trainer.weights(card)
+        return weights_of(algorithm.network, settings.network and settings.spec, card)
 
     def _validate(self) -> float:
         """The win rate of the present weights, which become the best if they beat it."""
@@ -188,15 +181,16 @@ class Training:
         return score[0]
 
     def _score(self, weights: Weights) -> tuple[float, float]:
-        network = self._settings.network and self._settings.network.cls
-        agent = self._trainer.for_validation(from_weights("validation", weights, network))
-        report = evaluate(self._settings.rules, agent, self._settings.validation_deals)
-        return report.win_rate, report.mean_cards_home
+        """The win rate on the validation deals, and the mean of the cards home."""
+        games = [game for part in self._learner.on_all("score", weights) for game in part]
+        return tuple(np.mean(games, axis=0).tolist())
 
     def _save(self) -> None:
         self._check_converging()
         weights, path = self._weights(), self._path
-        save_checkpoint(path / runs.CHECKPOINT, weights, self._trainer, self._progress)
+        card = weights.card | {"progress": dataclasses.asdict(self._progress)}
+        state = state_of(self._learner.algorithm)
+        dataclasses.replace(weights, card=card, state=state).write(path / runs.CHECKPOINT)
         weights.write(path / runs.LAST)
         runs.write_history(path / runs.PROGRESS, self._progress.rows)
 

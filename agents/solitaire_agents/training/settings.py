@@ -1,102 +1,100 @@
-"""What a run is asked to do."""
+"""What a run is asked to do, checked, as one object."""
 
+import contextlib
 import dataclasses
+import hashlib
 import importlib.metadata
+import inspect
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from solitaire_env import FormatError, Rules, SolitaireError, __version__
-from solitaire_env.deals import DEAL_SETS, DealsLike, as_deals
-from solitaire_env.rules import as_rules
-from solitaire_env.support.checks import finite_number, whole_number
-from solitaire_env.support.files import error_context
+import torch
 
-from ..common.recipe import Recipe
-from ..registry import recipe_for
+from solitaire_env import Rules, SolitaireError, __version__
+from solitaire_env.deals import DEAL_SETS, DealsLike, as_deals
+from solitaire_env.support.checks import brief, finite_number, one_of, whole_number
+
+from ..algorithms.recipes import RECIPES
+from ..networks.building import NetworkSpec, arrays_of
+from ..networks.probes import check_gradients, check_network, reproduces_outputs
 from ..storage.runs import FORMAT
-from ..storage.weights import check_network_entry
+from ..storage.weights import MAX_BYTES
 
 DEFAULT_MINUTES = 10.0
 _MOST_LISTED = 1_000_000
-_LIBRARIES = ("gymnasium", "numpy", "numba", "torch", "stable-baselines3", "sb3-contrib")
+_MOST_BYTES = MAX_BYTES // 4  # a checkpoint also holds the optimizer's state
+_LIBRARIES = ("gymnasium", "numpy", "numba", "torch")
 
 
-@dataclasses.dataclass(frozen=True)
-class Request:
-    """What the user gave, unchecked. None leaves a setting at its default."""
-
-    rules: Rules
-    policy: str | None
-    seed: int | None
-    minutes: float | None
-    steps: int | None
-    changes: dict[str, Any]
-    deals: DealsLike | None
-    workers: int = 1
-    after: Any = None
-    network: Any = None
-    checksum: str = ""
-
-    @classmethod
-    def stored(cls, found: Mapping[str, Any]) -> "Request":
-        """From run.json. The class of its network is for the user to give again."""
-        changes = found.get("hyperparameters")
-        if not isinstance(changes, dict):
-            raise FormatError("the run's settings are damaged: they have no hyperparameters")
-        check_network_entry(found.get("network"))
-        if found["format"] == 1 and found.get("policy") == "graph":  # it began as plain PPO
-            changes = {"play_out": 1, "sample_share": 1} | changes
-        policy, seed, minutes, steps = map(found.get, ("policy", "seed", "minutes", "steps"))
-        rules, deals = as_rules(found.get("rules")), found.get("deals")
-        return cls(rules, policy, seed, minutes, steps, changes, deals, after=found.get("after"))
-
-    def checked(self) -> "RunSettings":
-        policy, minutes, steps = self.policy or "moves", self.minutes, self.steps
-        if minutes is not None and steps is not None:
-            raise SolitaireError("give minutes or steps, not both")
-        if steps is None:
-            minutes = DEFAULT_MINUTES if minutes is None else minutes
-            minutes = finite_number("minutes", minutes, positive=True)
-        else:
-            steps = whole_number("steps", steps, 1, 10**15)
-        seed = whole_number("seed", 0 if self.seed is None else self.seed, 0, 2**32 - 1)
-        recipe = recipe_for(policy, self.rules).changed(self.changes)
-        recipe.check(self.rules)
-        with error_context(f"--policy {policy}"):
-            recipe.for_workers(self.workers)
-        rest = (_training_deals(self.deals), self.workers, self.after, self.network, self.checksum)
-        return RunSettings(self.rules, policy, seed, minutes, steps, recipe, *rest)
-
-
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class RunSettings:
-    rules: Rules
-    policy: str
-    seed: int
-    minutes: float | None
-    steps: int | None
-    recipe: Recipe
-    #: The deals that it trains on, if not all the training deals.
-    deals: Sequence[int] | None
-    workers: int
-    #: The name or the settings of the weights that it began from.
-    after: Any
-    #: The `NetworkSpec` of the user's own network, and what tells two of one name apart.
-    network: Any
-    checksum: str
+    """It takes the arguments of `train`, in which None stands for the default."""
 
-    def check_unchanged(self, fixed: Mapping[str, Any], source: object) -> None:
-        """Refuse hyperparameters that differ from those which stored weights fix."""
-        for name, kept in fixed.items():
-            if (given := getattr(self.recipe, name)) != kept:
-                raise SolitaireError(
-                    f"the network of {source} has {name} {kept}, and cannot change to {given}: "
-                    "that needs a new run"
-                )
+    rules: Rules
+    policy: Any = None
+    seed: Any = None
+    minutes: Any = None
+    steps: Any = None
+    workers: int = 1
+    #: The deals that it trains on, if not all the training deals.
+    deals: Any = None
+    #: The user's own class, if any, and its arguments.
+    network: Any = None
+    network_kwargs: Any = None
+    #: What was given by `--set`.
+    changes: dict[str, Any] = dataclasses.field(default_factory=dict)
+    #: The name or the settings of the weights that it began from.
+    after: Any = None
+
+    def __post_init__(self) -> None:
+        self._check_budget()
+        self.seed = whole_number("seed", 0 if self.seed is None else self.seed, 0, 2**32 - 1)
+        self.deals = _training_deals(self.deals)
+        default = "graph" if self.network else "moves"
+        self.policy = one_of("policy", self.policy or default, RECIPES)
+        recipe = RECIPES[self.policy]
+        self._choose_network()
+        self.algorithm = recipe.algorithm
+        changes = {name: value for name, value in self.changes.items() if name not in recipe.shape}
+        defaults = recipe.defaults_for(self.rules)
+        self.hyperparameters = self.algorithm.configure(self.rules, defaults, changes)
+        self.hyperparameters.for_workers(self.workers)
+
+    def _check_budget(self) -> None:
+        if self.minutes is not None and self.steps is not None:
+            raise SolitaireError("give minutes or steps, not both")
+        if self.steps is None:
+            minutes = DEFAULT_MINUTES if self.minutes is None else self.minutes
+            self.minutes = finite_number("minutes", minutes, positive=True)
+        else:
+            self.steps = whole_number("steps", self.steps, 1, 10**15)
+
+    def _choose_network(self) -> None:
+        """Set `spec`, and `shape` for one of our networks or `checksum` for the user's."""
+        recipe, kwargs = RECIPES[self.policy], self.network_kwargs
+        shape = {name: value for name, value in self.changes.items() if name in recipe.shape}
+        if self.network is None and kwargs:
+            raise SolitaireError("network_kwargs (--network-arg) need the class, as network")
+        if self.network and self.policy != "graph":
+            raise SolitaireError(f"a network trains by the policy graph, not {self.policy}")
+        if self.network in (None, recipe.network):  # its weights play without torch or a class
+            shape = recipe.shape_for(self.rules) | shape | dict(kwargs or {})
+            self.shape = {name: _checked_size(name, value) for name, value in shape.items()}
+            self.network, self.spec = None, NetworkSpec(recipe.network, self.shape)
+            return
+        self.shape, self.spec = {}, NetworkSpec.checked(self.network, kwargs)
+        if shape:
+            raise SolitaireError(
+                f"the hyperparameter {min(shape)} is CardGraphNet's: give {self.network.__name__} "
+                "its own arguments in network_kwargs (--network-arg)"
+            )
+        with torch.random.fork_rng([]):
+            net = _trial_network(self.spec, self.rules)
+        self.checksum = _checksum(repr(net), net.forward)
 
     def share_done(self, steps: int, seconds: float) -> float:
-        return steps / self.steps if self.steps else seconds / (60 * (self.minutes or 0))
+        return steps / self.steps if self.steps else seconds / (60 * self.minutes)
 
     @property
     def is_brief(self) -> bool:
@@ -110,16 +108,15 @@ class RunSettings:
 
     def for_card(self) -> dict[str, Any]:
         """What its weights files say of how they were made."""
-        unused = self.recipe.shape if self.network else ()
         return {
             "rules": self.rules.name or self.rules.to_dict(),
             "policy": self.policy,
-            "network": self.network and self.network.to_dict() | {"checksum": self.checksum},
+            "network": self.network and self.spec.to_dict() | {"checksum": self.checksum},
             "seed": self.seed,
             "minutes": self.minutes,
             "steps": self.steps,
             "workers": self.workers,
-            "hyperparameters": {k: v for k, v in vars(self.recipe).items() if k not in unused},
+            "hyperparameters": self.hyperparameters.to_dict() | self.shape,
             "after": self.after,
         }
 
@@ -136,6 +133,40 @@ class RunSettings:
                 **versions,
             },
         }
+
+
+def _checked_size(name: str, value: Any) -> Any:
+    """An argument of one of our networks."""
+    if one_of("each argument of the network", name, ("width", "rounds", "layers")) != "layers":
+        return whole_number(name, value, *{"width": (2, 1024), "rounds": (1, 64)}[name])
+    if not isinstance(value, list | tuple) or len(value) != 2:
+        raise SolitaireError(f"{name} must be two widths such as 64,32, not {brief(value)}")
+    return [whole_number("a layer's width", each, 1, 4096) for each in value]
+
+
+def _trial_network(spec: NetworkSpec, rules: Rules) -> torch.nn.Module:
+    """Refuse a class whose networks could not be trained, saved and played. Returns one of them."""
+    net, name = spec.build(rules), spec.cls.__name__
+    if (size := sum(array.nbytes for array in arrays_of(net).values())) > _MOST_BYTES:
+        raise SolitaireError(
+            f"{name} has {size / 1e6:,.0f} MB of weights, and the limit is "
+            f"{_MOST_BYTES / 1e6:,.0f} MB"
+        )
+    probe = check_network(net, rules)
+    if not reproduces_outputs(spec.rebuild(rules, arrays_of(net)), probe):
+        raise SolitaireError(
+            f"two {name}s with the same state_dict gave different answers, so it could not be "
+            "saved: keep its random tensors in parameters or buffers"
+        )
+    check_gradients(net, rules)
+    return net
+
+
+def _checksum(text: str, code: Any) -> str:
+    """Of a class's description and code, to tell apart two classes that have one name."""
+    with contextlib.suppress(OSError, TypeError):  # at the bare Python prompt there is no source
+        text += inspect.getsource(code)
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
 
 
 def _training_deals(deals: DealsLike | None) -> Sequence[int] | None:

@@ -14,12 +14,9 @@ from solitaire_env.support.checks import brief, whole_number
 from solitaire_env.support.extras import require_extra
 from solitaire_env.support.files import PathLike, check_writable
 
-from ..registry import trained_agent
 from ..storage.locks import sole_writer
-from ..storage.runs import SETTINGS, Run, latest_save
-from ..storage.weights import read_weights
-from .beginnings import fine_tuning, from_scratch, resumed
-from .settings import Request
+from ..storage.runs import SETTINGS, Run
+from ..storage.weights import Weights
 
 _RUNS = Path("runs")
 
@@ -76,40 +73,48 @@ def train(
     if network is None:
         network = getattr(out if resume else start_from, "network", None)
     rules = as_rules(rules)
-    changes = dict(hyperparameters or {})
-    asked = Request(rules, policy, seed, minutes, steps, changes, deals, max(workers, launched))
+    given: dict[str, Any] = {"rules": rules, "policy": policy, "seed": seed}
+    given |= {"minutes": minutes, "steps": steps}
+    given |= {"network": network, "network_kwargs": network_kwargs, "deals": deals}
+    given |= {"changes": dict(hyperparameters or {}), "workers": max(workers, launched)}
 
-    require_extra("train", "torch", "stable_baselines3", "sb3_contrib", "tensorboard")
+    require_extra("train", "torch", "tensorboard")
+    from .checkpoint import Progress, progress_of
     from .hardware import memory_errors_explained, tuned_torch
-    from .job import Job, follow
+    from .launching import local_workers, torchrun_workers
+    from .learner import Job, follow
     from .loop import Training
-    from .workers import local_group, torchrun_group
+    from .start_or_resume import fine_tuning, from_scratch, resumed
 
     with contextlib.ExitStack() as stack:
         stack.enter_context(memory_errors_explained())
-        group = stack.enter_context(torchrun_group()) if launched > 1 else None
+        group = stack.enter_context(torchrun_workers()) if launched > 1 else None
         if group and group.rank:
             return follow(group)  # type: ignore[func-returns-value,return-value]
         stack.enter_context(tuned_torch(threads))
-        path, start = None if out is None else Path(out).expanduser(), None
+        path = None if out is None else Path(out).expanduser()
         if resume:
             path = path or _latest_folder(rules.name)
-            settings = resumed(path, asked, network, network_kwargs)
-        elif start_from is not None:
-            settings, start = fine_tuning(start_from, asked, network, network_kwargs)
-        else:
-            settings = from_scratch(asked, network, network_kwargs)
         if path and path.is_file():
             raise SolitaireError(f"{path} is in the way: a new run needs a new or empty folder")
         check_writable(path or _RUNS, folder=True)
         path = stack.enter_context(_folder(path, rules.name, new=not resume))
+        weights: Weights | None
+        done = Progress()
+        if resume:
+            settings, weights = resumed(path, given)
+            done = progress_of(weights, path)
+        elif start_from is not None:
+            settings, weights = fine_tuning(start_from, given)
+        else:
+            settings, weights = from_scratch(given)
 
-        name, file = settings.recipe.teacher_name, latest_save(path)
-        teacher = trained_agent(name, rules) if name else None
-        job = Job(settings, device, threads, teacher, start, read_weights(file) if file else None)
-        Training(job, path, group or stack.enter_context(local_group(workers))).run(shown=progress)
+        job = Job(settings, device, threads, weights, done.steps)
+        group = group or stack.enter_context(local_workers(workers))
+        Training(job, done, path, group).run(shown=progress)
+        group.broadcast(None)
     run = Run(path)
-    run.network = settings.network and settings.network.cls
+    run.network = settings.network
     return run
 
 

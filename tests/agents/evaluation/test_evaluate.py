@@ -179,7 +179,7 @@ def test_built_in_policies_play_in_batches():
     class Batched(BuiltInPolicy):
         name = "batched"
 
-        def _logits(self, rules, observations, masks):
+        def logits(self, rules, observations, masks):
             sizes.append(len(masks))
             return np.where(masks, 0.0, -np.inf)
 

@@ -11,8 +11,7 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
-from solitaire_agents.common.layers import add_sparse_product
-from solitaire_agents.moves.buffer import share_features
+from solitaire_agents.players.layers import add_sparse_product
 from solitaire_agents.sb3 import (
     CardGraphPolicy,
     MoveScoringBuffer,
@@ -61,7 +60,7 @@ def test_shipped_weights_give_the_same_policy_in_torch(name, game):
     observations, masks = some_batch(game)
     policy = load_model(name, game).policy
     chances = policy.get_distribution(torch.tensor(observations), masks).distribution.probs
-    logits = torch.tensor(load_agent(name)._logits(Rules.named(game), observations, masks))
+    logits = torch.tensor(load_agent(name).logits(Rules.named(game), observations, masks))
     assert torch.allclose(chances, logits.softmax(1), atol=1e-4)
     assert not chances[~torch.tensor(masks)].any()
 
@@ -83,26 +82,13 @@ def test_shipped_weights_fine_tune_and_save_as_a_zip(tmp_path):
         load_agent(tmp_path / "tuned.zip")
 
 
-def test_the_buffer_changes_nothing_that_is_learnt_while_every_move_is_likely():
+def test_the_buffer_changes_nothing_that_is_learnt():
     def learnt(**options):
-        envs = SolitaireVecEnv(EASY.replace(merci=0), 8)
+        envs = SolitaireVecEnv(EASY, 8)
         model = MaskablePPO(MoveScoringPolicy, envs, n_steps=16, n_epochs=2, seed=0, **options)
-        return share_features(model).learn(256).policy.parameters_to_vector()
+        return model.learn(256).policy.parameters_to_vector()
 
     assert np.allclose(learnt(), learnt(rollout_buffer_class=MoveScoringBuffer), atol=1e-5)
-
-
-def test_the_buffer_drops_only_moves_that_are_very_unlikely():
-    envs = SolitaireVecEnv("fortress-of-mercy", 16)
-    model = load_model("ppo", env=envs, n_steps=2, batch_size=32, learning_rate=0, seed=0).learn(32)
-    buffer = model.rollout_buffer
-    kept = buffer._get_samples(np.arange(32)).action_masks
-    stored = np.zeros_like(buffer.action_masks, bool)
-    stored[kept.rows, kept.actions] = True
-    offered = model.policy.get_distribution(torch.tensor(buffer.observations), buffer.action_masks)
-    chances = offered.distribution.probs.detach().numpy()
-    assert stored[chances > 1 / 2900].all() and stored[range(32), buffer.actions[:, 0]].all()
-    assert 0 < chances[~stored].max() < 1 / 2900
 
 
 def test_the_move_scorer_works_on_a_plain_env():

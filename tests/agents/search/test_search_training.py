@@ -5,7 +5,6 @@ import pytest
 
 from solitaire_agents import load_agent
 from solitaire_agents.counts.features import FEATURES
-from solitaire_agents.search.agent import shipped_value_network
 from solitaire_agents.search.turns import TurnSearch, ValueNetwork
 from solitaire_env import Game, Rules, sample_actions
 from solitaire_env.engine import board
@@ -15,9 +14,10 @@ pytest.importorskip("sb3_contrib")
 
 import torch
 
-from solitaire_agents.sb3 import SolitaireVecEnv
-from solitaire_agents.search.shaping import ValueShaping
-from solitaire_agents.search.trainer import TorchValueNetwork
+from solitaire_agents.algorithms.env import TrainingEnv
+from solitaire_agents.algorithms.ppo import PPO
+from solitaire_agents.algorithms.teachers import Teachers
+from solitaire_agents.networks.afterstate_value import TorchValueNetwork
 
 RULES = Rules.named("marie-rose")
 
@@ -36,20 +36,21 @@ def test_the_search_computes_the_value_that_torch_learns():
 
 def test_value_shaping_pays_each_move_its_gain_in_value_and_a_draw_nothing():
     rules, cost = RULES.replace(head_start=84), 0.01
-    plain, inner = (SolitaireVecEnv(rules, 16, seed=0) for _ in range(2))
-    shaped = ValueShaping(inner, shipped_value_network(rules), cost)
+    settings = PPO.configure(rules, {}, {"envs": 16, "coach": "search-v0", "move_cost": cost})
+    plain, inner = (TrainingEnv(rules, settings, "flat", None, 0) for _ in range(2))
+    shaped = Teachers(inner, settings, None)
     value, rng, kinds = load_agent("search").value(rules), np.random.default_rng(0), set()
-    before, _ = shaped.reset(), plain.reset()
+    before = plain.observations
 
     def logit(observations, row):
-        [chance] = value(observations[[row]], plain.action_masks()[[row]]).astype(float)
+        [chance] = value(observations[[row]], plain.masks[[row]]).astype(float)
         return np.log(chance / (1 - chance))
 
     for _ in range(80):
-        actions = sample_actions(plain.action_masks(), rng)
-        has_stock = plain.action_masks()[:, 0].copy()
-        after, rewards, done, _ = shaped.step(actions)
-        _, own_rewards, over, _ = plain.step(actions)
+        actions = sample_actions(plain.masks, rng)
+        has_stock = plain.masks[:, 0].copy()
+        rewards, done, _ = shaped.step(actions)
+        after, own_rewards, over, _, _ = plain.step(actions)
         assert np.array_equal(done, over | (actions == 0))  # each turn is an episode
         for row in range(16):
             if over[row] or not has_stock[row]:

@@ -11,7 +11,7 @@ from solitaire_env import FormatError, Rules, SolitaireError
 
 pytest.importorskip("sb3_contrib")
 
-from solitaire_agents.common.ppo import PPOTrainer
+from solitaire_agents.algorithms.ppo import PPO
 from solitaire_agents.training import loop
 
 GAME = "fortress-of-mercy"
@@ -29,14 +29,14 @@ def layers(run, name="last.npz"):
 
 
 def stop_after(monkeypatch, rollouts, error):
-    learn, left = PPOTrainer.learn, iter(range(rollouts))
+    learn, left = PPO.learn, iter(range(rollouts))
 
     def interrupted(self):
         if next(left, None) is None:
             raise error
         return learn(self)
 
-    monkeypatch.setattr(PPOTrainer, "learn", interrupted)
+    monkeypatch.setattr(PPO, "learn", interrupted)
 
 
 def test_a_run_learns_and_leaves_its_record(tmp_path):
@@ -83,15 +83,14 @@ def test_a_stopped_run_resumes_from_its_checkpoint(tmp_path, monkeypatch, error)
         stop_after(patch, 3, error)
         quick(tmp_path, steps=4096)
     saved = read_weights(tmp_path / "checkpoint.npz")
-    assert saved.card["steps"] == 3 * 512 and "optimizer/0/exp_avg" in saved.arrays
+    assert saved.card["steps"] == 3 * 512 and any("exp_avg" in name for name in saved.state)
     assert evaluate(GAME, tmp_path, "0:2").games == 2
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         stop_after(patch, 0, KeyboardInterrupt)
         train(GAME, out=tmp_path, resume=True)
-    again = read_weights(tmp_path / "checkpoint.npz").arrays
-    assert again.keys() == saved.arrays.keys()
-    assert all(np.array_equal(again[name], array) for name, array in saved.arrays.items())
+    again = read_weights(tmp_path / "checkpoint.npz")
+    np.testing.assert_equal((again.arrays, again.state), (saved.arrays, saved.state))
 
     stop_after(monkeypatch, 5, AssertionError)
     assert train(GAME, out=tmp_path, resume=True).history["steps"][-1] == 4096
@@ -114,11 +113,11 @@ def test_the_best_weights_are_kept(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", ["ppo", "search"])
 def test_fine_tuning_begins_from_the_given_weights(tmp_path, name):
-    from solitaire_agents.registry import weights_path
+    from solitaire_agents.storage.finding import find_weights
 
     frozen = {"learning_rate": 0} | (SMALL if name == "ppo" else {"games": 2, "width": 5})
     run = train("marie-rose", steps=1, out=tmp_path, start_from=name, hyperparameters=frozen)
-    shipped = read_weights(weights_path(f"{name}-v0", Rules.named("marie-rose")))
+    shipped = read_weights(find_weights(f"{name}-v0", Rules.named("marie-rose")))
     tuned = read_weights(run.path / "last.npz")
     assert all(
         np.allclose(tuned.arrays[key], shipped.arrays[key], atol=1e-4) for key in shipped.arrays
@@ -150,7 +149,7 @@ def test_nothing_is_overwritten(tmp_path):
     (run.path / "checkpoint.npz").write_bytes(files[run.path / "checkpoint.npz"][:999])
     with pytest.raises(FormatError, match=r"checkpoint\.npz.*damaged"):
         quick(run.path, resume=True)
-    (run.path / "run.json").write_text(json.dumps(run.settings | {"format": 3}))
+    (run.path / "run.json").write_text(json.dumps(run.settings | {"format": 4}))
     with pytest.raises(FormatError, match="upgrade"):
         load_agent(run.path)
 
@@ -160,7 +159,7 @@ def test_nothing_is_overwritten(tmp_path):
     [
         ("--minutes 0", "minutes must be"),
         ("--minutes 1 --steps 1", "not both"),
-        ("--policy tree", "mlp, moves, graph, search"),
+        ("--policy tree", "graph, moves, mlp, search"),
         ("--policy search", "hides no card"),
         ("--set gama=1", "gamma"),
         ("--set gamma=2", "from 0 to 1"),

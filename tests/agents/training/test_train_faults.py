@@ -12,11 +12,13 @@ import pytest
 from solitaire_agents import Run, load_agent, train
 from solitaire_agents.cli import main
 from solitaire_agents.storage.weights import read_weights
-from solitaire_env import SolitaireError
+from solitaire_env import SolitaireError, SolitaireVectorEnv
 
 pytest.importorskip("sb3_contrib")
 
 from test_train import GAME, SMALL, layers, quick
+
+from solitaire_agents.training import loop
 
 TINY = ["--policy=mlp", "--set=envs=8", "--set=rollout=8", "--set=batch=64"]
 
@@ -40,7 +42,8 @@ def test_a_graph_run_resumes_with_its_optimizer(tmp_path):
     small = {"width": 8, "rounds": 1, "envs": 8}
     train(GAME, policy="graph", steps=128, out=tmp_path, hyperparameters=small)
     train(GAME, steps=384, out=tmp_path, resume=True)
-    assert read_weights(tmp_path / "checkpoint.npz").arrays["optimizer/1/step"] == 3
+    state = read_weights(tmp_path / "checkpoint.npz").state
+    assert state["optimizer/network.card.weight/step"] == 3
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to catch")
@@ -107,16 +110,15 @@ def test_the_value_trainer_sends_no_float64_to_its_device(tmp_path):
 
 @pytest.mark.parametrize("deals", ["1048576:1048579", [2**21, 2**20]])
 def test_training_is_held_to_the_given_deals(tmp_path, monkeypatch, deals):
-    from solitaire_agents.sb3 import SolitaireVecEnv
+    played, step = set(), SolitaireVectorEnv.step
 
-    played, step = set(), SolitaireVecEnv.step_wait
-
-    def watched(self):
-        stepped = step(self)
-        played.update(info["deal"] for info in stepped[3] if "episode" in info)
+    def watched(self, actions):
+        stepped = step(self, actions)
+        played.update(stepped[4]["deal"].tolist())
         return stepped
 
-    monkeypatch.setattr(SolitaireVecEnv, "step_wait", watched)
+    monkeypatch.setattr(SolitaireVectorEnv, "step", watched)
+    monkeypatch.setattr(loop.Training, "_score", lambda *given: (0, 0))
     run = quick(tmp_path, policy="mlp", deals=deals)
     train(GAME, steps=2048, out=run, resume=True)
     assert played == set(deals if isinstance(deals, list) else range(2**20, 2**20 + 3))
@@ -159,7 +161,7 @@ def test_stored_weights_keep_their_shape_and_another_is_refused_by_name(tmp_path
     tuned = train(
         GAME, steps=1, out=tmp_path / "tuned", start_from=run, hyperparameters={"envs": 4}
     )
-    assert load_agent(tuned).shape == {"width": 8, "rounds": 1}
+    assert load_agent(tuned).networks[0].shape == {"width": 8, "rounds": 1}
     for options in ({"out": run, "resume": True}, {"out": tmp_path / "new", "start_from": run}):
         with pytest.raises(SolitaireError, match="has width 8, and cannot change to 16"):
             train(GAME, steps=128, hyperparameters={"width": 16}, **options)

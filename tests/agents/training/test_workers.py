@@ -13,13 +13,14 @@ import pytest
 from paths import ROOT
 
 from solitaire_agents import load_agent, train
-from solitaire_agents.registry import recipe_for
 from solitaire_agents.storage.weights import read_weights
 from solitaire_env import Rules, SolitaireError
 
 pytest.importorskip("sb3_contrib")
 
 from own_networks import Ordinary
+
+from solitaire_agents.training.settings import RunSettings
 
 EASY = Rules.named("fortress-of-mercy", head_start=36)
 WORDS = ["train", "fortress-of-mercy", "--rule=head_start=36", "--set=envs=8", "--out=run"]
@@ -43,7 +44,7 @@ class Telling(Ordinary):
 
 
 def test_workers_divide_two_minibatches_until_its_parts_would_be_tiny():
-    recipe = recipe_for("graph", EASY)
+    recipe = RunSettings(EASY, "graph").hyperparameters
     each = [recipe.for_workers(workers) for workers in (1, 2, 4, 8, 16)]
     assert [part.envs for part in each] == [part.batch for part in each] == [256, 256, 128, 64, 64]
     growth = [(part.learning_rate / recipe.learning_rate) ** 2 for part in each]
@@ -51,7 +52,7 @@ def test_workers_divide_two_minibatches_until_its_parts_would_be_tiny():
 
 
 def test_a_trainer_that_cannot_use_workers_says_so(tmp_path):
-    with pytest.raises(SolitaireError, match="search: this policy trains in one process"):
+    with pytest.raises(SolitaireError, match="search trains in one process"):
         train("marie-rose", policy="search", workers=2, out=tmp_path / "run")
     assert not any(tmp_path.iterdir())
 
@@ -101,7 +102,7 @@ def test_two_torchrun_nodes_play_their_own_deals_and_end_with_the_same_weights(t
     saved = read_weights(tmp_path / "0/run/last.npz")
     for name, layer in first["weights"].items():
         assert torch.equal(layer, second["weights"][name])
-        assert np.array_equal(layer, saved.arrays[f"net.{name}"])
+        assert np.array_equal(layer, saved.arrays[name])
     assert saved.card["steps"] == 1024 and not (tmp_path / "1/run").exists()
     both = torch.cat([first["seen"], second["seen"]])
     assert len(both.unique(dim=0)) > 0.9 * len(both)

@@ -1,0 +1,53 @@
+"""What the processes of one run tell each other, through Gloo."""
+
+from collections.abc import Callable
+from typing import Any
+
+import cloudpickle
+import torch
+from torch import Tensor
+
+from ..jobs.processes import WorkerLostError
+
+
+class Workers:
+    """This process's place in a run. Every process must make the same calls in the same order."""
+
+    def __init__(self, group: Any = None, why_stopped: Callable[[], str] = str) -> None:
+        self.group, self._why_stopped = group, why_stopped
+        self.rank: int = group.rank() if group else 0
+        self.size: int = group.size() if group else 1
+
+    def broadcast(self, value: Any = None, sender: int = 0) -> Any:
+        """The value that one process gives. A class from a notebook travels too."""
+        if self.size == 1:
+            return value
+        data = bytearray(cloudpickle.dumps(value) if self.rank == sender else 1)
+        length = torch.tensor([len(data)])
+        self._raise_if_worker_died(self.group.broadcast(length, sender))
+        data += bytes(int(length) - len(data))
+        buffer = torch.frombuffer(data, dtype=torch.uint8)
+        self._raise_if_worker_died(self.group.broadcast(buffer, sender))
+        return value if self.rank == sender else cloudpickle.loads(data)
+
+    def all_gather(self, value: Any) -> list[Any]:
+        """The value that each process gives."""
+        return [self.broadcast(value, sender) for sender in range(self.size)]
+
+    def average_gradients(self, parameters: list[Tensor]) -> None:
+        """One `all_reduce` for them all. A layer that this minibatch never used adds zeros."""
+        if self.size == 1:
+            return
+        gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
+        flat = torch.cat([gradient.flatten() for gradient in gradients]).cpu()
+        self._raise_if_worker_died(self.group.allreduce(flat))
+        means = flat.div_(self.size).to(parameters[0].device).split([p.numel() for p in parameters])
+        for parameter, mean in zip(parameters, means, strict=True):
+            parameter.grad = mean.view(parameter.shape).to(parameter.dtype)
+
+    def _raise_if_worker_died(self, work: Any) -> None:
+        try:
+            work.wait()
+        except RuntimeError as error:  # Gloo has no class for a closed connection
+            cause = self._why_stopped() or "another process of this run has stopped"
+            raise WorkerLostError(f"{cause}. The run can resume from its checkpoint") from error

@@ -1,1 +1,0 @@
-"""Benchmarks. docs/performance.md gives the method and the figures."""

@@ -1,1 +1,0 @@
-"""What the trained agents share: layers without torch, recipes, and the PPO update."""

@@ -1,1 +1,0 @@
-"""The `graph` agent: a message-passing network over the cards."""

@@ -1,1 +1,0 @@
-"""Any torch module as a network: how it is built, called, checked and played."""
