@@ -71,12 +71,12 @@ class Limits:
             self.max_seconds = DEFAULT_SECONDS
         self.max_memory = whole_number("max_memory", self.max_memory, 1)
 
-    def exceed(self, line: Entry) -> bool:
-        """Whether any of these lets the search go further than it went for a stored line."""
+    def may_decide(self, line: Entry) -> bool:
+        """Whether a stored verdict is unknown, and one of these lets the search go further."""
         for name, ours in dataclasses.asdict(self).items():
             theirs = line.get(name)
             if isinstance(theirs, int | float) and (ours is None or ours > theirs):
-                return True
+                return line["verdict"] == "unknown"
         return False
 
 
@@ -110,12 +110,18 @@ def solution_lines(
     """A line for each deal: first those that `out` holds, then the rest, as they are added."""
     workers, file = check_workers(workers), None if out is None else ResultFile(out)
     with contextlib.ExitStack() as stack:
-        stored: dict[int, Entry] = {}
+        stored: dict[int, dict[str, Any]] = {}
         if file is not None:
             stack.enter_context(file.writing())
             if file.is_stream:
                 raise SolitaireError(f"{out} is not a regular file, so a run could not resume")
-            stored = _resume(file, rules, deals, limits)
+            entries = file.read()
+            with error_context(file.path):
+                stored = _lines_by_deal(entries, rules)
+            for deal in deals:
+                if deal in stored and limits.may_decide(stored[deal]):
+                    del stored[deal]
+            file.stored = list(stored.values())
         show = stack.enter_context(progress_bar(str(rules), len(deals), shown=progress))
         kept = [stored[deal] for deal in deals if deal in stored]
         verdicts = Counter(line["verdict"] for line in kept)
@@ -140,21 +146,8 @@ def verdict_counts(verdicts: Counter[str]) -> str:
     return ", ".join(f"{verdicts[verdict]:,} {verdict}" for verdict in _VERDICTS)
 
 
-def _resume(file: ResultFile, rules: Rules, deals: Sequence[int], limits: Limits) -> dict[int, Any]:
-    """Have the file keep a line a deal, and none for the deals to be solved again."""
-    entries = file.read()
-    with error_context(file.path):
-        lines = _lines_by_deal(entries, rules)
-    unknown = {deal for deal, line in lines.items() if line["verdict"] == "unknown"}
-    again = {deal for deal in unknown.intersection(deals) if limits.exceed(lines[deal])}
-    kept = {deal: dict(line) for deal, line in lines.items() if deal not in again}
-    file.stored = list(kept.values())
-    file.resume()
-    return kept
-
-
-def _lines_by_deal(entries: Iterable[Entry], rules: Rules) -> dict[int, Entry]:
-    lines: dict[int, Entry] = {}
+def _lines_by_deal(entries: Iterable[dict[str, Any]], rules: Rules) -> dict[int, dict[str, Any]]:
+    lines: dict[int, dict[str, Any]] = {}
     for line in entries:
         if not {"rules", "deal", "verdict"} <= line.keys():
             raise FormatError(_NOT_OURS)

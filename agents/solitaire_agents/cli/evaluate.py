@@ -21,7 +21,6 @@ from ..evaluation.lineup import Lineup
 from ..evaluation.options import DEFAULT_DEALS, Options
 from ..evaluation.report import PlayerError
 from ..figures import check_plot_path
-from ..jobs.chunks import distinct_deals
 from . import running
 from .options import AsJson, GameName, NetworkClasses, RuleChanges, network_classes, rules_from
 
@@ -61,7 +60,7 @@ def command(
         ),
     ] = False,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Empty --out and --records, and start again.")
+        bool, typer.Option("--overwrite", help="Replace --out and --records as a game ends.")
     ] = False,
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the results: .png, .svg or .pdf.")
@@ -94,21 +93,20 @@ def command(
     if not entries:
         raise SolitaireError("give --agent AGENT, or --method NAME=AGENTS")
     options = Options.from_arguments(rules_from(game, rule), arguments)
-    numbers = distinct_deals(deals)
     running.check_outputs(out, records, plot)
     if plot is not None:
         check_plot_path(plot)
 
     with running.stdout_to_stderr():
-        lineup = Lineup(entries, numbers, options, network_classes(networks))
+        lineup = Lineup(entries, deals, options, network_classes(networks))
     failures = []
     try:
-        with running.stdout_to_stderr(), lineup.writing():
+        with running.stdout_to_stderr(), lineup.journal.writing():
             if lineup.games:
                 running.note(f"{out or records} has {lineup.games:,} of the games already")
-            for name in lineup.matches:
+            for match in lineup.matches:
                 try:
-                    lineup.play(name)
+                    lineup.play_match(match)
                 except PlayerError as error:  # the other agents still get their turn
                     failures.append(str(error))
     except KeyboardInterrupt:
@@ -117,7 +115,7 @@ def command(
         raise
     finally:  # finished games are shown after Ctrl-C, a lost worker or a failed write too
         if lineup.games:
-            _show(Comparison(lineup.reports(), lineup.groups), plot, as_json)
+            _show(Comparison(lineup.reports, lineup.groups), plot, as_json)
     if failures:
         raise SolitaireError("; ".join(failures))
 

@@ -15,7 +15,7 @@ from solitaire_env.support.files import PathLike
 
 from ..evaluation.options import Options
 from ..evaluation.playing import Match
-from ..evaluation.text import labelled, span_of
+from ..evaluation.text import span_of
 from ..jobs.chunks import distinct_deals, in_order
 from ..jobs.interrupts import uninterrupted
 from ..registry import Networks
@@ -98,8 +98,10 @@ class Collection:
 
         self._match = match = Match(player, deals, options, network)
         self._deals, self._wins_only = deals, wins_only
-        self.label, self.games, self.wins = labelled(match.name, match.player.sees_stock), 0, 0
-        self.draft = Draft(out, dataset_id or _default_id(options.rules, match.name), options)
+        self.label, self.games, self.wins = match.report.label, 0, 0
+        self.draft = Draft(
+            out, dataset_id or _default_id(options.rules, match.report.agent), options
+        )
 
     def run(self) -> None:
         with contextlib.closing(self.draft):
@@ -127,7 +129,7 @@ class Collection:
             "encoding": Encoding.version,
             "rules": options.rules.name or options.rules.to_dict(),
             "deals": span_of(self._deals) or list(self._deals),
-            "agent": match.name,
+            "agent": match.report.agent,
             "sees_stock": match.player.sees_stock,
             "seed": options.seed,
             "wins_only": self._wins_only,

@@ -17,8 +17,7 @@ from solitaire_env.support.checks import brief
 from solitaire_env.support.files import PathLike
 
 from ..figures import save_figure
-from ..jobs.chunks import distinct_deals
-from ..storage.results import save_rows
+from ..storage.results import rows_format, write_entries
 from .lineup import Lineup
 from .options import DEFAULT_DEALS, Options
 from .plots import draw_comparison
@@ -34,8 +33,6 @@ def compare(
     rules: RulesLike,
     players: Sequence[Any] | Mapping[str, Any],
     deals: DealsLike = DEFAULT_DEALS,
-    *,
-    observation: str = "flat",
     **options: Any,
 ) -> "Comparison":
     """Evaluate a list of players, or a dict of them by name, with the options of `evaluate`.
@@ -45,24 +42,19 @@ def compare(
     """
     if isinstance(players, str) or not isinstance(players, Sequence | Mapping) or not players:
         raise SolitaireError(f"players must be a list or a dict of players, not {brief(players)}")
-    if unknown := sorted(options.keys() - Options.keywords()):
-        known = ", ".join(Options.keywords())
-        raise TypeError(f"compare() has no option {unknown[0]!r}; its options are {known}")
-    entries: list[tuple[str | None, Any]]
-    if isinstance(players, Mapping):
-        entries = [(str(name), given) for name, given in players.items()]
-    else:
-        entries = [(None, given) for given in players]
-    checked = Options(as_rules(rules), observation=observation, **options)
-    lineup = Lineup(entries, distinct_deals(deals), checked)
-    comparison = Comparison(lineup.play_all(), lineup.groups)
+    known = [field.name for field in dataclasses.fields(Options)[1:]]
+    if unknown := sorted(options.keys() - known):
+        raise TypeError(f"compare() has no option {unknown[0]!r}; it has {', '.join(known)}")
+    entries = players.items() if isinstance(players, Mapping) else [(None, p) for p in players]
+    lineup = Lineup(entries, deals, Options(as_rules(rules), **options))
+    comparison = Comparison(lineup.play(), lineup.groups)
     warn_of_identical_runs(comparison)
     return comparison
 
 
 def warn_of_identical_runs(comparison: "Comparison") -> None:
     for method in comparison.methods.values():
-        if method._distinct_runs < len(method.reports):
+        if method.distinct_runs < len(method.reports):
             warnings.warn(identical_runs_note(method.to_dict()), stacklevel=3)
 
 
@@ -105,7 +97,7 @@ class Method:
             "version": __version__,
             "method": self.name,
             "agents": [report.agent for report in self.reports],
-            "distinct_runs": self._distinct_runs,
+            "distinct_runs": self.distinct_runs,
             "sees_stock": self.sees_stock,
             "win_rates": self.win_rates,
             "win_rate": self.win_rate,
@@ -113,20 +105,22 @@ class Method:
         }
 
     @property
-    def _label(self) -> str:
+    def label(self) -> str:
+        """Its name as it is printed, which says if it sees the stock."""
         return labelled(self.name, self.sees_stock)
 
     @functools.cached_property
-    def _distinct_runs(self) -> int:
-        return len({frozenset(game.outcome for game in run._results) for run in self.reports})
+    def distinct_runs(self) -> int:
+        """How many of its runs differ from one another on some deal."""
+        return len({frozenset(game.outcome for game in run.results) for run in self.reports})
 
     @functools.cached_property
     def _wins(self) -> NDArray[np.bool_]:
         """A row for each run, and a column for each deal, lowest first."""
-        return np.array([[r.won for r in sorted(report._results)] for report in self.reports])
+        return np.array([[r.won for r in sorted(report.results)] for report in self.reports])
 
     def __repr__(self) -> str:
-        return f"<Method {self._label}: {len(self.reports)} runs won {self.win_rate:.1%}>"
+        return f"<Method {self.label}: {len(self.reports)} runs won {self.win_rate:.1%}>"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -176,7 +170,7 @@ class Comparison:
         """Two players or methods by name. The difference is the first's rate less the second's."""
         one, other = (self.methods.get(name) or self._method(name) for name in (first, second))
         reports = one.reports + other.reports
-        played = {(report.rules, frozenset(r.deal for r in report._results)) for report in reports}
+        played = {(report.rules, frozenset(r.deal for r in report.results)) for report in reports}
         if len(played) > 1 or not (games := reports[0].games):
             raise SolitaireError(f"{first} and {second} did not play the same deals")
         leads = one._wins.mean(axis=0) - other._wins.mean(axis=0)
@@ -203,7 +197,7 @@ class Comparison:
 
     def save(self, path: PathLike) -> None:
         """Write the rows to a .csv, .json or .jsonl file."""
-        save_rows(path, self.rows)
+        write_entries(path, self.rows, rows_format(path))
 
     def plot(self, path: PathLike | None = None) -> "Figure":
         """Win rates with their intervals, and how far games got. Needs the `plots` extra."""
@@ -222,11 +216,11 @@ class Comparison:
         reports = [report.to_dict() for report in self.reports.values()]
         methods = [method.to_dict() for method in self.methods.values() if self.groups]
         return describe(
-            first.rules, first._deals, reports, [vars(pair) for pair in self.pairs], methods
+            first.rules, first.deals, reports, [vars(pair) for pair in self.pairs], methods
         )
 
     def __repr__(self) -> str:
-        return f"<Comparison of {', '.join(report._label for report in self.reports.values())}>"
+        return f"<Comparison of {', '.join(report.label for report in self.reports.values())}>"
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))

@@ -6,7 +6,6 @@ from solitaire_env.deals import DealsLike
 from solitaire_env.rules import RulesLike
 from solitaire_env.support.files import PathLike
 
-from ..jobs.chunks import distinct_deals
 from .lineup import Lineup
 from .options import DEFAULT_DEALS, Options
 from .report import Report
@@ -48,6 +47,6 @@ def evaluate(
     - `batch_size`, `workers` (None for every core) and `ray` (a cluster's address) change only
       how long it takes.
     """
-    options, numbers = Options.from_arguments(rules, locals()), distinct_deals(deals)
-    [report] = Lineup([(None, player)], numbers, options).play_all().values()
+    options = Options.from_arguments(rules, locals())
+    [report] = Lineup([(None, player)], deals, options).play().values()
     return report

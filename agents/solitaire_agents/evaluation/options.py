@@ -38,13 +38,9 @@ class Options:
     overwrite: bool = False
 
     @classmethod
-    def keywords(cls) -> list[str]:
-        return [field.name for field in dataclasses.fields(cls)[1:]]
-
-    @classmethod
     def from_arguments(cls, rules: RulesLike, arguments: Mapping[str, Any]) -> "Options":
         """From the `locals()` of a function that has a parameter for every option."""
-        return cls(as_rules(rules), **{name: arguments[name] for name in cls.keywords()})
+        return cls(as_rules(rules), *(arguments[f.name] for f in dataclasses.fields(cls)[1:]))
 
     def __post_init__(self) -> None:
         one_of("observation", self.observation, KINDS)

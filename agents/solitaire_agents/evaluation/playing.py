@@ -8,6 +8,7 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -40,8 +41,7 @@ from ..players.base import BatchPlayer, ForfeitError, Turn, name_of, new_ids
 from ..registry import Networks
 from ..storage.runs import Run
 from .options import Options
-from .report import END_NAMES, FORFEIT, PlayerError, Report, Result
-from .text import labelled
+from .report import END_NAMES, FORFEIT, PlayerError, Report, Result, reply_counts
 
 # A player that calls `sys.exit` has failed like any other.
 _PLAYER_ERRORS = (Exception, SystemExit)
@@ -57,16 +57,30 @@ class Match:
     def __init__(
         self, given: Any, deals: Sequence[int], options: Options, network: Networks = None
     ) -> None:
-        self.deals, self.options = deals, options
+        self.options = options
+        #: The method of which it is a run, in a comparison that has methods.
+        self.method: str | None = None
         #: The name or path that the player was loaded from, if any.
         self.source = os.fspath(given) if isinstance(given, str | os.PathLike) else None
         self.player = as_player(given, observation=options.observation, network=network)
         self._network = given.network if isinstance(given, Run) else network
-        self.name = name_of(self.player)
-        if self.source is not None and not self.name.startswith(f"{self.source}-v"):
-            self.name = self.source
         self.player.check(options.rules)
         self.player.check_deals(deals)
+        name, weights = name_of(self.player), self.player.checksum()
+        if self.source is not None and not name.startswith(f"{self.source}-v"):
+            name = self.source
+        #: Whoever calls `play` may keep the finished games in its `results`.
+        self.report = Report(
+            agent=name,
+            sees_stock=self.player.sees_stock,
+            rules=options.rules,
+            seed=options.seed,
+            max_episode_steps=options.step_limit,
+            prompt_version=self.player.prompt_version,
+            deals=deals,
+            # A letter keeps a checksum from passing for a number.
+            settings={"weights": f"w{weights}" if weights else "none"},
+        )
 
     # A player that does not survive pickling is loaded again from its source.
     def __getstate__(self) -> dict[str, Any]:
@@ -76,7 +90,7 @@ class Match:
             if self.source is None:
                 raise
             packed = b""
-        return vars(self) | {"player": packed, "deals": ()}
+        return vars(self) | {"player": packed, "report": replace(self.report, deals=(), results=[])}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -89,37 +103,25 @@ class Match:
                 self.source, observation=self.options.observation, network=self._network
             )
 
-    def play(self, finished: Sequence[Result] = ()) -> Generator[tuple[int, Result], None, None]:
-        """Play the deals that are not `finished`, and give each with its game as that ends."""
-        player, options, done = self.player, self.options, {game.deal for game in finished}
+    def play(self) -> Generator[tuple[int, Result], None, None]:
+        """Play the deals that the report lacks, and give each with its game as that ends."""
+        player, options, report = self.player, self.options, self.report
+        done, wins = {game.deal for game in report.results}, report.wins
         prefer_folder_of(self.source or "")
         games = map_deals(
             self._play_chunk,
-            [deal for deal in self.deals if deal not in done] if done else self.deals,
+            [deal for deal in report.deals if deal not in done] if done else report.deals,
             workers=options.workers,
             ray=options.ray,
             batch_size=options.batch_size if isinstance(player, BatchPlayer) else None,
             threads=player.waits_for_server,
         )
-        wins, title = sum(game.won for game in finished), labelled(self.name, player.sees_stock)
-        bar = progress_bar(title, len(self.deals), shown=options.progress)
+        bar = progress_bar(report.label, len(report.deals), shown=options.progress)
         with bar as show, contextlib.closing(games):
             for played, (deal, game) in enumerate(games, len(done) + 1):
                 yield deal, game
                 wins += game.won
                 show(played, f"won {wins / played:.1%}")
-
-    def report(self, results: Sequence[Result]) -> Report:
-        return Report(
-            agent=self.name,
-            sees_stock=self.player.sees_stock,
-            rules=self.options.rules,
-            seed=self.options.seed,
-            max_episode_steps=self.options.step_limit,
-            prompt_version=self.player.prompt_version,
-            _deals=self.deals,
-            _results=results,
-        )
 
     def _play_chunk(self, deals: Sequence[int]) -> Iterator[tuple[int, Result]]:
         _load_kernels(self.options.rules, self.player.observation)
@@ -156,7 +158,9 @@ class Match:
             raise self.failure(error, deal, len(actions) + 1) from None
         moves, seconds = len(actions) - illegal, clock() - began
         result = Result(deal, end, env.game.cards_home, moves, illegal, seconds, actions)
-        return result.with_replies(notes)._replace(record=notes if self.options.records else None)
+        return result._replace(
+            record=notes if self.options.records else None, **reply_counts(notes, moves)
+        )
 
     def _rng_for(self, observation: Any) -> np.random.Generator:
         """Seeded from what the player is about to see, so it can give nothing away."""
@@ -194,7 +198,7 @@ class Match:
             said = f": {str(error)[:300]}" if str(error) else ""
             place = f"{Path(frame.filename).name}, line {frame.lineno}"
             problem = f"raised {type(error).__name__}{said} ({place})"
-        failure = PlayerError(f"on deal {deal}, move {move}, {self.name} {problem}{more}")
+        failure = PlayerError(f"on deal {deal}, move {move}, {self.report.agent} {problem}{more}")
         failure.deal, failure.move = deal, move
         if not isinstance(error, _BadActionError):
             trace = "".join(traceback.format_exception(error))

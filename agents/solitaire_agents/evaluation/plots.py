@@ -42,7 +42,7 @@ def draw_comparison(methods: Sequence[Any]) -> "Figure":
     from matplotlib.ticker import PercentFormatter
 
     rates, progress = figure.subplots(1, 2)
-    figure.suptitle(deals_title(first.rules, first._deals))
+    figure.suptitle(deals_title(first.rules, first.deals))
     cards = np.arange(first.rules.head_start, first.rules.cards + 1)
     for place, method in enumerate(methods):
         colour, rate, (low, high) = f"C{place % 10}", method.win_rate, method.interval
@@ -65,11 +65,11 @@ def draw_comparison(methods: Sequence[Any]) -> "Figure":
             textcoords="offset points",
             va="center",
         )
-        homes = np.sort([result.cards_home for run in method.reports for result in run._results])
+        homes = np.sort([result.cards_home for run in method.reports for result in run.results])
         reached = 1 - np.searchsorted(homes, cards) / len(homes)
         progress.step(cards, reached, "--" if method.sees_stock else "-", color=colour)
 
-    labels = [each._label + " (unfinished)" * (not each.reports[0].complete) for each in methods]
+    labels = [each.label + " (unfinished)" * (not each.reports[0].complete) for each in methods]
     rates.set_yticks(range(len(methods)), labels, parse_math=False)
     rates.set(xlabel="games won, with 95% interval", ylim=(len(methods) - 0.4, -0.6))
     rates.set_xlim(0, 1.18 * max(max(each.interval[1], *each.win_rates) for each in methods))

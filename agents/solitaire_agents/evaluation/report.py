@@ -11,7 +11,7 @@ import solitaire_env
 from solitaire_env import End, Review, Rules, SolitaireError
 from solitaire_env.support.files import PathLike
 
-from ..storage.results import save_rows
+from ..storage.results import rows_format, write_entries
 from .statistics import wilson_interval
 from .text import describe, labelled, span_of
 
@@ -26,6 +26,9 @@ END_NAMES: dict[int, str] = {
 }
 FORFEIT = "forfeit"
 ENDS = (*END_NAMES.values(), FORFEIT)
+REVIEW_COLUMNS = ["finding", "move_number", "move", "better", "winnable_after", "cause"]
+REVIEW_COLUMNS += ["exact", "hindsight"]
+_name_of = functools.cache(Rules.__str__)  # every row has it, and it is slow to find
 
 
 class PlayerError(SolitaireError):
@@ -57,15 +60,6 @@ class Result(NamedTuple):
     record: dict[str, Any] | None = None
     review: Review | None = None
 
-    def with_replies(self, record: Mapping[str, Any]) -> "Result":
-        """With the counts of a text player's replies, if the record has any."""
-        if "replies" not in record:
-            return self
-        return self._replace(
-            invalid_replies=max(0, len(record["replies"]) - self.moves),
-            unanswered_replies=record.get("unanswered_replies", 0),
-        )
-
     @property
     def outcome(self) -> tuple[int, str, int, int, int]:
         """All that a row shows of how the game went."""
@@ -92,23 +86,27 @@ class Report:
     max_episode_steps: int
     #: For a `TextPlayer`, the version of the prompt that it played from.
     prompt_version: int | None = None
-    _deals: Sequence[int]
-    _results: Sequence[Result]
+    #: The deals that were to be played.
+    deals: Sequence[int]
+    #: The rest of what resuming checks, such as `weights`. Every row and record has these keys.
+    settings: Mapping[str, Any]
+    #: The games that finished. `rows` has the same as dicts.
+    results: list[Result] = dataclasses.field(default_factory=list)
 
     @property
     def games(self) -> int:
         """How many games finished."""
-        return len(self._results)
+        return len(self.results)
 
     @property
     def complete(self) -> bool:
         """False if the run stopped early. Short games finish first, so its figures are biased."""
-        return self.games == len(self._deals)
+        return self.games == len(self.deals)
 
-    @functools.cached_property
+    @property
     def wins(self) -> int:
         """How many games were won."""
-        return sum(result.won for result in self._results)
+        return sum(result.won for result in self.results)
 
     @property
     def win_rate(self) -> float:
@@ -123,7 +121,7 @@ class Report:
     @property
     def mean_cards_home(self) -> float:
         """Cards on the foundations at the end of a game, a head start included."""
-        return self._per_game(result.cards_home for result in self._results)
+        return self._per_game(result.cards_home for result in self.results)
 
     @property
     def ends(self) -> dict[str, int]:
@@ -132,32 +130,32 @@ class Report:
         "forfeit" counts a `TextPlayer`'s games that ended in too many invalid replies, and records
         that stop early. Other players lack it.
         """
-        counts = Counter(result.end for result in self._results)
+        counts = Counter(result.end for result in self.results)
         shown = ENDS if self.prompt_version or counts[FORFEIT] else END_NAMES.values()
         return {end: counts[end] for end in shown}
 
     @property
     def illegal_actions(self) -> int:
         """How many actions the mask forbade, in all games. Each cost a step and changed nothing."""
-        return sum(result.illegal_actions for result in self._results)
+        return sum(result.illegal_actions for result in self.results)
 
     @property
     def invalid_replies(self) -> int:
         """How many of a `TextPlayer`'s replies named no open move, in all games."""
-        return sum(result.invalid_replies for result in self._results)
+        return sum(result.invalid_replies for result in self.results)
 
     @property
     def unanswered_replies(self) -> int:
         """How many of `invalid_replies` gave no answer. The rest named a move that was not open."""
-        return sum(result.unanswered_replies for result in self._results)
+        return sum(result.unanswered_replies for result in self.results)
 
     @property
     def seconds_per_game(self) -> float:
         """Mean CPU time of the player and the env."""
-        timed = [result.seconds for result in self._results if result.seconds is not None]
+        timed = [result.seconds for result in self.results if result.seconds is not None]
         return math.fsum(timed) / max(1, len(timed))
 
-    @functools.cached_property
+    @property
     def share_of_winnable(self) -> tuple[float, float] | None:
         """The least and the most that the wins can be as a share of the winnable deals.
 
@@ -165,10 +163,10 @@ class Report:
         or none can be won.
         """
         verdicts = solitaire_env.verdicts(self.rules)
-        if not any(result.deal in verdicts for result in self._results):
+        if not any(result.deal in verdicts for result in self.results):
             return None
         missed = Counter(
-            str(verdicts.get(result.deal, "unknown")) for result in self._results if not result.won
+            str(verdicts.get(result.deal, "unknown")) for result in self.results if not result.won
         )
         fewest = self.wins + missed["winnable"]
         most = fewest + missed["unknown"]
@@ -177,26 +175,14 @@ class Report:
     @property
     def records(self) -> list[dict[str, Any]]:
         """A record a deal, for `Game.from_record` and `write_records`. Needs `records=True`."""
-        records = []
-        for result in self._results:
-            if result.record is None:
-                raise SolitaireError("this report has no records: evaluate with records=True")
-            about: dict[str, Any] = {"agent": self.agent, "sees_stock": self.sees_stock}
-            about["end"] = result.end
-            if self.prompt_version:
-                about["prompt_version"] = self.prompt_version
-            if result.illegal_actions:
-                about["illegal_actions"] = result.illegal_actions
-            lists = {key: list(val) for key, val in result.record.items() if isinstance(val, list)}
-            records.append(result.record | about | lists)
-        return records
+        return [record_of(self, result) for result in self.results]
 
     @property
     def reviews(self) -> dict[int, Review]:
         """Each deal's review. Needs `review=True`."""
         if not self._reviewed and self.games:
             raise SolitaireError("this report has no reviews: evaluate with review=True")
-        return {r.deal: r.review for r in self._results if r.review is not None}
+        return {r.deal: r.review for r in self.results if r.review is not None}
 
     @property
     def findings(self) -> dict[str, int]:
@@ -219,21 +205,15 @@ class Report:
     @property
     def rows(self) -> list[dict[str, Any]]:
         """A dict for each deal, in order, as `pandas.DataFrame` takes them."""
-        about = {
-            "format": REPORT_FORMAT,
-            "rules": str(self.rules),
-            "agent": self.agent,
-            "sees_stock": self.sees_stock,
-        }
-        return [about | _row(result, self.prompt_version) for result in self._results]
+        return [row_of(self, result) for result in self.results]
 
     def save(self, path: PathLike) -> None:
         """Write the rows to a .csv, .json or .jsonl file."""
-        save_rows(path, self.rows)
+        write_entries(path, self.rows, rows_format(path))
 
     def to_dict(self) -> dict[str, Any]:
         """The summary, as JSON values."""
-        deals, share = self._deals, self.share_of_winnable
+        deals, share = self.deals, self.share_of_winnable
         summary = {
             "format": REPORT_FORMAT,
             "version": solitaire_env.__version__,
@@ -267,28 +247,50 @@ class Report:
         return summary
 
     @property
-    def _label(self) -> str:
+    def label(self) -> str:
+        """Its name as it is printed, which says if it sees the stock."""
         return labelled(self.agent, self.sees_stock)
 
     @property
     def _reviewed(self) -> bool:
-        return any(result.review is not None for result in self._results[:1])
+        return any(result.review is not None for result in self.results[:1])
 
     def _per_game(self, values: Iterable[float]) -> float:
         return math.fsum(values) / self.games if self.games else math.nan
 
     def __str__(self) -> str:
-        return describe(self.rules, self._deals, [self.to_dict()])
+        return describe(self.rules, self.deals, [self.to_dict()])
 
     def __repr__(self) -> str:
-        return f"<Report of {self._label} on {self.rules}: won {self.wins:,} of {self.games:,}>"
+        return f"<Report of {self.label} on {self.rules}: won {self.wins:,} of {self.games:,}>"
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
 
 
-def _row(result: Result, prompt_version: int | None) -> dict[str, Any]:
-    row = {
+def record_of(report: Report, result: Result) -> dict[str, Any]:
+    if result.record is None:
+        raise SolitaireError("this report has no records: evaluate with records=True")
+    record = {key: val[:] if isinstance(val, list) else val for key, val in result.record.items()}
+    record |= {"agent": report.agent, "sees_stock": report.sees_stock, "end": result.end}
+    if result.illegal_actions:
+        record["illegal_actions"] = result.illegal_actions
+    return record | settings_of(report)
+
+
+def settings_of(report: Report) -> dict[str, Any]:
+    """All that decided a game but the rules, the deal and the player's name."""
+    version = {"prompt_version": report.prompt_version} if report.prompt_version else {}
+    limit = report.max_episode_steps
+    return {**version, "seed": report.seed, "max_episode_steps": limit, **report.settings}
+
+
+def row_of(report: Report, result: Result) -> dict[str, Any]:
+    row: dict[str, Any] = {
+        "format": REPORT_FORMAT,
+        "rules": _name_of(report.rules),
+        "agent": report.agent,
+        "sees_stock": report.sees_stock,
         "deal": result.deal,
         "won": result.won,
         "end": result.end,
@@ -297,21 +299,17 @@ def _row(result: Result, prompt_version: int | None) -> dict[str, Any]:
         "illegal_actions": result.illegal_actions,
         "seconds": result.seconds and round(result.seconds, 6),
     }
-    if prompt_version:
-        row |= {
-            "prompt_version": prompt_version,
-            "invalid_replies": result.invalid_replies,
-            "unanswered_replies": result.unanswered_replies,
-        }
-    if (review := result.review) is not None:
-        row |= {
-            "finding": str(review.finding),
-            "move_number": review.move_number,
-            "move": review.move and str(review.move),
-            "better": review.better and str(review.better),
-            "winnable_after": review.winnable_after,
-            "cause": review.cause and str(review.cause),
-            "exact": review.exact,
-            "hindsight": review.hindsight,
-        }
-    return row
+    if report.prompt_version:
+        row["prompt_version"] = report.prompt_version
+        row["invalid_replies"] = result.invalid_replies
+        row["unanswered_replies"] = result.unanswered_replies
+    if result.review is not None:
+        review = result.review.to_dict()
+        row |= {key: review[key] for key in REVIEW_COLUMNS}
+    return row | settings_of(report)
+
+
+def reply_counts(record: Mapping[str, Any], moves: int) -> dict[str, Any]:
+    """The fields of a `Result` that count a text player's replies."""
+    invalid = max(0, len(record.get("replies", ())) - moves)
+    return {"invalid_replies": invalid, "unanswered_replies": record.get("unanswered_replies", 0)}

@@ -1,7 +1,7 @@
 """A file of records as a player, which plays each deal's moves again."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,20 +18,12 @@ from solitaire_env import (
     SolitaireError,
 )
 from solitaire_env.formats.records import as_move, placed_records
-from solitaire_env.support.checks import brief
 from solitaire_env.support.files import error_context
 
+from ..storage.old_results import prompt_version_of
 from .base import Act, ForfeitError, Player, checksum
 
 _REPLY_KEYS = ("replies", "unanswered_replies")
-
-
-def prompt_version_of(entry: Mapping[str, Any]) -> int | None:
-    """Of a row or a record. Records of version 1 have replies, but do not name their version."""
-    version = str(entry.get("prompt_version") or ("1" if "replies" in entry else ""))
-    if version and not version.isdecimal():
-        raise FormatError(f"prompt_version must be a whole number, not {brief(version)}")
-    return int(version) if version else None
 
 
 class RecordsPlayer(Player):

@@ -25,16 +25,19 @@ from solitaire_env.support.files import (
 )
 
 from .locks import sole_writer
+from .old_results import OLD_CHECKSUM_COLUMNS
 
 Entry: TypeAlias = Mapping[str, Any]
 
 _ARRAY_END = b"\n]\n"
-# A row ends with one of these checksums, so a row that was cut short can be told from a whole one.
-_LAST_COLUMNS = ("setup", "code", "weights")
 _CHECKSUM = re.compile(r"none|[scw][0-9a-f]{12}")
 _COUNTS = {"format", "deal", "cards_home", "moves", "illegal_actions", "seed", "max_episode_steps"}
 _COUNTS |= {"prompt_version", "invalid_replies", "unanswered_replies"}
-_COUNTS |= {"move_number", "winnable_after", "exact", "hindsight"}
+_COUNTS |= {"move_number", "winnable_after"}
+_FLAGS = {"sees_stock", "won", "exact", "hindsight"}
+# Users choose these, and a spreadsheet would run one that begins like a formula.
+_NAMES = {"agent", "method"}
+_FORMULA = r"(?=\s*[-+=@])"
 
 
 class ResultFile:
@@ -42,9 +45,8 @@ class ResultFile:
 
     def __init__(self, path: PathLike, form: str = ".jsonl") -> None:
         self.path, self._form = Path(path).expanduser(), form
-        #: What the file held, and is to keep.
+        #: The entries that it keeps. They are written again, with any changes, as a run ends.
         self.stored: list[dict[str, Any]] = []
-        self._rewrite = False
         self._added: list[tuple[Any, Entry]] = []
         self._columns: list[str] | None = None  # until it is first written
 
@@ -70,27 +72,20 @@ class ResultFile:
             try:
                 yield
             finally:
-                if self._rewrite:
+                if self.stored or self._added:
                     self._added.sort(key=lambda added: added[0])
                     self._write_all()
 
     def read(self) -> list[dict[str, Any]]:
-        """Fill `stored`. A last line that a kill cut short is dropped, and other damage refused."""
-        if self.holds_anything:
-            text = read_text(self.path, MAX_RECORD_BYTES)
-            with error_context(self.path):
-                self.stored = _csv_entries(text) if self._form == ".csv" else _json_entries(text)
-        return self.stored
-
-    def resume(self) -> None:
-        """Accept `stored`. Until now nothing is changed; at the end, a torn line will be gone."""
-        self._rewrite = bool(self.stored)
+        """A last line that a kill cut short is dropped, and other damage is refused."""
+        text = read_text(self.path, MAX_RECORD_BYTES) if self.holds_anything else ""
+        with error_context(self.path):
+            entries = _csv_entries(text) if self._form == ".csv" else _json_entries(text)
+        return [{key: _value(key, cell) for key, cell in entry.items()} for entry in entries]
 
     def add(self, entry: Entry, place: Any) -> None:
-        """Write an entry now. At the end, the new ones are sorted by `place`."""
-        entry = _for_spreadsheets(entry) if self._form == ".csv" else entry
+        """Write an entry now. The first replaces all but `stored`. `place` sorts the new ones."""
         self._added.append((place, entry))
-        self._rewrite = True
         if self.is_stream:
             return
         if self._columns is None or (self._form == ".csv" and entry.keys() - self._columns):
@@ -99,18 +94,14 @@ class ResultFile:
         with naming_failures(self.path), self.path.open("r+b") as file:
             file.seek(-len(_ARRAY_END) if self._form == ".json" else 0, os.SEEK_END)
             if self._form == ".csv":
-                file.write(_csv_text([map(entry.get, self._columns)]).encode())
+                file.write(_csv_text([_cells(entry, self._columns)]).encode())
             else:
                 line = json.dumps(entry).encode()
                 file.write(b",\n" + line + _ARRAY_END if self._form == ".json" else line + b"\n")
 
-    def update(self, stored: dict[str, Any], entry: Entry) -> None:
-        """Change one of `stored`."""
-        stored.update(_for_spreadsheets(entry) if self._form == ".csv" else entry)
-
     def _write_all(self) -> None:
         entries = [*self.stored, *(entry for _, entry in self._added)]
-        _write(self.path, entries, self._form)
+        write_entries(self.path, entries, self._form)
         self._columns = _columns_of(entries)
 
 
@@ -122,27 +113,10 @@ def rows_format(path: PathLike) -> str:
     return suffix
 
 
-def save_rows(path: PathLike, rows: Sequence[Entry]) -> None:
-    form = rows_format(path)
-    _write(path, [*map(_for_spreadsheets, rows)] if form == ".csv" else rows, form)
-
-
-def as_cell(value: object) -> object:
-    if isinstance(value, bool):
-        return int(value)
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return "'" + value  # a spreadsheet would run it as a formula
-    return value
-
-
-def _for_spreadsheets(entry: Entry) -> Entry:
-    return {key: as_cell(value) for key, value in entry.items()}
-
-
-def _write(path: PathLike, entries: Sequence[Entry], form: str) -> None:
+def write_entries(path: PathLike, entries: Sequence[Entry], form: str) -> None:
     if form == ".csv":
         columns = _columns_of(entries)
-        text = _csv_text([columns, *(map(entry.get, columns) for entry in entries)])
+        text = _csv_text([columns, *(_cells(entry, columns) for entry in entries)])
         # Excel reads UTF-8 only after a byte-order mark, which trips other readers when not needed.
         data = text.encode("ascii" if text.isascii() else "utf-8-sig")
     elif form == ".json":
@@ -153,7 +127,32 @@ def _write(path: PathLike, entries: Sequence[Entry], form: str) -> None:
         file.write(data)
 
 
+def _cells(entry: Entry, columns: Sequence[str]) -> Iterator[Any]:
+    for key in columns:
+        value = entry.get(key)
+        if key in _NAMES and value:
+            value = re.sub(f"^{_FORMULA}", "'", value)
+        yield int(value) if isinstance(value, bool) else value
+
+
+def _value(key: str, cell: Any) -> Any:
+    """What a cell or a JSON value stands for, however a spreadsheet or pandas has spelled it."""
+    if isinstance(cell, list | dict):
+        return cell
+    if cell in (None, "") or cell != cell:  # NaN
+        return None
+    if key in _NAMES:
+        return re.sub(f"^'{_FORMULA}", "", str(cell))
+    if key in _COUNTS or key in _FLAGS:
+        word = re.sub(r"[.,]0*$", "", str(cell).strip().lower())
+        if key in _FLAGS:
+            return {"1": True, "true": True, "0": False, "false": False}.get(word, cell)
+        return int(word) if re.fullmatch("[0-9]{1,99}", word) else cell
+    return cell
+
+
 def _columns_of(entries: Iterable[Entry]) -> list[str]:
+    """A checksum goes last, so that a row that was cut short can be told from a whole one."""
     columns = dict.fromkeys(itertools.chain.from_iterable(entries))
     return sorted(columns, key=lambda column: column == "weights")
 
@@ -201,12 +200,10 @@ def _csv_entries(text: str) -> list[dict[str, Any]]:
         elif len(cells) != len(columns):
             raise FormatError(f"line {line} has {len(cells)} cells, and the header {len(columns)}")
         else:
-            # pandas writes 2.0 for 2 in a column that has empty cells.
-            row = dict(zip(columns, cells, strict=True))
-            entries.append(row | {key: row[key].removesuffix(".0") for key in row.keys() & _COUNTS})
+            entries.append(dict(zip(columns, cells, strict=True)))
     return entries
 
 
 def _is_torn(cells: Sequence[str], columns: Sequence[str]) -> bool:
-    lacks_checksum = columns[-1] in _LAST_COLUMNS and not _CHECKSUM.fullmatch(cells[-1])
-    return len(cells) < len(columns) or lacks_checksum
+    has_checksum = columns[-1] in ("weights", *OLD_CHECKSUM_COLUMNS)
+    return len(cells) < len(columns) or (has_checksum and not _CHECKSUM.fullmatch(cells[-1]))

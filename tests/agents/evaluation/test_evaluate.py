@@ -21,7 +21,7 @@ from solitaire_env.encodings.kind import take
 
 
 def outcomes(report):
-    return [{k: v for k, v in row.items() if k not in ("seconds", "agent")} for row in report.rows]
+    return [row | {"seconds": 0, "agent": "", "weights": ""} for row in report.rows]
 
 
 class OneAtATime:
