@@ -21,6 +21,7 @@ from ..evaluation.lineup import Lineup
 from ..evaluation.options import DEFAULT_DEALS, Options
 from ..evaluation.report import PlayerError
 from ..figures import check_plot_path
+from ..jobs.sending import STARTED, unchanged_modules
 from . import running
 from .options import AsJson, GameName, NetworkClasses, RuleChanges, network_classes, rules_from
 
@@ -99,6 +100,9 @@ def command(
 
     with running.stdout_to_stderr():
         lineup = Lineup(entries, deals, options, network_classes(networks))
+    unchanged = unchanged_modules(STARTED)  # a command's agents may share modules
+    for match in lineup.matches:
+        match.importable = {n: own or unchanged.get(n, "") for n, own in match.importable.items()}
     failures = []
     try:
         with running.stdout_to_stderr(), lineup.journal.writing():

@@ -2,11 +2,9 @@
 
 import json
 import re
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-import cloudpickle
 import typer
 
 from solitaire_env import Game, Rules, SolitaireError
@@ -81,13 +79,10 @@ def rules_from(game: str, changes: list[str] | None) -> Rules:
 
 
 def network_classes(sources: list[str] | None) -> list[type]:
-    """The classes of `--network`. One from a file is sent whole to workers, which may lack it."""
     classes = []
     for source in sources or ():
         if not isinstance(found := import_object(source), type):
             raise SolitaireError(f"--network takes a class, and {source} is {brief(found)}")
-        if ".py:" in source:
-            cloudpickle.register_pickle_by_value(sys.modules[Path(source.rpartition(":")[0]).stem])
         classes.append(found)
     return classes
 

@@ -32,6 +32,7 @@ def make_dataset(
     player: Any,
     deals: DealsLike | None = None,
     *,
+    network: Networks = None,
     games: int | None = None,
     dataset_id: str | None = None,
     out: PathLike | None = None,
@@ -53,7 +54,7 @@ def make_dataset(
     - `out`: the folder of datasets, by default the one in which Minari looks.
     - `wins_only`: store only the games won.
     - `observation`: the kind to store.
-    - `seed`, `workers`, `ray` and `progress`: as in `evaluate`.
+    - `network`, `seed`, `workers`, `ray` and `progress`: as in `evaluate`.
 
     After Ctrl-C or a player's failure, the games so far become the dataset before the error rises.
     """
@@ -61,7 +62,7 @@ def make_dataset(
     options = Options(
         as_rules(rules), seed, observation, workers=workers, ray=ray, progress=progress
     )
-    collection = Collection(player, numbers, options, wins_only, out, dataset_id)
+    collection = Collection(player, numbers, options, wins_only, out, dataset_id, network)
     collection.run()
     return collection.draft.load()
 

@@ -17,6 +17,7 @@ from solitaire_env.support.checks import brief
 from solitaire_env.support.files import PathLike
 
 from ..figures import save_figure
+from ..loading import Networks
 from ..storage.results import rows_format, write_entries
 from .lineup import Lineup
 from .options import DEFAULT_DEALS, Options
@@ -33,6 +34,8 @@ def compare(
     rules: RulesLike,
     players: Sequence[Any] | Mapping[str, Any],
     deals: DealsLike = DEFAULT_DEALS,
+    *,
+    network: Networks = None,
     **options: Any,
 ) -> "Comparison":
     """Evaluate a list of players, or a dict of them by name, with the options of `evaluate`.
@@ -44,9 +47,11 @@ def compare(
         raise SolitaireError(f"players must be a list or a dict of players, not {brief(players)}")
     known = [field.name for field in dataclasses.fields(Options)[1:]]
     if unknown := sorted(options.keys() - known):
-        raise TypeError(f"compare() has no option {unknown[0]!r}; it has {', '.join(known)}")
+        raise TypeError(
+            f"compare() has no option {unknown[0]!r}; it has network, {', '.join(known)}"
+        )
     entries = players.items() if isinstance(players, Mapping) else [(None, p) for p in players]
-    lineup = Lineup(entries, deals, Options(as_rules(rules), **options))
+    lineup = Lineup(entries, deals, Options(as_rules(rules), **options), network)
     comparison = Comparison(lineup.play(), lineup.groups)
     warn_of_identical_runs(comparison)
     return comparison

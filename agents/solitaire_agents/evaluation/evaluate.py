@@ -6,6 +6,7 @@ from solitaire_env.deals import DealsLike
 from solitaire_env.rules import RulesLike
 from solitaire_env.support.files import PathLike
 
+from ..loading import Networks
 from .lineup import Lineup
 from .options import DEFAULT_DEALS, Options
 from .report import Report
@@ -16,6 +17,7 @@ def evaluate(
     player: Any,
     deals: DealsLike = DEFAULT_DEALS,
     *,
+    network: Networks = None,
     seed: int = Options.seed,
     observation: str = Options.observation,
     max_episode_steps: int | None = None,
@@ -36,17 +38,19 @@ def evaluate(
     `Planner`, a `TextPlayer`, a network, an SB3 model, a `Run`, or what `load_agent` takes. If
     it fails, PlayerError names the deal and the move, and holds the finished games.
 
+    - `network`: for saved weights of your own network, its class, or a list that has it.
     - `seed`: for the `rng` that an agent is given, and the shuffled stocks that a planner is given.
     - `observation`: the kind for a player with no `observation` attribute of its own.
     - `max_episode_steps`: by default, the limit of the env id.
     - `records`: keep each game's moves in `Report.records`. Given a path, also write them there.
     - `out`: a .csv, .json or .jsonl file that gets each game's row as the game ends.
     - `resume` or `overwrite`: one is needed if either file holds anything. The first keeps its
-      games and plays the rest, and is your word that the player has not changed.
+      games and plays the rest, and is your word that the player's code has not changed. The second
+      replaces the files when the first new game ends.
     - `review`: have the solver find the losing moves, within `review_states` for each position.
     - `batch_size`, `workers` (None for every core) and `ray` (a cluster's address) change only
       how long it takes.
     """
     options = Options.from_arguments(rules, locals())
-    [report] = Lineup([(None, player)], deals, options).play().values()
+    [report] = Lineup([(None, player)], deals, options, network).play().values()
     return report

@@ -13,7 +13,8 @@ from solitaire_env.support.files import check_version, error_context
 
 from ..jobs.interrupts import uninterrupted
 from ..players.base import name_of
-from ..storage import old_results
+from ..storage import migrations
+from ..storage.finding import find_model
 from ..storage.results import Entry, ResultFile, rows_format
 from .options import Options
 from .playing import Match
@@ -45,12 +46,13 @@ class Journal:
         self._files = [file for file in (self._records, self._rows) if file]
         self._places = {deal: place for place, deal in enumerate(matches[0].report.deals)}
         self._stored: dict[tuple[ResultFile | None, Match], dict[int, Any]] = defaultdict(dict)
+        self._unchecked: dict[tuple[Match, int], Result] = {}
         paths = [file.path.resolve() for file in self._files]
         if len(set(paths)) < len(paths):
-            raise SolitaireError("two outputs name the same file")
+            raise SolitaireError("two outputs name the same file: give each its own")
         for source in filter(None, (match.source for match in matches)):
             if Path(source).expanduser().resolve() in paths:
-                raise SolitaireError(f"{source} is both a player and an output")
+                raise SolitaireError(f"{source} is both a player and an output: write to another")
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
@@ -70,6 +72,11 @@ class Journal:
             yield
 
     def add(self, match: Match, game: Result) -> None:
+        if (old := self._unchecked.get((match, game.deal))) and not _agree(old, game):
+            raise SolitaireError(
+                f"the stored games of {match.report.agent} do not name their weights, and it now "
+                f"plays deal {game.deal} otherwise, {_NOT_RESUMED}"
+            )
         with uninterrupted() if self._files else contextlib.nullcontext():
             for file in self._files:
                 entry = (row_of if file is self._rows else record_of)(match.report, game)
@@ -84,7 +91,8 @@ class Journal:
     def _resume(self) -> None:
         """No file is changed until all its games have been read and checked."""
         entries = {file: self._read(file) for file in reversed(self._files)}
-        kept = [(match, game) for match in self._matches for game in self._kept(match)]
+        with error_context(" and ".join(str(file.path) for file in entries)):
+            kept = [(match, game) for match in self._matches for game in self._kept(match)]
         for file in self._files:
             file.stored = entries[file]
         for match, game in kept:
@@ -98,6 +106,7 @@ class Journal:
     def _read(self, file: ResultFile) -> list[dict[str, Any]]:
         """Find each player's stored games, and refuse any that were played with other settings."""
         entries, is_rows = file.read(), file is self._rows
+        kind = "rows" if is_rows else "games"
         by_name = {match.report.agent: match for match in self._matches}
         is_old = any(entry.get("setup") for entry in entries)
         setups = {match: _earlier_setups(match) for match in self._matches if is_old}
@@ -106,25 +115,46 @@ class Journal:
             with error_context(file.path), _known(entry) as known:
                 check_version("a result", known["format"], REPORT_FORMAT)
                 if isinstance(known["moves"], list) == is_rows or "verdict" in known:
-                    raise FormatError(f"this is not a file of {'rows' if is_rows else 'games'}")
+                    raise FormatError(f"this is not a file of {kind}: name another")
                 name = known["agent"] if is_rows else known.get("agent", "")
                 if match := by_name.get(name) or by_setup.get(known.get("setup", "")):
                     _check_settings(known, match, setups.get(match, set()))
                     first = self._stored[file, match].setdefault(int(known["deal"]), entry)
                     if any(first[key] != known[key] for key in ("end", "moves")):
-                        raise FormatError(f"{name} has two games of deal {known['deal']}")
+                        raise FormatError(
+                            f"{name} has two games of deal {known['deal']}: delete one"
+                        )
         return entries
 
     def _kept(self, match: Match) -> Iterator[Result]:
-        """The stored games that have a record, or else a row with all that this run asks for."""
+        """The stored games that are surely this player's, and have all that this run asks for."""
         rows, records = self._stored[self._rows, match], self._stored[self._records, match]
+        player = name_of(match.player), match.report.settings["weights"]
         for deal in filter(self._places.__contains__, rows | records):
             row, record = rows.get(deal), records.get(deal)
             game = _from_row(row, match) if row else _from_record(records[deal], match)
             if row and record:
-                game = game._replace(record=_from_record(record, match).record)
-            if record or not (self._options.records or (self._options.review and not game.review)):
+                if not _agree(game, replayed := _from_record(record, match)):
+                    raise FormatError(
+                        f"the row and the record of {match.report.agent} on deal {deal} are of two "
+                        "different games. To keep the records, resume with a new file for --out "
+                        "(out=); to keep the rows, resume without --records (records=)"
+                    )
+                game = game._replace(record=replayed.record)
+            if all(migrations.is_unchecked(each, *player) for each in (row, record) if each):
+                self._unchecked[match, deal] = game  # it is played again, and must go as it did
+            elif record or not (
+                self._options.records or (self._options.review and not game.review)
+            ):
                 yield game
+
+
+def _agree(one: Result, other: Result) -> bool:
+    """Whether they can be the same game."""
+    if one.record and other.record and one.record["moves"] != other.record["moves"]:
+        return False
+    fields = ("end", "cards_home", "moves", "invalid_replies")
+    return all(getattr(one, field) == getattr(other, field) for field in fields)
 
 
 @contextlib.contextmanager
@@ -142,11 +172,12 @@ def _known(entry: Entry) -> Iterator[dict[str, Any]]:
 
 def _check_settings(entry: Entry, match: Match, setups: set[str]) -> None:
     report = match.report
-    rules = entry["rules"] if isinstance(entry["rules"], str) else as_rules(entry["rules"])
+    named = isinstance(entry["rules"], str)
+    rules = migrations.rules_named(entry["rules"]) if named else as_rules(entry["rules"])
     pairs = {key: (entry[key], ours) for key, ours in settings_of(report).items() if key in entry}
-    pairs["prompt_version"] = old_results.prompt_version_of(entry), report.prompt_version
+    pairs["prompt_version"] = migrations.prompt_version_of(entry), report.prompt_version
     for key, (stored, ours) in {"rules": (rules, report.rules), **pairs}.items():
-        if stored != ours and str(stored) != str(ours):
+        if stored != ours:
             setting = "step limit" if key == "max_episode_steps" else key.replace("_", " ")
             raise SolitaireError(
                 f"the games of {report.agent} had {setting} {stored}, and this run has {ours}, "
@@ -161,10 +192,11 @@ def _check_settings(entry: Entry, match: Match, setups: set[str]) -> None:
 
 def _earlier_setups(match: Match) -> set[str]:
     report, name, states = match.report, name_of(match.player), match.options.review_states
-    shipped = old_results.is_shipped(name, report.settings["weights"])
+    shipped = migrations.is_shipped(name, report.settings["weights"])
     source = name if shipped else match.source or name
+    model = None if shipped else find_model(source)
     limit = report.max_episode_steps
-    return old_results.earlier_setups(source, shipped, report.rules, report.seed, limit, states)
+    return migrations.earlier_setups(source, model, report.rules, report.seed, limit, states)
 
 
 def _from_record(entry: Entry, match: Match) -> Result:
@@ -192,7 +224,13 @@ def _from_row(entry: Entry, match: Match) -> Result:
             unanswered_replies=int(row.get("unanswered_replies", 0)),
             review=Review.from_dict(review) if match.options.review and "finding" in row else None,
         )
+        if (
+            not row.get("won", game.won)
+            == game.won
+            == (game.cards_home == match.report.rules.cards)
+        ):
+            raise ValueError(f"its end is {game.end!r}, and the rest of it says otherwise")
     steps, agent = game.moves + game.illegal_actions, match.report.agent
-    if old_results.had_other_step_limit(game.end, steps, match.options.step_limit):
+    if migrations.had_other_step_limit(game.end, steps, match.options.step_limit):
         raise SolitaireError(f"the games of {agent} had another step limit, {_NOT_RESUMED}")
     return game

@@ -51,9 +51,9 @@ class Options:
         if not isinstance(self.out, str | os.PathLike | None):
             raise SolitaireError(f"out must be a path, not {brief(self.out)}")
         if self.resume and self.overwrite:
-            raise SolitaireError("give --resume or --overwrite, not both")
+            raise SolitaireError("give resume or overwrite, not both")
         if self.resume and self.out is None and isinstance(self.records, bool):
-            raise SolitaireError("--resume needs a file to resume: give --out or --records")
+            raise SolitaireError("resuming needs a file: give --out (out=) or --records (records=)")
         limit = self.max_episode_steps
         limit = step_limit_for(self.rules) if limit is None else limit
         self.step_limit = whole_number("max_episode_steps", limit, 1, 1_000_000)

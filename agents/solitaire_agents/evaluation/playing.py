@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import pickle
 import sys
 import time
 import traceback
@@ -12,7 +13,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import numpy as np
 from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
@@ -36,9 +36,10 @@ from solitaire_env.support.checks import brief
 
 from ..importing import prefer_folder_of
 from ..jobs.chunks import map_deals, progress_bar
-from ..jobs.processes import NotPortableError, portably
-from ..loading import Networks, as_player
-from ..players.base import BatchPlayer, ForfeitError, Turn, name_of, new_ids
+from ..jobs.sending import NotPortableError, dumps, unchanged_modules
+from ..loading import Networks, as_player, built_in
+from ..players.base import BatchPlayer, ForfeitError, Player, Turn, name_of, new_ids
+from ..players.text import TextPlayer
 from ..storage.runs import Run
 from .options import Options
 from .report import END_NAMES, FORFEIT, PlayerError, Report, Result, reply_counts
@@ -62,12 +63,17 @@ class Match:
         self.method: str | None = None
         #: The name or path that the player was loaded from, if any.
         self.source = os.fspath(given) if isinstance(given, str | os.PathLike) else None
+        began, imported = time.time(), set(sys.modules)
         self.player = as_player(given, observation=options.observation, network=network)
+        #: The user's modules that a worker may import, as that gives the code that is here.
+        self.importable = unchanged_modules(began, but=imported)
         self._network = given.network if isinstance(given, Run) else network
         self.player.check(options.rules)
         self.player.check_deals(deals)
-        name, weights = name_of(self.player), self.player.checksum()
-        if self.source is not None and not name.startswith(f"{self.source}-v"):
+        name = name_of(self.player)
+        if isinstance(given, os.PathLike) and built_in(os.fspath(given).lower()):
+            name = f"./{self.source}"  # a Path drops what tells it from the built-in's name
+        elif self.source is not None and not name.startswith(f"{self.source}-v"):
             name = self.source
         #: Whoever calls `play` may keep the finished games in its `results`.
         self.report = Report(
@@ -78,30 +84,25 @@ class Match:
             max_episode_steps=options.step_limit,
             prompt_version=self.player.prompt_version,
             deals=deals,
-            # A letter keeps a checksum from passing for a number.
-            settings={"weights": f"w{weights}" if weights else "none"},
+            settings=_settings_of(self.player),
         )
 
-    # A player that does not survive pickling is loaded again from its source.
+    # A player that does not survive pickling is loaded again from its source, if it has one.
     def __getstate__(self) -> dict[str, Any]:
-        try:
-            packed = portably(cloudpickle.dumps, self.player)
-        except NotPortableError:
-            if self.source is None:
-                raise
-            packed = b""
+        packed = b""
+        with contextlib.suppress(Exception) if self.source else contextlib.nullcontext():
+            packed = dumps(self.player)
         return vars(self) | {"player": packed, "report": replace(self.report, deals=(), results=[])}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        try:
-            self.player = portably(cloudpickle.loads, state["player"])
-        except NotPortableError:
-            if self.source is None:
-                raise
-            self.player = as_player(
-                self.source, observation=self.options.observation, network=self._network
-            )
+        with contextlib.suppress(Exception) if self.source else contextlib.nullcontext():
+            self.player = pickle.loads(state["player"])
+            return
+        kind = self.options.observation
+        self.player = as_player(self.source, observation=kind, network=self._network)
+        if _settings_of(self.player) != self.report.settings:
+            raise NotPortableError(f"{self.source} has changed since it was loaded")
 
     def play(self) -> Generator[tuple[int, Result], None, None]:
         """Play the deals that the report lacks, and give each with its game as that ends."""
@@ -115,6 +116,7 @@ class Match:
             ray=options.ray,
             batch_size=options.batch_size if isinstance(player, BatchPlayer) else None,
             threads=player.waits_for_server,
+            importable=self.importable,
         )
         bar = progress_bar(report.label, len(report.deals), shown=options.progress)
         with bar as show, contextlib.closing(games):
@@ -158,9 +160,8 @@ class Match:
             raise self.failure(error, deal, len(actions) + 1) from None
         moves, seconds = len(actions) - illegal, clock() - began
         result = Result(deal, end, env.game.cards_home, moves, illegal, seconds, actions)
-        return result._replace(
-            record=notes if self.options.records else None, **reply_counts(notes, moves)
-        )
+        record = notes if self.options.records else None
+        return result._replace(record=record, **reply_counts(notes, moves))
 
     def _rng_for(self, observation: Any) -> np.random.Generator:
         """Seeded from what the player is about to see, so it can give nothing away."""
@@ -295,6 +296,12 @@ class _Batch:
                     return self._match.failure(alone, self._deals[self._games[row]], move)
         others = f", in a batch of {len(rows):,} games of which none fails alone" * (len(rows) > 1)
         return self._match.failure(error, self._deals[self._games[rows].min()], move, others)
+
+
+def _settings_of(player: Player) -> dict[str, Any]:
+    """A letter keeps a checksum from passing for a number."""
+    weights, own = player.checksum(), player.settings if isinstance(player, TextPlayer) else {}
+    return own | {"weights": f"w{weights}" if weights else "none"}
 
 
 @functools.cache

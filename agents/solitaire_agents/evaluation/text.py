@@ -36,7 +36,7 @@ def describe(
     parts += [_review(report) for report in played if "review" in report]
     parts += [
         f"{_label(report)} stopped after {report['games']:,} of {len(deals):,} games."
-        + " Short games finish first, so its figures may be biased." * bool(report["games"])
+        + (" Short games finish first, so its figures may be biased." if report["games"] else "")
         for report in reports
         if not report["complete"]
     ]

@@ -6,8 +6,8 @@ import multiprocessing.pool
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 from loky import cpu_count
 from rich import progress
@@ -18,9 +18,12 @@ from solitaire_env.deals import DealsLike, as_deals
 from solitaire_env.support.checks import whole_number
 
 from .cluster import on_cluster
-from .processes import NotPortableError, Work, in_processes
+from .processes import in_processes
+from .sending import NotPortableError, Parcel
 
 T = TypeVar("T")
+#: Gives each deal with its result, in any order.
+Work: TypeAlias = Callable[[Sequence[int]], Iterable[tuple[int, Any]]]
 
 MAX_DEALS = 10_000_000
 MAX_WORKERS = 1024
@@ -35,12 +38,14 @@ def map_deals(
     ray: str | None = None,
     batch_size: int | None = None,
     threads: bool = False,
+    importable: Mapping[str, str] | None = None,
 ) -> Generator[tuple[int, Any], None, None]:
     """Each deal with what `work` made of it, once, as soon as it is finished.
 
     `workers=None` means every core, and closing the generator stops the workers. They are processes
     unless `threads` is set, for work that waits on a server. An error then stops no other deal that
-    has begun, since what the server answered may have been paid for.
+    has begun, since what the server answered may have been paid for. `importable` is as in
+    `Parcel`.
     """
     given = 0
 
@@ -53,22 +58,32 @@ def map_deals(
         given += size
         return deals[given - size : given]
 
-    count = min(check_workers(workers), len(deals))
+    count, done = min(check_workers(workers), len(deals)), set()
     if ray is not None and deals:
-        yield from on_cluster(work, next_chunk, ray, finish_begun=threads)
+        try:
+            parcel = Parcel(work, importable or {})
+            yield from on_cluster(parcel, next_chunk, ray, finish_begun=threads)
+        except NotPortableError as error:
+            raise SolitaireError(
+                f"the player cannot be sent to the cluster ({error}): install what it needs as a "
+                "package on every node, or leave out --ray (ray=None)"
+            ) from None
         return
     if count > 1 and threads:
         yield from _in_threads(work, deals, count)
         return
     if count > 1:
         try:
-            yield from in_processes(work, next_chunk, count)
+            results = in_processes(Parcel(work, importable or {}), next_chunk, count)
+            with contextlib.closing(results):
+                for deal, result in results:
+                    done.add(deal)
+                    yield deal, result
         except NotPortableError as error:
-            if given:
-                raise
             warnings.warn(
                 f"using one process, as the player cannot be sent to others ({error})", stacklevel=2
             )
+            deals, given = [deal for deal in deals if deal not in done], 0
     while chunk := next_chunk(1):
         yield from work(chunk)
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import logging
+import pickle
 import socket
 import threading
 import time
@@ -10,14 +11,13 @@ import urllib.parse
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import cloudpickle
-
 from solitaire_env import SolitaireError, __version__
 from solitaire_env.support.checks import brief
 from solitaire_env.support.extras import require_extra
 
 from .interrupts import keeping_handlers
-from .processes import NextChunk, NotPortableError, Work, WorkerLostError, portably
+from .processes import NextChunk, WorkerLostError
+from .sending import Parcel
 
 _RETRIES = 5
 _CONNECT_SECONDS = 10
@@ -27,14 +27,10 @@ _ON_THE_HEAD = {"num_cpus": 0, "resources": {"node:__internal_head__": 0.001}}
 
 
 def on_cluster(
-    work: Work, next_chunk: NextChunk, address: str, *, finish_begun: bool
+    parcel: Parcel, next_chunk: NextChunk, address: str, *, finish_begun: bool
 ) -> Iterator[tuple[int, Any]]:
     """A task returns its results, and while it runs also puts them in a queue every second."""
     require_extra("ray", "ray")
-    try:
-        packed = portably(cloudpickle.dumps, work)
-    except NotPortableError as error:
-        raise SolitaireError(f"the player cannot be sent to a cluster ({error})") from None
     import ray
     from ray.util.queue import Queue
 
@@ -44,7 +40,7 @@ def on_cluster(
             _connect(address)
             stack.callback(ray.shutdown)
         stack.callback(lambda: [ray.cancel(task, force=True) for task in tasks])
-        payload, early = ray.put(packed), Queue(actor_options=_ON_THE_HEAD)
+        payload, early = ray.put(pickle.dumps(parcel)), Queue(actor_options=_ON_THE_HEAD)
         # With one CPU, Ray also gives the task's numerical libraries one thread.
         run, next_look = ray.remote(num_cpus=1, max_retries=_RETRIES)(_run), 0.0
         while not errors or (finish_begun and tasks):
@@ -114,15 +110,10 @@ def _check_listening(address: str) -> None:
 
 
 @functools.lru_cache(maxsize=1)
-def _work_in(payload: bytes, version: str) -> Work:
+def _parcel_in(payload: bytes, version: str) -> Parcel:
     if version != __version__:
-        raise SolitaireError(f"a Ray node has solitaire-env {__version__}, and this is {version}")
-    try:
-        return portably(cloudpickle.loads, payload)
-    except NotPortableError as error:
-        raise SolitaireError(
-            f"a Ray node cannot load the player ({error}); every node needs its code and libraries"
-        ) from None
+        raise SolitaireError(f"a Ray node has solitaire-env {__version__}: install {version} there")
+    return pickle.loads(payload)
 
 
 def _run(
@@ -139,7 +130,7 @@ def _run(
 
     threading.Thread(target=report, daemon=True).start()
     try:
-        for result in _work_in(payload, version)(deals):
+        for result in _parcel_in(payload, version).run(deals):
             results.append(result)
     except SolitaireError as error:
         return results, [error]

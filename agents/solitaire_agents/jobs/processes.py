@@ -11,20 +11,18 @@ import os
 import queue
 import signal
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from multiprocessing.connection import wait
 from typing import Any, TypeAlias
 
-import cloudpickle
 from loky.backend import get_context
 from loky.backend.utils import kill_process_tree
 
 from solitaire_env import SolitaireError
 
 from .interrupts import STOP_SIGNALS
+from .sending import NotPortableError, Parcel
 
-#: Gives each deal with its result, in any order.
-Work: TypeAlias = Callable[[Sequence[int]], Iterable[tuple[int, Any]]]
 #: The next deals to run, given how many workers there are. It is empty once all are given out.
 NextChunk: TypeAlias = Callable[[int], Sequence[int]]
 
@@ -37,10 +35,6 @@ _ENVIRONMENT = {
 }
 
 
-class NotPortableError(SolitaireError):
-    """The work cannot be rebuilt in another process."""
-
-
 class WorkerLostError(SolitaireError):
     """A worker ended without an answer."""
 
@@ -51,18 +45,10 @@ class WorkerLostError(SolitaireError):
         return cls(f"a worker died on {where} ({cause})")
 
 
-def portably(convert: Callable[[Any], Any], value: Any) -> Any:
-    """Call `cloudpickle.dumps` or `loads`. An object's own pickling hooks may raise anything."""
-    try:
-        return convert(value)
-    except Exception as error:
-        raise NotPortableError(f"{type(error).__name__}: {error}") from error
-
-
-def in_processes(work: Work, next_chunk: NextChunk, count: int) -> Iterator[tuple[int, Any]]:
+def in_processes(parcel: Parcel, next_chunk: NextChunk, count: int) -> Generator[Any, None, None]:
     if multiprocessing.current_process().daemon:
         raise NotPortableError("this is a daemon process, which may start no others")
-    payload, context = portably(cloudpickle.dumps, work), get_context("loky")
+    context = get_context("loky")
     processes, unfinished = {}, dict[Any, set[int]]()
     try:
         for _ in range(count):
@@ -76,7 +62,7 @@ def in_processes(work: Work, next_chunk: NextChunk, count: int) -> Iterator[tupl
             for pipe in wait(list(unfinished), 0.25):
                 match _receive(pipe, unfinished[pipe]):
                     case "started":
-                        _send(pipe, payload)
+                        _send(pipe, parcel)
                     case "idle" if chunk := next_chunk(count):
                         unfinished[pipe] = set(chunk)
                         _send(pipe, chunk)
@@ -128,10 +114,10 @@ def _serve(pipe: Any) -> None:
     threading.Thread(target=listen, daemon=True).start()
     try:
         pipe.send("started")
-        work = portably(cloudpickle.loads, inbox.get())
+        parcel = inbox.get()
         while True:
             pipe.send("idle")
-            for result in work(inbox.get()):
+            for result in parcel.run(inbox.get()):
                 pipe.send(result)
     except BrokenPipeError:
         pass

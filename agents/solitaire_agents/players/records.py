@@ -20,7 +20,7 @@ from solitaire_env import (
 from solitaire_env.formats.records import as_move, placed_records
 from solitaire_env.support.files import error_context
 
-from ..storage.old_results import prompt_version_of
+from ..storage.migrations import prompt_version_of
 from .base import Act, ForfeitError, Player, checksum
 
 _REPLY_KEYS = ("replies", "unanswered_replies")
@@ -35,7 +35,7 @@ class RecordsPlayer(Player):
         self._first_deal_of: dict[Rules, int] = {}
         for place, record in placed_records(path):
             with error_context(path), error_context(place):
-                self._add(record)
+                self._add({key: value for key, value in record.items() if value is not None})
         if not self._records:
             raise FormatError(f"{path} holds no record")
         # The lines of `solitaire solve` are records too, and say `saw_stock`.
@@ -50,8 +50,14 @@ class RecordsPlayer(Player):
         if start.deal in self._records:
             raise FormatError(f"deal {start.deal} is given twice: a player has one game a deal")
         replies, unanswered = record.get("replies", []), record.get("unanswered_replies", 0)
-        if not isinstance(replies, list) or not isinstance(unanswered, int):
+        if (
+            not isinstance(replies, list)
+            or not isinstance(unanswered, int | float)
+            or unanswered % 1
+        ):
             raise FormatError(f"deal {start.deal}: 'replies' is a list, and its count a number")
+        if "unanswered_replies" in record:  # pandas may have saved it as 2.0
+            record["unanswered_replies"] = int(unanswered)
         version = prompt_version_of(record)
         if self._records and version != self.prompt_version:
             raise FormatError(f"deal {start.deal} has another prompt version than those before it")

@@ -1,5 +1,7 @@
 """A language model as a player."""
 
+import contextlib
+import functools
 import inspect
 import threading
 from collections.abc import Callable
@@ -19,7 +21,7 @@ from solitaire_env.text import (
     write_prompt,
 )
 
-from .base import Act, ForfeitError, Player
+from .base import Act, ForfeitError, Player, checksum, name_of
 
 _NOT_AWAITED = (
     "ask must not be async: call your client's blocking method, and give workers=N to play N "
@@ -33,18 +35,28 @@ class TextPlayer(Player):
     A reply is a string, or None if the model gave none. After one that names no open move, it asks
     again and gives the reason, up to `retries` times in a row, and then forfeits the game. With
     `workers`, several threads call `ask` at once.
+
+    `name` is the model's, and by default that of `ask`. Results resume by it, so give one whenever
+    the same function can ask several models.
     """
 
     #: The version of the prompt and of how replies are read. Scores depend on it.
     prompt_version = PROMPT_VERSION
     waits_for_server = True
 
-    def __init__(self, ask: Callable[[str], str | None], retries: int = 2) -> None:
+    def __init__(
+        self, ask: Callable[[str], str | None], retries: int = 2, *, name: str | None = None
+    ) -> None:
         if not callable(ask):
             raise SolitaireError(f"ask must be a function of a prompt, not {brief(ask)}")
         if inspect.iscoroutinefunction(ask):
             raise SolitaireError(_NOT_AWAITED)
+        if name is not None and not (isinstance(name, str) and name.strip()):
+            raise SolitaireError(f"name must be the model's name, as text, not {brief(name)}")
         self._ask, self._retries = ask, whole_number("retries", retries, 0)
+        self.name = name.strip() if name else _name_after(ask)
+        # Its results keep these, since a command or a comparison may call it something else.
+        self.settings = {"retries": self._retries} | ({"model": self.name} if name else {})
 
     def start_at(self, game: Game, rng: np.random.Generator) -> Act:
         return _Conversation(self._reply_to, self._retries, game.copy())
@@ -67,6 +79,22 @@ class TextPlayer(Player):
                 f"{brief(reply)}"
             )
         return reply
+
+
+def _name_after(ask: Any) -> str:
+    """Lambdas and partials have no name, so a checksum of the words in them tells them apart."""
+    if isinstance(ask, functools.partial):
+        name, parts = _name_after(ask.func), [*ask.args, *ask.keywords.values()]
+    elif (name := name_of(ask)) == "<lambda>":
+        name, code = "lambda", ask.__code__
+        parts = [*code.co_names, *code.co_consts, *(ask.__defaults__ or ())]
+        with contextlib.suppress(ValueError):  # it uses a variable that has no value yet
+            used = inspect.getclosurevars(ask)
+            parts += [each for _, each in sorted({**used.globals, **used.nonlocals}.items())]
+    else:
+        return name
+    words = (repr(part) if isinstance(part, str | float) else name_of(part) for part in parts)
+    return f"{name}-{checksum(words)[:6]}"
 
 
 class _Conversation:

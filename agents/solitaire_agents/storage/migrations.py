@@ -3,11 +3,25 @@
 The readers call these functions first, so the rest of the package knows only today's formats.
 """
 
+import ast
+import functools
+import hashlib
+import itertools
+import json
+import os
 import re
+import sys
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from solitaire_env.rules import as_rules
+from solitaire_env import FormatError, Rules
+from solitaire_env.encodings.encoding import KINDS
+from solitaire_env.rules import as_rules, hashed_rules
+from solitaire_env.support.checks import brief
+
+#: Releases up to 0.2.0 ended a row with one of these, where `weights` now stands.
+OLD_CHECKSUM_COLUMNS = ("setup", "code")
 
 
 def migrate_weights(card: dict[str, Any], arrays: dict[str, Any]) -> dict[str, Any]:
@@ -68,3 +82,69 @@ def origin_of(card: Mapping[str, Any]) -> Any:
 def without_seeds(origin: object) -> str:
     """An origin that is a name or a command, as it is for every seed."""
     return re.sub(r" --seed \d+", "", str(origin))
+
+
+def prompt_version_of(entry: Mapping[str, Any]) -> int | None:
+    """Of a row or a record. Records of version 1 have replies, but do not name their version."""
+    version = str(entry.get("prompt_version") or ("1" if "replies" in entry else ""))
+    version = version.removesuffix(".0")
+    if version and not version.isdecimal():
+        raise FormatError(f"prompt_version must be a whole number, not {brief(version)}")
+    return int(version) if version else None
+
+
+@functools.cache
+def rules_named(text: str) -> Rules:
+    """The rules of a row. A new preset changes how they are written, so the text is not enough."""
+    preset, _, changes = text.partition(" (")
+    fields = {}
+    for field, value in re.findall(r"(\w+)=(\[.*?\]|[^,)]+)", changes):
+        try:
+            fields[field] = ast.literal_eval(value)
+        except (ValueError, SyntaxError):  # a word, such as up-or-down
+            fields[field] = value
+    return Rules.named(preset, **fields)
+
+
+def is_unchecked(entry: Mapping[str, Any], name: str, weights: str) -> bool:
+    """Whether a game does not say which weights played it, though this player's could change.
+
+    `.save()` and `write_records` wrote such games up to release 0.3.0.
+    """
+    can_change = weights != "none" and not is_shipped(name, weights)
+    return can_change and not (entry.get("weights") or entry.get("setup"))
+
+
+def had_other_step_limit(end: str, steps: int, limit: int) -> bool:
+    """Rows that were saved up to release 0.3.0 do not name their step limit, but may show it."""
+    return steps > limit or (end == "step limit" and steps < limit)
+
+
+def is_shipped(name: str, weights: str) -> bool:
+    """Whether this is the `weights` of a built-in agent, whose name stands for them."""
+    return weights == "w" + _digest(name)
+
+
+def earlier_setups(
+    source: str, model: Path | None, rules: Rules, seed: int, step_limit: int, review_states: int
+) -> set[str]:
+    """The `setup` checksums that releases up to 0.2.0 could have stored for a player.
+
+    They knew a player by these, whatever its name in the file. `model` is its file of weights,
+    unless they are shipped.
+    """
+    module = source.rpartition(":")[0]
+    module = module if module.endswith(".py") else getattr(sys.modules.get(module), "__file__", "")
+    if model:
+        source = hashlib.blake2b(model.read_bytes()).hexdigest()
+    elif module and os.path.isfile(module):
+        source += f" {hashlib.blake2b(Path(module).read_bytes()).hexdigest()}"
+    run = ["0.1.0", hashed_rules(rules), source]
+    return {
+        "s" + _digest(json.dumps([*run, kind, seed, step_limit, review]))
+        for kind, review in itertools.product(KINDS, (None, 500_000, review_states))
+    }
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=6).hexdigest()

@@ -25,18 +25,18 @@ from solitaire_env.support.files import (
 )
 
 from .locks import sole_writer
-from .old_results import OLD_CHECKSUM_COLUMNS
+from .migrations import OLD_CHECKSUM_COLUMNS
 
 Entry: TypeAlias = Mapping[str, Any]
 
 _ARRAY_END = b"\n]\n"
 _CHECKSUM = re.compile(r"none|[scw][0-9a-f]{12}")
 _COUNTS = {"format", "deal", "cards_home", "moves", "illegal_actions", "seed", "max_episode_steps"}
-_COUNTS |= {"prompt_version", "invalid_replies", "unanswered_replies"}
+_COUNTS |= {"prompt_version", "invalid_replies", "unanswered_replies", "retries"}
 _COUNTS |= {"move_number", "winnable_after"}
 _FLAGS = {"sees_stock", "won", "exact", "hindsight"}
 # Users choose these, and a spreadsheet would run one that begins like a formula.
-_NAMES = {"agent", "method"}
+_NAMES = {"agent", "method", "model"}
 _FORMULA = r"(?=\s*[-+=@])"
 
 
@@ -174,7 +174,12 @@ def _json_entries(text: str) -> list[dict[str, Any]]:
     for line, value in values:
         if not isinstance(value, dict):
             raise FormatError(f"line {line}: {brief(value)} is not a result")
-    return [value for _, value in values]
+    entries = [value for _, value in values]
+    if len(entries) == 1 and isinstance(labels := entries[0].get("format"), dict):
+        # pandas's `to_json` gives each column by the rows' labels, unless it is told otherwise.
+        columns = {key: column for key, column in entries[0].items() if isinstance(column, dict)}
+        return [{key: column.get(row) for key, column in columns.items()} for row in labels]
+    return entries
 
 
 def _csv_entries(text: str) -> list[dict[str, Any]]:

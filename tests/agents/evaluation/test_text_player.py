@@ -83,8 +83,8 @@ def test_workers_play_side_by_side_with_an_ask_that_cannot_be_pickled(recwarn):
             all_three.wait()
         return first_open_move(prompt)
 
-    shared = evaluate(RULES, TextPlayer(ask), "0:5", workers=3, records=True)
-    alone = evaluate(RULES, TextPlayer(first_open_move), "0:5", records=True)
+    shared = evaluate(RULES, TextPlayer(ask, name="m"), "0:5", workers=3, records=True)
+    alone = evaluate(RULES, TextPlayer(first_open_move, name="m"), "0:5", records=True)
     assert (shared.records, recwarn.list) == (alone.records, [])
 
 
