@@ -5,7 +5,7 @@
         --agent runs/mine --agent graph
 
 Each card is a token, and row 0, which holds no card, is the token of the whole table.
-docs/graph.md describes the arrays of the observation.
+docs/own-network.md describes the arrays of the observation.
 """
 
 import torch

@@ -1,4 +1,4 @@
-"""The graph observation, against a plain restatement of docs/graph.md."""
+"""The graph observation, against a plain restatement of docs/own-network.md."""
 
 import gymnasium as gym
 import numpy as np
