@@ -8,7 +8,7 @@ import numpy as np
 
 from .errors import RulesError
 from .support.checks import brief, one_of, whole_number
-from .variants import VARIANTS
+from .variants import BASE_PRESETS, ENV_IDS, GENERAL_ID, VARIANTS
 
 MAX_DECKS = 3
 MAX_PILES = 24
@@ -61,8 +61,8 @@ class Rules:
 
     @classmethod
     def named(cls, name: str, /, **changes: Any) -> "Rules":
-        """A preset, with any fields changed."""
-        return PRESETS[one_of("the game", name, PRESETS, RulesError)].replace(**changes)
+        """A preset, by its name or its env id in any letter case, with any fields changed."""
+        return PRESETS[_preset_name(name)].replace(**changes)
 
     def replace(self, /, **changes: Any) -> "Rules":
         """These rules with some fields changed."""
@@ -94,14 +94,8 @@ class Rules:
         return max(0, self.cards - self.head_start - sum(self.piles))
 
     def __str__(self) -> str:
-        """The nearest preset and what differs from it: `marie-rose (head_start=20)`."""
-
-        def changes(name: str) -> list[str]:
-            preset = PRESETS[name].to_dict()
-            return [f"{key}={val}" for key, val in self.to_dict().items() if val != preset[key]]
-
-        nearest = min(PRESETS, key=lambda name: len(changes(name)))
-        return self.name or f"{nearest} ({', '.join(changes(nearest))})"
+        """The preset's name, or a preset and what differs from it: `marie-rose (head_start=20)`."""
+        return self.name or long_name(self)
 
 
 RulesLike: TypeAlias = Rules | str | Mapping[str, Any]
@@ -123,6 +117,29 @@ def as_rules(rules: object, base: str | None = None) -> Rules:
         if field not in rules:
             raise RulesError(f"the rules do not give {field!r}")
     return Rules(**rules)
+
+
+def long_name(rules: Rules) -> str:
+    """The nearest of the base presets, and what differs from it.
+
+    Results that were stored before their rules became a preset name them in this way.
+    """
+
+    def changes(name: str) -> list[str]:
+        preset = PRESETS[name].to_dict()
+        return [f"{key}={val}" for key, val in rules.to_dict().items() if val != preset[key]]
+
+    nearest = min(BASE_PRESETS, key=lambda name: len(changes(name)))
+    return f"{nearest} ({', '.join(changes(nearest))})" if changes(nearest) else nearest
+
+
+def _preset_name(name: object) -> str:
+    key = name.lower().removeprefix("solitaire_env:") if isinstance(name, str) else ""
+    if key == GENERAL_ID.lower():
+        raise RulesError(f"{GENERAL_ID} plays any rules, so name a game: {', '.join(PRESETS)}")
+    names = {env_id.lower(): preset for env_id, (preset, _) in ENV_IDS.items()}
+    found = key if key in PRESETS else names.get(key, name)
+    return one_of("the game", found, PRESETS, RulesError)
 
 
 def _check_field_names(fields: Iterable[object]) -> None:

@@ -1,4 +1,4 @@
-"""The two games and their relatives: their rules, env ids and step limits.
+"""The games, their small forms and their relatives: their rules, env ids and step limits.
 
 These are plain values. `Rules.named` makes rules of them, and docs/rules.md explains each field.
 """
@@ -17,6 +17,11 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "streets-and-alleys": dict(decks=1, piles=(7,) * 4 + (6,) * 4, match="any"),
     "beleaguered-castle": dict(decks=1, piles=(6,) * 8, match="any", head_start=4),
 }
+#: The presets that `str(rules)` describes other rules by. Never add to these: stored results
+#: name their rules by that description, and would stop matching.
+BASE_PRESETS = tuple(VARIANTS)
+VARIANTS["mini-fortress"] = VARIANTS["fortress-of-mercy"] | dict(piles=(5,) * 4, head_start=32)
+VARIANTS["mini-rose"] = VARIANTS["marie-rose"] | dict(decks=1, piles=(3,) * 8)
 
 
 class EnvId(NamedTuple):
@@ -26,8 +31,11 @@ class EnvId(NamedTuple):
     step_limit: int
 
 
+GENERAL_ID = "Solitaire-v0"
 ENV_IDS = {
     "FortressOfMercy-v0": EnvId("fortress-of-mercy", 1000),
     "MarieRose-v0": EnvId("marie-rose", 2000),
-    "Solitaire-v0": EnvId("fortress-of-mercy", 2000),
+    "MiniFortress-v0": EnvId("mini-fortress", 200),
+    "MiniRose-v0": EnvId("mini-rose", 1000),
+    GENERAL_ID: EnvId("fortress-of-mercy", 2000),
 }

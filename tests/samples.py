@@ -18,8 +18,10 @@ PRESETS = [
     "josephine",
     "streets-and-alleys",
     "beleaguered-castle",
+    "mini-fortress",
+    "mini-rose",
 ]
-ENV_IDS = ["FortressOfMercy-v0", "MarieRose-v0", "Solitaire-v0"]
+ENV_IDS = ["FortressOfMercy-v0", "MarieRose-v0", "MiniFortress-v0", "MiniRose-v0", "Solitaire-v0"]
 # Cards can be moved about for thousands of steps without going home or repeating a position.
 ROOMY = Rules(1, (2,) * 24, build="up-or-down", match="any", runs=True, head_start=20)
 

@@ -3,7 +3,7 @@
 from gymnasium.envs.registration import register, registry
 
 from ..rules import Rules
-from ..variants import ENV_IDS
+from ..variants import BASE_PRESETS, ENV_IDS, GENERAL_ID
 
 
 def register_envs() -> None:
@@ -24,8 +24,10 @@ def register_envs() -> None:
 def env_id_for(rules: Rules) -> str:
     """The id that plays these rules: a game's own, or the general one."""
     own = (env_id for env_id, (preset, _) in ENV_IDS.items() if preset == rules.name)
-    return next(own, "Solitaire-v0")
+    return next(own, GENERAL_ID)
 
 
 def step_limit_for(rules: Rules) -> int:
-    return ENV_IDS[env_id_for(rules)].step_limit
+    """The limit that rules are scored under. It stays as it is when they gain an id of their own,
+    since stored results resume only under the limit that they were played with."""
+    return ENV_IDS[env_id_for(rules) if rules.name in BASE_PRESETS else GENERAL_ID].step_limit

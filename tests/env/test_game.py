@@ -37,10 +37,39 @@ def tokens(game):
         ("josephine", (2, (4,) * 10, "down", "suit", True, True, 0, "any", 0)),
         ("streets-and-alleys", (1, (7,) * 4 + (6,) * 4, "down", "any", False, False, 0, "any", 0)),
         ("beleaguered-castle", (1, (6,) * 8, "down", "any", False, False, 0, "any", 4)),
+        ("mini-fortress", (1, (5,) * 4, "up-or-down", "suit", True, False, 1, "any", 32)),
+        ("mini-rose", (1, (3,) * 8, "down", "suit", True, True, 0, "any", 0)),
     ],
 )
 def test_presets(name, fields):
     assert dataclasses.astuple(Rules.named(name)) == fields
+
+
+@pytest.mark.parametrize(
+    ("env_id", "name"),
+    [
+        ("FortressOfMercy-v0", "fortress-of-mercy"),
+        ("marierose-v0", "marie-rose"),
+        ("solitaire_env:MiniFortress-v0", "mini-fortress"),
+        ("SOLITAIRE_ENV:MINIROSE-V0", "mini-rose"),
+    ],
+)
+def test_an_env_id_stands_for_its_preset(env_id, name):
+    assert Game.from_deal(env_id, 0).to_record()["rules"] == name
+    assert Rules.named(env_id, head_start=40) == Rules.named(name, head_start=40)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("Solitaire-v0", "plays any rules"),
+        ("MiniRose-v1", "mini-rose, not 'MiniRose-v1'"),
+        (3, "3"),
+    ],
+)
+def test_what_names_no_one_game_is_refused(name, cause):
+    with pytest.raises(RulesError, match=cause):
+        Rules.named(name)
 
 
 def test_rules_are_frozen_values():
