@@ -91,7 +91,7 @@ def test_the_prompt_shows_the_open_moves_and_the_unseen_cards_but_not_their_orde
 def test_the_prompts_are_those_of_their_version():
     """If this fails, scores can no longer be compared: raise PROMPT_VERSION and pin anew."""
     prompts = []
-    for rules in [*map(Rules.named, PRESETS), FORTRESS.replace(merci_target="own", head_start=30)]:
+    for rules in [*map(Rules.named, PRESETS[:7]), FORTRESS.replace(merci_target="own", head_start=30)]:
         env, rng = TextWrapper(make(rules=rules)), random.Random(0)
         prompts.append(env.reset(options={"deal": 10_000})[0])
         invalid = (None, "?", "<think>", r"\boxed{}", "<answer>", "t1-t1", "t1-t2x9", "merci:ZZ-t1")

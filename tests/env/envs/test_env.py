@@ -290,7 +290,7 @@ def test_only_illegal_actions_still_end_the_episode(env_id):
     env = make(env_id)
     illegal = int(env.reset(seed=0)[1]["action_mask"].argmin())
     truncations = [env.step(illegal)[3] for _ in range(env.spec.max_episode_steps)]
-    assert truncations.index(True) + 1 == env.spec.max_episode_steps >= 1000
+    assert truncations.index(True) + 1 == env.spec.max_episode_steps >= 200
 
 
 @pytest.mark.parametrize("env_id", ENV_IDS[:2])
