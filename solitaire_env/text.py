@@ -31,7 +31,7 @@ __all__ = [
 ]
 
 #: Scores depend on the prompt's words and on how replies are read. Raise it if either changes.
-PROMPT_VERSION = 2
+PROMPT_VERSION = 3
 PROMPT_CHARACTERS = string.ascii_letters + string.digits + string.punctuation + " \n"
 #: Room for the rules, the table, and a token for each action of the largest variant.
 MAX_PROMPT_LENGTH = 25_000
@@ -42,7 +42,8 @@ def write_prompt(game: Game, mask: NDArray[Any], refusal: str = "") -> str:
     """All that a player needs to choose a move. `refusal` is why its last reply was invalid."""
     parts = [game.rules.describe(), _table(game)]
     if refusal:
-        parts.append(f"Your last reply was invalid: {refusal}.")
+        advice = "" if _is_over(mask) else r" End this one with an open move in \boxed{}."
+        parts.append(f"Your last reply was invalid: {refusal}.{advice}")
     if _is_over(mask):
         parts.append(f"The game is over: you {'won' if game.outcome == 'won' else 'lost'}.")
     else:
@@ -50,7 +51,7 @@ def write_prompt(game: Game, mask: NDArray[Any], refusal: str = "") -> str:
             _notation(game.rules),
             _open_moves(game, mask),
             "Choose one open move. You may reason first, but end your reply with that move alone, "
-            r"written as above, inside \boxed{}.",
+            r"written as above, inside \boxed{}. Write nothing after it.",
         ]
     return "\n\n".join(parts)
 

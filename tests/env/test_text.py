@@ -91,7 +91,7 @@ def test_the_prompt_shows_the_open_moves_and_the_unseen_cards_but_not_their_orde
 def test_the_prompts_are_those_of_their_version():
     """If this fails, scores can no longer be compared: raise PROMPT_VERSION and pin anew."""
     prompts = []
-    for rules in [*map(Rules.named, PRESETS[:7]), FORTRESS.replace(merci_target="own", head_start=30)]:
+    for rules in [*map(Rules.named, PRESETS), FORTRESS.replace(merci_target="own", head_start=30)]:
         env, rng = TextWrapper(make(rules=rules)), random.Random(0)
         prompts.append(env.reset(options={"deal": 10_000})[0])
         invalid = (None, "?", "<think>", r"\boxed{}", "<answer>", "t1-t1", "t1-t2x9", "merci:ZZ-t1")
@@ -100,7 +100,7 @@ def test_the_prompts_are_those_of_their_version():
             if "Open moves" in prompts[-1]:
                 prompts.append(env.step(scripted(prompts[-1], rng))[0])
     digest = hashlib.sha256("".join(prompts).encode()).hexdigest()[:16]
-    assert (PROMPT_VERSION, digest) == (2, "b308dc0965ac6967")
+    assert (PROMPT_VERSION, digest) == (3, "63ec73b80820009a")
 
 
 @pytest.mark.parametrize(
@@ -123,16 +123,17 @@ def test_a_reply_s_move_is_played(reply, move):
 NO_ANSWER = {
     "empty": ("", "empty or cut off"),
     "none": (None, "empty or cut off"),
-    "prose": ("I would play t1-t4 here.", r"no move in \boxed{}"),
+    "prose": ("I would play t1-t4 here.", r"did not end with a move in \boxed{}"),
     "two moves": (r"\boxed{t1-t4 或 t2-t4}", "exactly one move"),
-    "an open box": (r"\boxed{t1-t4", "left unfinished"),
+    "an open box": (r"\boxed{t1-t4", "did not end with"),
+    "more after the box": (r"\boxed{t1-t4}, I think", "did not end with"),
     "open thinking": (r"<think>\boxed{t1-t4}", "before its thinking did"),
     "huge": (" " * MAX_REPLY_LENGTH + "t1-t4", "longer than 10,000,000"),
 }
 ILLEGAL = {
     "illegal": (r"\boxed{t1-t4}, no, \boxed{t1-f}", "t1-f: no foundation is ready for KS"),
     "a run to a later empty pile": ("t2-t9x2", "cannot play t2-t9x2: an empty pile takes one"),
-    "no stock": ("`t1-t4` or\n_Draw_", "the stock is empty"),
+    "no stock": ("_Draw_", "the stock is empty"),
     "no such pile": ("t3-t11", "the piles are 1 to 10"),
     "no such card": ("merci:1S-t2", "'1s' is not a card"),
     "no such move": ("merci:TS-f", "is not a move"),
@@ -164,6 +165,7 @@ def test_an_invalid_reply_changes_nothing_and_the_next_prompt_says_why(reply, re
     assert prompt in env.observation_space
     [told] = re.findall(r"Your last reply was invalid: .*\n\n", prompt)
     assert reason in told and prompt.replace(told, "") == first
+    assert told.endswith("End this one with an open move in \\boxed{}.\n\n")
     assert "invalid" not in env.step("t2-t1x2")[0]
 
 
@@ -180,7 +182,7 @@ def test_on_illegal_can_end_the_episode_or_raise_the_reason():
     env, _ = started(on_illegal="terminate")
     prompt, _, terminated, _, info = env.step("pass")
     assert terminated and info["end"] == End.ILLEGAL
-    assert prompt.endswith("no move in \\boxed{}.\n\nThe game is over: you lost.")
+    assert prompt.endswith("a move in \\boxed{}.\n\nThe game is over: you lost.")
     assert env.step("t2-t1x2")[1:3] == (0, True) and not env.unwrapped.game.history
 
     env, _ = started(on_illegal="raise")

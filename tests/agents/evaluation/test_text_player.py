@@ -165,22 +165,29 @@ def test_replies_with_no_answer_are_counted_apart_from_illegal_moves(tmp_path):
         assert "6 (4 with no answer, 2 with an illegal move)" in str(report)
 
 
-def test_games_of_prompt_version_1_are_never_taken_for_the_present_version(tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_games_of_an_earlier_prompt_version_open_and_are_never_mixed_with_new(version, tmp_path):
     out, records, player = (
         tmp_path / "rows.csv",
         tmp_path / "old.jsonl",
         TextPlayer(first_open_move),
     )
     [record] = evaluate(RULES, player, [0], records=True, out=out).records
-    del record["prompt_version"], record["unanswered_replies"]
+    record["prompt_version"] = version
+    # Version 3 refuses such replies, and a stored game is played from its moves.
+    record["replies"] = [f"I play **{move}**." for move in record["moves"]]
+    if version == 1:
+        del record["prompt_version"], record["unanswered_replies"]
     write_records(records, record)
-    out.write_text(out.read_text().replace(f",{player.prompt_version},0,0,", ",1,0,0,"))
+    out.write_text(out.read_text().replace(f",{player.prompt_version},0,0,", f",{version},0,0,"))
     for place in ({"out": out}, {"records": records}):
-        with pytest.raises(SolitaireError, match="had prompt version 1, and this run has 2"):
+        with pytest.raises(SolitaireError, match=f"prompt version {version}, and this run has 3"):
             evaluate(RULES, player, "0:2", resume=True, **place)
     result = compare(RULES, {"old": records, "new": player}, [0])
-    assert [row["prompt_version"] for row in result.rows] == [1, 2]
-    assert "old played from prompt version 1" in str(result)
+    old, new = result.rows
+    assert (old["prompt_version"], new["prompt_version"]) == (version, 3)
+    assert old["moves"] == len(record["moves"]) > 0
+    assert f"old played from prompt version {version}" in str(result)
 
 
 @pytest.mark.parametrize(("arguments", "said"), [(["gpt"], "ask must"), ([str, -1], "retries")])
