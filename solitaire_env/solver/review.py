@@ -19,8 +19,20 @@ Finding: TypeAlias = Literal[
     "won", "unwinnable deal", "mistake", "still winnable", "walled in", "unknown"
 ]
 Cause: TypeAlias = Literal[
-    "merci", "card sent home", "empty pile filled", "draw", "repeat masking", "other"
+    "early merci",
+    "wrong merci",
+    "merci",
+    "card sent home",
+    "empty pile filled",
+    "draw",
+    "repeat masking",
+    "other",
 ]
+_REASONS: dict[Cause | None, str] = {
+    "early merci": ": the merci was spent too early",
+    "wrong merci": ": it was the wrong merci",
+    "repeat masking": ": every win after it repeats a position",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,7 +91,7 @@ class Review:
         return cls(**fields)
 
     def __str__(self) -> str:
-        kind = "" if self.cause in (None, "other", "repeat masking") else f" ({self.cause})"
+        kind = "" if self.cause in (None, "other", *_REASONS) else f" ({self.cause})"
         text = " ".join(story(self, f"{self.move}{kind}", str(self.better or "")))
         if self.hindsight and self.finding != "won":
             return f"In hindsight, seeing the stock: {text[0].lower()}{text[1:]}"
@@ -102,7 +114,7 @@ def story(found: Review, move: str, better: str) -> Iterator[str]:
         )
         yield f"{better} begins a win."
     elif found.finding == "mistake" and found.exact:
-        why = ": every win after it repeats a position" * (found.cause == "repeat masking")
+        why = _REASONS.get(found.cause, "")
         yield f"Move {found.move_number}, {move}, lost the game{why}."
         if better:
             yield f"{better} would have kept the win."
@@ -147,9 +159,11 @@ def review(
         Searcher(game.rules, max_seconds, max_states, max_memory)  # refuses a bad limit
         return made("unwinnable deal")
 
+    def solve_at(position: Game, avoid: bool = avoid_repeats) -> Solution:
+        return solve(position, max_seconds, max_states, max_memory, avoid_repeats=avoid)
+
     def solve_after(moves: int, avoid: bool = avoid_repeats) -> Solution:
-        position = rewound(game, moves)
-        found = solve(position, max_seconds, max_states, max_memory, avoid_repeats=avoid)
+        found = solve_at(rewound(game, moves), avoid)
         if moves == 0 and shipped == "winnable":
             return dataclasses.replace(found, verdict="winnable")
         return found
@@ -168,7 +182,10 @@ def review(
         return made("unknown", lost, move, None, better, winnable_after, exact=False)
     if lost != winnable_after + 1:
         return made("mistake", lost, move, None, better, winnable_after, exact=False)
-    cause = _kind_of(move, rewound(game, winnable_after))
+    before = rewound(game, winnable_after)
+    cause = _kind_of(move, before)
+    if cause == "merci":
+        cause, better = _kind_of_merci(before, better, avoid_repeats, solve_at)
     if avoid_repeats and is_within_tableau(move) and solve_after(lost, avoid=False).moves:
         cause = "repeat masking"
     return made("mistake", lost, move, cause, better, winnable_after)
@@ -220,6 +237,23 @@ def _kind_of(move: Move, before: Game) -> Cause:
         return "other" if before.position()["tableau"][move.target - 1] else "empty pile filled"
     causes: dict[str, Cause] = {"merci": "merci", "home": "card sent home", "draw": "draw"}
     return causes[move.kind]
+
+
+def _kind_of_merci(
+    before: Game, better: Move | None, avoid_repeats: bool, solve_at: Callable[[Game], Solution]
+) -> tuple[Cause, Move | None]:
+    """A losing merci was early if an ordinary move kept the win. That move is the better one."""
+    cause: Cause = "wrong merci"
+    ordinary = (move for move in _open_moves(before, avoid_repeats) if move.kind != "merci")
+    for move in sorted(ordinary, key=lambda move: (move != better, str(move))):
+        after = before.copy()
+        after.play(move)
+        verdict = "winnable" if move == better else solve_at(after).verdict
+        if verdict == "winnable":
+            return "early merci", move
+        if verdict == "unknown":
+            cause = "merci"
+    return cause, better
 
 
 def fingerprint_of(game: Game) -> str:

@@ -52,9 +52,38 @@ def test_the_named_move_is_the_one_that_lost_the_game():
             assert solve(after(game, found.move_number)).verdict == "unwinnable"
             assert solve(after(game, found.move_number - 1, found.better)).verdict == "winnable"
             assert f"Move {found.move_number}, {found.move}" in str(found)
-            assert (found.cause == "merci") == (found.move.kind == "merci")
+            assert found.cause.endswith(" merci") == (found.move.kind == "merci")
             causes.add(found.cause)
-    assert {"merci", "empty pile filled"} <= causes
+    assert {"early merci", "wrong merci", "empty pile filled"} <= causes
+
+
+@pytest.mark.parametrize("avoid_repeats", [False, True])
+def test_a_merci_was_early_if_an_ordinary_move_kept_the_win(avoid_repeats):
+    seen = set()
+    for deal in [*range(60), 722]:  # in the last, the ordinary moves lose too
+        game = at_random(SMALL, deal)
+        found = review(game, max_states=STATES, avoid_repeats=avoid_repeats)
+        if found.finding == "mistake" and found.move.kind == "merci":
+            before, encoding = after(game, found.winnable_after), Encoding(SMALL)
+            labels = action_verdicts(before, max_states=STATES, avoid_repeats=avoid_repeats)
+            winning = [encoding.action_to_move(before, a) for a in np.flatnonzero(labels == 1)]
+            early = any(move.kind != "merci" for move in winning)
+            assert found.cause == ("early merci" if early else "wrong merci")
+            assert (found.better.kind != "merci") == early == ("too early" in str(found))
+            seen.add((early, any(move.kind != "merci" for move in before.legal_moves)))
+    assert seen == {(True, True), (False, True), (False, False)}
+
+
+def test_a_merci_is_of_neither_kind_until_the_ordinary_moves_are_decided():
+    games = (at_random(SMALL, deal) for deal in range(400))
+    undecided = [game for game in games if review(game, max_states=100).cause == "merci"]
+    assert undecided
+    assert all(review(game, max_states=STATES).cause.endswith(" merci") for game in undecided)
+
+
+def test_a_stored_review_that_says_only_merci_opens():
+    stored = {"finding": "mistake", "move_number": 1, "move": "merci:KS-t1", "cause": "merci"}
+    assert str(Review.from_dict(stored)) == "Move 1, merci:KS-t1 (merci), lost the game."
 
 
 def test_games_with_no_mistake():

@@ -172,6 +172,14 @@ def test_the_shipped_verdicts():
     assert solve(Game.from_deal("marie-rose", 10_000), max_states=10**6).verdict == known[10_000]
 
 
+@pytest.mark.parametrize(("game", "winnable"), [("mini-fortress", 8231), ("mini-rose", 6398)])
+def test_the_shipped_verdicts_of_the_small_games(game, winnable):
+    known = verdicts(game)
+    assert list(known) == list(range(20_000)) and len(winnable_deals(game)) == winnable
+    for deal in range(0, 20_000, 500):
+        assert solve(Game.from_deal(game, deal), max_states=10**6).verdict == known[deal]
+
+
 def test_winnable_deals_can_be_an_envs_deals():
     env = make("FortressOfMercy-v0", deals=winnable_deals(FORTRESS, "validation"))
     drawn = {env.reset(seed=seed)[1]["deal"] for seed in range(50)}
