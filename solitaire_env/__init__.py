@@ -15,6 +15,7 @@ from .formats.records import read_records, write_records
 from .game import Game
 from .gif import save_gif
 from .moves import Move
+from .puzzle import Puzzle, puzzles
 from .rules import Rules
 from .solver.labels import verdicts, winnable_deals
 from .solver.review import Review, review
@@ -30,6 +31,7 @@ __all__ = [
     "GameBatch",
     "IllegalMoveError",
     "Move",
+    "Puzzle",
     "Review",
     "Rules",
     "RulesError",
@@ -38,6 +40,7 @@ __all__ = [
     "SolitaireVectorEnv",
     "Solution",
     "action_verdicts",
+    "puzzles",
     "read_records",
     "review",
     "sample_actions",

@@ -32,9 +32,10 @@ _WEIGHTS = {
 WEIGHTS = np.dtype([(name, "i8") for name in _WEIGHTS])
 
 
-def weights_for(rules: Rules) -> tuple[int, ...]:
+def weights_for(rules: Rules, short_lines: bool = True) -> tuple[int, ...]:
     column = 0 if rules.stock_size else 1 if rules.build == "up-or-down" else 2
-    return tuple(weights[column] for weights in _WEIGHTS.values())
+    terms = _WEIGHTS if short_lines else _WEIGHTS | {"step": (0, 0, 0)}
+    return tuple(weights[column] for weights in terms.values())
 
 
 @helper

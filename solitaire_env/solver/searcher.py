@@ -72,7 +72,7 @@ class Searcher:
     """Searches positions of one game, each within the limits that `solve` documents.
 
     A search never enters a position of `closed`, and is won on reaching one of `winnable`.
-    Tests switch `prune` off to check the pruning.
+    Tests switch `prune` off to check the pruning. Without `short_lines`, wins are found sooner.
     """
 
     def __init__(
@@ -83,6 +83,7 @@ class Searcher:
         max_memory: int = DEFAULT_MEMORY,
         *,
         prune: bool = True,
+        short_lines: bool = True,
     ) -> None:
         if max_seconds is None:
             self._seconds = DEFAULT_SECONDS if max_states is None else np.inf
@@ -91,7 +92,7 @@ class Searcher:
         states = _MOST_STATES if max_states is None else whole_number("max_states", max_states, 1)
         self._max_states = min(states, _MOST_STATES)
         self._max_memory = whole_number("max_memory", max_memory, 1)
-        self._weights, self._prune = weights_for(rules), prune
+        self._weights, self._prune = weights_for(rules, short_lines), prune
         self.closed, self.winnable = KnownPositions(), KnownPositions()
 
     def search(self, states: Array, *, remember: bool = False) -> Found:
