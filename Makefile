@@ -38,11 +38,12 @@ samples: .venv/has-$(EXTRAS) ## Add what tests/stored lacks: new samples
 	$(BIN)/python tests/stored_samples.py
 
 # Resolved for the oldest Python, so that every newer one can install them too. RLlib is not in
-# .venv, since it needs an older Gymnasium, and nor is the language model server. Heavy tests
-# install both at these versions.
+# .venv, since it needs an older Gymnasium, and nor are the language model server and TRL. Heavy
+# tests install them at these versions.
 pins: | $(BIN)/python ## Fit constraints.txt to pyproject.toml; UPGRADE="a b" also moves those pins
 	$(BIN)/python -m pip install -q -c constraints.txt uv
-	$(BIN)/uv pip compile -q pyproject.toml --all-extras --group rllib --group server -o constraints.txt \
+	$(BIN)/uv pip compile -q pyproject.toml --all-extras --group rllib --group server --group grpo \
+		-o constraints.txt \
 		--python-version 3.11.0 --python-platform linux --no-annotate \
 		--custom-compile-command "make pins" $(addprefix --upgrade-package ,$(UPGRADE))
 

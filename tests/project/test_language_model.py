@@ -1,4 +1,4 @@
-"""examples/language_model.py, against stand-in servers and a real model, all on this machine."""
+"""The examples for language models, with stand-in servers and a real model on this machine."""
 
 import http.server
 import json
@@ -19,10 +19,11 @@ import pytest
 from evaluation_players import first_open_move
 from paths import ROOT
 
-from solitaire_env import read_records
+from solitaire_env import puzzles, read_records
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 EXAMPLE = ROOT / "examples/language_model.py"
+QUIET = {"HF_HUB_DISABLE_UPDATE_CHECK": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
 
 
 def completion(content, finish_reason="stop", **more):
@@ -80,7 +81,7 @@ def test_by_default_it_keeps_its_games_limits_the_reply_and_sets_no_temperature(
     said, requests = run(a_move)
     [path] = tmp_path.glob("runs/*")
     assert [len(record["moves"]) for record in read_records(path)] == [2, 2]
-    assert path.name in said and "m - greedy" in said and "prompt version 2" in said
+    assert path.name in said and "m - greedy" in said and "prompt version 3" in said
     assert [(r["max_tokens"], "temperature" in r) for r in requests] == [(1024, False)] * 4
 
 
@@ -124,14 +125,18 @@ def test_a_file_that_it_cannot_use_is_refused_before_any_request(run, path, reas
     assert reason in said and not requests and Path("mine").read_text() == "kept"
 
 
-def install_server(folder):
-    """Into an environment that sees this one's packages, so that torch is not fetched again."""
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    """Those of an environment that sees this one's packages, so that torch is not fetched again."""
+    pytest.importorskip("torch")
+    folder = tmp_path_factory.mktemp("language-models")
     venv.create(folder, symlinks=True)
     packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
-    (packages / "outer.pth").write_text("\n".join(site.getsitepackages()))
+    (packages / "outer.pth").write_text("\n".join([str(ROOT), *site.getsitepackages()]))
     pip = [folder / "bin/python", "-m", "pip", "install", "-q", "--no-compile"]
-    subprocess.run([*pip, "-c", ROOT / "constraints.txt", "transformers[serving]"], check=True)
-    return folder / "bin/transformers"
+    wanted = ["transformers[serving]", "trl"]
+    subprocess.run([*pip, "-c", ROOT / "constraints.txt", *wanted], check=True)
+    return folder / "bin"
 
 
 def is_listening(port):
@@ -140,15 +145,13 @@ def is_listening(port):
 
 
 @pytest.fixture
-def url(tmp_path):
-    pytest.importorskip("torch")
+def url(programs):
     pytest.importorskip("openai")
-    program = install_server(tmp_path / "server")
+    program = programs / "transformers"
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [program, "serve", MODEL, "--dtype=float32", "--host=127.0.0.1", f"--port={port}"]
-    quiet = {"HF_HUB_DISABLE_UPDATE_CHECK": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
-    with subprocess.Popen(command, env=os.environ | quiet) as server:
+    with subprocess.Popen(command, env=os.environ | QUIET) as server:
         try:
             deadline = time.monotonic() + 900  # the first start downloads the model
             while not is_listening(port):
@@ -160,6 +163,7 @@ def url(tmp_path):
 
 
 @pytest.mark.heavy
+@pytest.mark.xdist_group("language model")
 def test_the_example_scores_a_real_model(url, tmp_path):
     games = tmp_path / "games.jsonl"
     options = [f"--url={url}", "--deals=10000:10002", f"--records={games}"]
@@ -178,3 +182,21 @@ def test_the_example_scores_a_real_model(url, tmp_path):
     replies = [reply for record in records for reply in record["replies"]]
     cut_off = re.search(r"cut off (\d+) replies", done.stdout)
     assert replies.count("") == (int(cut_off[1]) if cut_off else 0)
+
+
+@pytest.mark.heavy
+@pytest.mark.xdist_group("language model")
+def test_grpo_learns_from_the_scores_of_a_real_model(programs, tmp_path):
+    # This model tends to copy the prompt's example, so it earns a reward where that one wins.
+    found = puzzles("mini-fortress", range(2**20, 2**21))
+    deal = next(p.deal for p in found if any(f"such as {m}\n" in p.prompt for m in p.winning))
+    options = [f"--deals={deal}:{deal + 1}", "--answer-only", f"--out={tmp_path}"]
+    options += ["--steps=2", "--puzzles=1", "--replies=4"]
+    command = [programs / "python", ROOT / "examples/grpo.py", MODEL, *options]
+    variables = os.environ | QUIET
+    done = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=1800)
+    assert done.returncode == 0, done.stderr[-4000:]
+    log = json.loads((tmp_path / "trainer_state.json").read_text())["log_history"]
+    steps = [row for row in log if "reward" in row]
+    assert len(steps) == 2 and (tmp_path / "model.safetensors").exists()
+    assert any(0 < row["reward"] < 1 and row["grad_norm"] > 0 for row in steps)
