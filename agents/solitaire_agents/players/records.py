@@ -1,7 +1,7 @@
 """A file of records as a player, which plays each deal's moves again."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,20 +18,12 @@ from solitaire_env import (
     SolitaireError,
 )
 from solitaire_env.formats.records import as_move, placed_records
-from solitaire_env.support.checks import brief
 from solitaire_env.support.files import error_context
 
+from ..storage.migrations import prompt_version_of
 from .base import Act, ForfeitError, Player, checksum
 
 _REPLY_KEYS = ("replies", "unanswered_replies")
-
-
-def prompt_version_of(entry: Mapping[str, Any]) -> int | None:
-    """Of a row or a record. Records of version 1 have replies, but do not name their version."""
-    version = str(entry.get("prompt_version") or ("1" if "replies" in entry else ""))
-    if version and not version.isdecimal():
-        raise FormatError(f"prompt_version must be a whole number, not {brief(version)}")
-    return int(version) if version else None
 
 
 class RecordsPlayer(Player):
@@ -43,7 +35,7 @@ class RecordsPlayer(Player):
         self._first_deal_of: dict[Rules, int] = {}
         for place, record in placed_records(path):
             with error_context(path), error_context(place):
-                self._add(record)
+                self._add({key: value for key, value in record.items() if value is not None})
         if not self._records:
             raise FormatError(f"{path} holds no record")
         # The lines of `solitaire solve` are records too, and say `saw_stock`.
@@ -58,8 +50,14 @@ class RecordsPlayer(Player):
         if start.deal in self._records:
             raise FormatError(f"deal {start.deal} is given twice: a player has one game a deal")
         replies, unanswered = record.get("replies", []), record.get("unanswered_replies", 0)
-        if not isinstance(replies, list) or not isinstance(unanswered, int):
+        if (
+            not isinstance(replies, list)
+            or not isinstance(unanswered, int | float)
+            or unanswered % 1
+        ):
             raise FormatError(f"deal {start.deal}: 'replies' is a list, and its count a number")
+        if "unanswered_replies" in record:  # pandas may have saved it as 2.0
+            record["unanswered_replies"] = int(unanswered)
         version = prompt_version_of(record)
         if self._records and version != self.prompt_version:
             raise FormatError(f"deal {start.deal} has another prompt version than those before it")

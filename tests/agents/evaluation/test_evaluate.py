@@ -21,7 +21,7 @@ from solitaire_env.encodings.kind import take
 
 
 def outcomes(report):
-    return [{k: v for k, v in row.items() if k not in ("seconds", "agent")} for row in report.rows]
+    return [row | {"seconds": 0, "agent": "", "weights": ""} for row in report.rows]
 
 
 class OneAtATime:
@@ -179,7 +179,7 @@ def test_built_in_policies_play_in_batches():
     class Batched(BuiltInPolicy):
         name = "batched"
 
-        def _logits(self, rules, observations, masks):
+        def logits(self, rules, observations, masks):
             sizes.append(len(masks))
             return np.where(masks, 0.0, -np.inf)
 
