@@ -3,17 +3,21 @@
 PYTHON ?= python3
 MINUTES ?= 3
 BIN := .venv/bin
-EXTRAS := train,notebooks,datasets,ray,bench,dev
+EXTRAS := train,notebooks,datasets,ray,bench,site,dev
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: help demo notebooks test lint test-heavy docs samples pins
+.PHONY: help demo notebooks test lint test-heavy docs site samples pins
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
 
-demo: .venv/has-train ## Train on Marie Rose for three minutes, and compare with the baselines
-	$(BIN)/solitaire train marie-rose --minutes $(MINUTES) --out $(DEMO)
-	$(BIN)/solitaire evaluate marie-rose --agent $(DEMO) --agent random --agent greedy --agent ppo
+demo: .venv/has-train ## Train on Fortress of Mercy, compare with the baselines, and film a win
+	$(BIN)/solitaire train fortress-of-mercy --minutes $(MINUTES) --out $(DEMO)
+	$(BIN)/solitaire evaluate fortress-of-mercy --records $(DEMO)/games.jsonl \
+		--agent $(DEMO) --agent random --agent greedy --agent ppo --agent graph
+	@grep -F '"agent": "$(DEMO)"' $(DEMO)/games.jsonl | grep '"end": "won"' > $(DEMO)/wins.jsonl || \
+		{ echo "The new agent won no game, so there is no GIF. Give it more MINUTES." >&2; exit 1; }
+	$(BIN)/solitaire replay $(DEMO)/wins.jsonl --record 1 --gif $(DEMO)/win.gif
 
 notebooks: .venv/has-train,notebooks ## Open the notebooks in JupyterLab
 	$(BIN)/python tools/trust_notebooks.py
@@ -33,6 +37,9 @@ test-heavy: .venv/has-$(EXTRAS) ## Fresh installs, other versions, Ray, a browse
 
 docs: | $(BIN)/python ## Write docs/api.md from the docstrings
 	$(BIN)/python tools/write_api_docs.py
+
+site: .venv/has-site ## Build the manual as a searchable site in build/site; a broken link fails
+	$(BIN)/mkdocs build
 
 samples: .venv/has-$(EXTRAS) ## Add what tests/stored lacks: new samples
 	$(BIN)/python tests/stored_samples.py

@@ -1,6 +1,7 @@
 """AlphaZero for either game, with the Gumbel search of Danihelka et al. (2022).
 
     python examples/alphazero.py fortress-of-mercy
+    python examples/alphazero.py mini-fortress --minutes 1
 
 A CardGraphNet learns from nothing but its own searches. It needs the `train` extra, and
 docs/planning.md explains it.
@@ -224,12 +225,11 @@ class Searcher:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("game", choices=["fortress-of-mercy", "marie-rose"])
+    parser.add_argument("game", help="fortress-of-mercy, marie-rose, mini-fortress or mini-rose")
     budget = parser.add_mutually_exclusive_group()
     budget.add_argument("--steps", type=int, default=380_000, help="moves of self-play")
     budget.add_argument("--minutes", type=float, help="instead; no seed can repeat such a run")
     parser.add_argument("--simulations", type=int, default=12, help="for each move")
-    parser.add_argument("--head-start", type=int, default=0, help="cards that begin at home")
     parser.add_argument("--deals", default="10000:11000", help="to score it on")
     parser.add_argument("--out", help="a new .npz file; by default one under runs/")
     parser.add_argument("--seed", type=int, default=0)
@@ -243,7 +243,7 @@ if __name__ == "__main__":
     name = args.out or time.strftime(f"runs/alphazero-%Y%m%d-%H%M%S-seed{args.seed}.npz")
     out = Path(name).expanduser()
     try:  # now, so that no mistake is found only after training
-        rules = Rules.named(args.game, head_start=args.head_start)
+        rules = Rules.named(args.game)
         SolitaireEnv(rules=rules, deals=args.deals)
         if out.exists():
             parser.error(f"{out} exists: choose another --out, or delete it")

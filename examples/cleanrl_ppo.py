@@ -1,6 +1,7 @@
-"""Masked PPO in one file, in the manner of CleanRL, on the graph observation of the full game.
+"""Masked PPO in one file, in the manner of CleanRL, on the graph observation.
 
     python examples/cleanrl_ppo.py
+    python examples/cleanrl_ppo.py --env solitaire_env:MiniFortress-v0
 
 It needs torch, and no Stable-Baselines3. To try a network of your own, replace `CardGraphNet` with
 any module that turns observations and masks into logits and values.
@@ -97,7 +98,6 @@ def train(envs: gym.vector.VectorEnv, steps: int, seed: int) -> nn.Module:
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description="Masked PPO in one file.")
     parser.add_argument("--env", default="solitaire_env:FortressOfMercy-v0")
-    parser.add_argument("--head-start", type=int, default=0, help="cards that begin at home")
     parser.add_argument("--steps", type=int, default=250_000)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args(arguments)
@@ -107,7 +107,6 @@ def main(arguments: list[str] | None = None) -> None:
         args.env,
         ENVS,
         observation="graph",
-        rules={"head_start": args.head_start},
         move_cost=MOVE_COST,  # without it, shuffling cards to and fro is free
         autoreset_mode="SameStep",  # so that no step is spent on a reset
     )

@@ -66,8 +66,7 @@ class GraphModule(TorchRLModule, ValueFunctionAPI):
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Masked PPO in RLlib.")
-    parser.add_argument("--game", default="fortress-of-mercy")
-    parser.add_argument("--head-start", type=int, default=0, help="cards that begin at home")
+    parser.add_argument("--game", default="fortress-of-mercy", help="or try mini-fortress")
     parser.add_argument(
         "--iterations", type=int, default=100, help="of 2,048 steps for each runner"
     )
@@ -82,7 +81,7 @@ def main() -> None:
         except OSError as error:
             parser.error(f"cannot write to {args.out}: {error.strerror}")
 
-    rules = Rules.named(args.game, head_start=args.head_start)
+    rules = Rules.named(args.game)
     torch.set_num_threads(1)  # more would fight the runners for cores, and the network is small
     ray.init(args.ray)
     register_env("solitaire", make_env)

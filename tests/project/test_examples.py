@@ -83,11 +83,11 @@ def test_the_beam_wins_what_its_network_loses_and_refuses_a_stock():
         evaluate("marie-rose", source, [10_000])
 
 
-def test_alphazero_learns_an_easy_game_and_its_search_helps(tmp_path):
+def test_alphazero_learns_a_small_game_and_its_search_helps(tmp_path):
     pytest.importorskip("torch")
     from solitaire_agents.networks import save_network
 
-    script, rules = example("alphazero.py"), Rules.named("fortress-of-mercy", head_start=20)
+    script, rules = example("alphazero.py"), Rules.named("mini-fortress")
     untrained, trained = (script["train"](rules, 10**6, 8, iterations) for iterations in (0, 8))
     players = {"search": script["Searcher"](trained, 8)}
     for name, net in {"untrained": untrained, "trained": trained}.items():
@@ -97,20 +97,20 @@ def test_alphazero_learns_an_easy_game_and_its_search_helps(tmp_path):
     assert reports["untrained"].wins + 20 < reports["trained"].wins < reports["search"].wins
 
 
-def test_alphazero_trains_on_marie_rose_and_saves_an_agent(tmp_path):
+def test_alphazero_trains_on_a_game_with_a_stock_and_saves_an_agent(tmp_path):
     pytest.importorskip("torch")
-    options = ["--head-start=84", "--minutes=0.01", "--simulations=4", "--deals=10000:10002"]
+    options = ["--minutes=0.01", "--simulations=4", "--deals=10000:10002"]
     assert "search - network" in printed_by(
-        "alphazero.py", "marie-rose", *options, f"--out={tmp_path / 'net.npz'}"
+        "alphazero.py", "mini-rose", *options, f"--out={tmp_path / 'net.npz'}"
     )
-    assert load_agent(tmp_path / "net.npz").card["rules"]["head_start"] == 84
+    assert load_agent(tmp_path / "net.npz").card["rules"] == "mini-rose"
 
 
 def test_alphazero_gives_one_network_for_one_seed(tmp_path):
     pytest.importorskip("torch")
-    options = ["--head-start=84", "--steps=2048", "--simulations=3", "--deals=10000:10001"]
+    options = ["--steps=2048", "--simulations=3", "--deals=10000:10001"]
     for name in "ab":
-        printed_by("alphazero.py", "marie-rose", *options, f"--out={tmp_path / name}.npz")
+        printed_by("alphazero.py", "mini-rose", *options, f"--out={tmp_path / name}.npz")
     with np.load(tmp_path / "a.npz") as first, np.load(tmp_path / "b.npz") as second:
         assert all(np.array_equal(first[name], second[name]) for name in first)
 

@@ -173,7 +173,7 @@ def test_rllib_learns_on_a_cluster_with_the_gymnasium_it_pins(new_environment, s
     assert environment.versions()["gymnasium"] == "1.2.2"
     assert environment.passed_tests(source, "env/envs/test_subprocesses.py") == 4
 
-    brief = ["--head-start=20", "--iterations=12"]  # the real game takes far longer
+    brief = ["--game=mini-fortress", "--iterations=12"]  # the full game takes far longer
     script = [source / "examples/rllib_ppo.py", *brief, "--out=checkpoint"]
     with two_node_cluster(python=environment.python) as cluster:
         printed = environment.run("python", *script, f"--ray={cluster.address}", env=cluster.env)
