@@ -15,15 +15,16 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/api.md"
-#: Each public module, with a package that must be installed to import it.
 #: How the package calls a player. Users' own players need none of these.
 PLAYER_CONTRACT = {"check", "check_deals", "checksum", "start_at", "finish", "action_at"}
 PLAYER_CONTRACT |= {"actions_for", "logits", "choose", "waits_for_server", "needs_shuffled_rows"}
+#: Each public module, with a package that must be installed to import it.
 PUBLIC_MODULES = {
     "solitaire_env": "numpy",
     "solitaire_env.wrappers": "numpy",
     "solitaire_env.widget": "anywidget",
     "solitaire_agents": "numpy",
+    "solitaire_agents.algorithms": "torch",
     "solitaire_agents.networks": "torch",
     "solitaire_agents.sb3": "sb3_contrib",
 }

@@ -20,7 +20,7 @@ from .players.network import NetworkPlayer
 from .players.records import RecordsPlayer
 from .players.untrained import Greedy, Random, Solver
 from .search.agent import Search
-from .storage.finding import find_model, shipped_files, shipped_name
+from .storage.finding import check_unambiguous, find_model, shipped_files, shipped_name
 from .storage.weights import Weights, is_sb3_zip, read_weights
 
 Source: TypeAlias = str | os.PathLike[str]
@@ -55,6 +55,7 @@ def load_agent(source: Source, *, network: Networks = None) -> Any:
     if not isinstance(source, str | os.PathLike):
         raise SolitaireError(f"load_agent takes a name or a path, not {brief(source)}")
     if isinstance(source, str) and (agent := built_in(source)):
+        check_unambiguous(source)
         return agent
     name = os.fspath(source)
     if name and (path := find_model(name)):
@@ -63,6 +64,8 @@ def load_agent(source: Source, *, network: Networks = None) -> Any:
         found = _from_object(import_object(name))
         adapt(found)  # refuses what is no player
         return found
+    if trained := [agent for agent, policy in POLICY_OF.items() if policy == name.lower()]:
+        raise SolitaireError(f"{name} is a --policy. The agent that it trained is {trained[0]}")
     raise SolitaireError(
         f"no agent {name[:200]!r}: it is not a file, a run's folder, module:object or a built-in "
         f"({', '.join([*_UNTRAINED, *POLICY_OF])})"

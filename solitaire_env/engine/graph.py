@@ -1,4 +1,4 @@
-"""Writes the graph observation, which docs/own-network.md describes. It never reads the stock's order.
+"""Writes the observation of docs/graph-observation.md. It never reads the stock's order.
 
 Each row of facts is a few bytes, which are put together in a word and stored at once.
 """

@@ -1,1 +1,11 @@
-"""Algorithms, which improve a network: the contract, and the PPO that `train` uses by default."""
+"""Algorithms improve a network. Give `train` a subclass of `PPO`, or of `Algorithm`."""
+
+from solitaire_env.support.extras import require_extra as _require_extra
+
+_require_extra("train", "torch")
+
+from .base import Algorithm  # noqa: E402
+from .env import TrainingEnv  # noqa: E402
+from .ppo import PPO, Minibatch, Rollout, Transition  # noqa: E402
+
+__all__ = ["PPO", "Algorithm", "Minibatch", "Rollout", "TrainingEnv", "Transition"]

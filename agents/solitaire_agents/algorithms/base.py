@@ -1,6 +1,7 @@
 """The contract of an algorithm. The run supplies the budget, checkpoints, validation and curves."""
 
 import abc
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 
 from solitaire_env import Rules, SolitaireError
 
-from ..networks.calling import device_of, masked_outputs
+from ..networks.calling import described, device_of, masked_outputs
 from ..networks.soap import Soap
 from . import hyperparameters
 from .env import TrainingEnv
@@ -27,6 +28,10 @@ class Algorithm(abc.ABC):
     Hyperparameters: Any = hyperparameters.Hyperparameters
     #: Whether another agent or a search helps in training. The weights' card then says so.
     is_taught = False
+    #: Whether the network learns Q-values. It is then played by its largest output.
+    q_values = False
+    #: The names of other attributes for a checkpoint to hold: numbers, arrays or tensors.
+    saved: tuple[str, ...] = ()
 
     def __init__(self, network: nn.Module, env: TrainingEnv, hyperparameters: Any) -> None:
         #: The module that is validated and stored.
@@ -54,7 +59,7 @@ class Algorithm(abc.ABC):
     def learn(self) -> Mapping[str, Any] | None:
         """Play some steps of `env`, for about a second, and learn from them.
 
-        It may return numbers to log, such as its losses.
+        It may return a dict of numbers to log, such as its losses.
         """
 
     def make_optimizer(self) -> torch.optim.Optimizer:
@@ -74,13 +79,21 @@ class Algorithm(abc.ABC):
         network = self.network if network is None else network
         if network.training != torch.is_grad_enabled():
             network.train(torch.is_grad_enabled())
-        return masked_outputs(network, observations, masks)
+        is_half = self.hyperparameters.precision == "bfloat16"
+        autocast = torch.autocast(self.device.type, torch.bfloat16) if is_half else None
+        with autocast or contextlib.nullcontext():
+            return masked_outputs(network, observations, masks)
 
     def update(self, loss: Tensor, optimizer: torch.optim.Optimizer | None = None) -> None:
         """Take a gradient step on a loss, which is one number. The workers share their gradients.
 
         Every worker must call it equally often. The optimizer is by default `self.optimizer`.
         """
+        if not (isinstance(loss, Tensor) and loss.numel() == 1 and loss.requires_grad):
+            raise SolitaireError(
+                f"{type(self).__name__}'s loss is {described(loss)}. It must be a tensor of one "
+                "number, such as a mean, that was computed with gradients turned on"
+            )
         optimizer = optimizer or self.optimizer
         parameters = [p for _, p in sorted(parameters_of(self, optimizer).items())]
         parameters = [p for p in parameters if p.requires_grad]

@@ -2,19 +2,23 @@
 
 import dataclasses
 import functools
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorWrapper
 from numpy.typing import NDArray
+from torch import Tensor
 
 from solitaire_env import Encoding, Rules, SolitaireVectorEnv
 from solitaire_env.encodings.kind import take
 from solitaire_env.envs.registry import step_limit_for
 from solitaire_env.envs.vector import states_of
 
+from ..networks.calling import to_array
 from .hyperparameters import Hyperparameters
+from .workers import BudgetSpent
 
 _encoding = functools.lru_cache(maxsize=8)(Encoding)
 
@@ -65,6 +69,10 @@ class TrainingEnv(VectorWrapper):
         self.rules = rules
         #: The share of games that `cut_short` never ends. The win rate is theirs alone.
         self.play_out = 1.0
+        #: How often `step` may yet be called. One call more ends `learn`, and the run with it.
+        self.steps_left = sys.maxsize
+        #: The games that the latest step won.
+        self.won = np.zeros(self.num_envs, bool)
         self.counts = Counts()
         self._hyperparameters, self._rng = hyperparameters, np.random.default_rng([seed, 1])
         self._observations, self._info = env.reset(seed=seed)
@@ -87,21 +95,26 @@ class TrainingEnv(VectorWrapper):
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         """Deal new games. `seed` is not used, since each process must keep to its own deals."""
+        self._has_finished[:] = False
         self._observations, self._info = self.env.reset(options=options)
         return self._observations, self._info
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        """Take an action in each game."""
+        """Take an action in each game, from an array or a tensor."""
+        if not self.steps_left:
+            raise BudgetSpent
+        actions = to_array(actions) if isinstance(actions, Tensor) else actions
         seen, rewards, terminated, truncated, info = self.env.step(actions)
         truncated, self._is_cut = truncated | self._is_cut, np.zeros_like(self._is_cut)
         self._observations, self._info, done = seen, info, terminated | truncated
+        self.won, self.steps_left = done & info["is_success"], self.steps_left - 1
         self.counts.steps += self.num_envs
         if done.any():
-            self._count_games(done, info["is_success"])
+            self._count_games(done)
             last = np.full(self.num_envs, None, object)
             for row in np.flatnonzero(done):
                 last[row] = take(seen, row)
-            self.reset(options={"reset_mask": done})
+            self._observations, self._info = self.env.reset(options={"reset_mask": done})
             self._info |= {"final_obs": last, "final_info": info}
             self._info |= {"_final_obs": done, "_final_info": done}
         rewards = (rewards * self._hyperparameters.reward_scale).astype(np.float32)
@@ -127,9 +140,9 @@ class TrainingEnv(VectorWrapper):
         """Whether many first games are still in play. Those that have ended are mostly losses."""
         return bool(0 < self._has_finished.mean() < 0.9)
 
-    def _count_games(self, done: NDArray[np.bool_], won: NDArray[np.bool_]) -> None:
+    def _count_games(self, done: NDArray[np.bool_]) -> None:
         scored = done & self._plays_out
-        totals = (done, scored, won[scored], self.env.cards_home[scored])
+        totals = (done, scored, self.won[scored], self.env.cards_home[scored])
         self.counts += Counts(0, *(int(each.sum()) for each in totals))
         self._has_finished |= done
         self._plays_out[done] = self._rng.random(done.sum()) < self.play_out

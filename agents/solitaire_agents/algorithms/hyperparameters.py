@@ -47,12 +47,14 @@ class Hyperparameters:
 
     #: The rate at the start of the run.
     learning_rate: Weight = 1e-3
-    #: The last share of the run, over which the learning rate falls to 0.
-    decay: PositiveShare = 1.0
+    #: The last share of the run, over which the learning rate falls to 0. At 0 it is left alone.
+    decay: Share = 1.0
     #: "soap" or "adam".
     optimizer: Annotated[str, choice("soap", "adam")] = "adam"
     #: `update` scales a longer gradient down to this length.
     max_grad_norm: Positive = 0.5
+    #: "float32", or "bfloat16" for `forward` to run under `torch.autocast`.
+    precision: Annotated[str, choice("float32", "bfloat16")] = "float32"
     #: How many games are in play at once.
     envs: Annotated[int, between(2, 16_384)] = 256
     #: The env's reward, "cards" or "win".

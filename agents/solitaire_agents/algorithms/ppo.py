@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from solitaire_env import Rules, SolitaireError
 from solitaire_env.encodings.kind import take
 
-from ..networks.calling import to_array, to_tensors
+from ..networks.calling import described, to_array, to_tensors
 from .base import Algorithm
 from .env import TrainingEnv
 from .hyperparameters import Positive, PositiveShare, Share, Size, Weight, between
@@ -26,6 +26,23 @@ Array = NDArray[Any]
 _LEAST_PRIORITY = 0.05  # of the mean, so that every step can be drawn and no weight is huge
 _LONGEST_ROLLOUT = 1 << 20  # steps, of about 5 KB each
 _SMALLEST_PART = 64  # of a minibatch. With fewer steps, a worker's time goes on overheads.
+
+
+class Transition(NamedTuple):
+    """One step of every game, with a row for each game."""
+
+    #: Before the step, as the network reads them.
+    observations: Any
+    #: The actions that the policy chose.
+    actions: Array
+    #: The env's, multiplied by `reward_scale`.
+    rewards: Array
+    #: After the step. A game that has ended shows its next deal.
+    next_observations: Any
+    #: Whether the step won or lost its game.
+    terminated: Array
+    #: Whether the step won its game.
+    won: Array
 
 
 class Rollout(NamedTuple):
@@ -97,14 +114,20 @@ class PPO(Algorithm):
         """The run's hyperparameters, if they go together."""
         if changes.get("teacher"):  # its labels cost more than the network's calls, so use them all
             defaults = defaults | {"play_out": 1, "sample_share": 1}
+        has_own_rewards = cls.rewards is not PPO.rewards
+        if has_own_rewards:
+            defaults = defaults | {"play_out": 1}
         chosen = super().configure(rules, defaults, changes)
         if chosen.envs * chosen.rollout > _LONGEST_ROLLOUT:
             raise SolitaireError(
                 f"envs times rollout may be at most {_LONGEST_ROLLOUT:,}, to fit in memory, "
                 f"not {chosen.envs * chosen.rollout:,}"
             )
-        if chosen.coach and chosen.play_out < 1:
-            raise SolitaireError("with a coach the critic rates one turn, so play_out must be 1")
+        if (chosen.coach or has_own_rewards) and chosen.play_out < 1:
+            raise SolitaireError(
+                "with a coach or rewards of your own, the critic cannot tell when a game is as "
+                "good as won, so play_out must be 1"
+            )
         chosen.load_teachers(rules)
         return chosen
 
@@ -125,8 +148,8 @@ class PPO(Algorithm):
     def learn(self) -> dict[str, float]:
         """Play a rollout, and take a gradient step on each minibatch of it."""
         settings, logged = self.hyperparameters, collections.defaultdict(list)
-        played, rollout = self._play(settings.rollout)
-        advantages = self.advantages(rollout).ravel()
+        played, rollout = self._play(min(settings.rollout, self.env.steps_left or 1))
+        advantages = self._checked("advantages", self.advantages(rollout), rollout.done).ravel()
         returns = rollout.values[:-1].ravel() + advantages
         played |= {"advantages": advantages, "returns": returns}
         for _ in range(settings.epochs):
@@ -137,6 +160,10 @@ class PPO(Algorithm):
                     logged[name].append(mean)
         means = {name: torch.stack(each).mean().item() for name, each in logged.items()}
         return means | {"explained_variance": 1 - advantages.var() / (returns.var() + 1e-12)}
+
+    def rewards(self, step: Transition) -> Array:
+        """What each game earns by a step. Overriding it turns off `play_out`."""
+        return step.rewards
 
     def advantages(self, rollout: Rollout) -> Array:
         """Generalised advantage estimates. The critic's targets are these plus its values."""
@@ -183,6 +210,9 @@ class PPO(Algorithm):
 
             is_cut = env.cut_short(values > self.hyperparameters.decided_at * env.reward_left())
             rewards, terminated, truncated = self._teachers.step(actions)
+            before, after = seen["observations"], env.observations
+            step = Transition(before, actions, rewards, after, terminated, env.won)
+            rewards = self._checked("rewards", self.rewards(step), actions)
             loss_mask = ~is_cut & (terminated | ~truncated)
             outcomes.append((rewards, values, terminated | truncated, loss_mask))
         rewards, values, done, loss_mask = map(np.stack, zip(*outcomes, strict=True))
@@ -202,6 +232,9 @@ class PPO(Algorithm):
         logits, values = self.forward(batch.observations, batch.masks)
         log_probs = logits.log_softmax(1)
         terms = self.losses(batch, log_probs, values)
+        if not isinstance(terms, dict):
+            raise SolitaireError(f"losses must return a dict of terms, not {described(terms)}")
+        terms = {name: self._checked(name, term, values) for name, term in terms.items()}
         weighted = [self.loss_weights.get(name, 1) * term for name, term in terms.items()]
         loss = torch.stack(weighted).sum(0)
         self.update(batch.weights @ loss)
@@ -213,6 +246,15 @@ class PPO(Algorithm):
             "clip_fraction": (ratios - 1).abs() > self.hyperparameters.clip_range,
         }
         return {name: batch.weights @ term.detach().float() for name, term in terms.items()}
+
+    def _checked(self, name: str, given: Any, like: Any) -> Any:
+        """What a subclass returned. Another shape would broadcast into a wrong result."""
+        if not isinstance(given, type(like)) or given.shape != like.shape:
+            raise SolitaireError(
+                f"{type(self).__name__} gave {described(given)} as its {name}. That must be "
+                f"{described(like)}, with a number for each step"
+            )
+        return given
 
 
 def _of_actions(log_probs: Tensor, actions: Tensor) -> Tensor:

@@ -28,17 +28,32 @@ class Recipe(NamedTuple):
     #: Those that differ again in a game with a stock, where games are longer and noisier.
     with_stock: dict[str, Any]
 
-    def defaults_for(self, rules: Rules) -> dict[str, Any]:
-        """The hyperparameters in a game."""
+    def defaults_for(self, rules: Rules, algorithm: type[Algorithm]) -> dict[str, Any]:
+        """Those that an algorithm has, in a game. A default that its own class declares stands."""
         chosen = self.defaults | (self.with_stock if rules.stock_size else {})
-        return {name: value for name, value in chosen.items() if name not in self.shape}
+        known = algorithm.Hyperparameters.defaults()
+        own = algorithm.Hyperparameters.defaults(beyond=self.algorithm.Hyperparameters)
+        return {name: chosen[name] for name in chosen if name in known and name not in own}
 
     def shape_for(self, rules: Rules) -> dict[str, Any]:
         changed = self.with_stock if rules.stock_size else {}
         return {name: changed.get(name, value) for name, value in self.shape.items()}
 
 
+def fitted_to_budget(defaults: dict[str, Any], steps: float) -> dict[str, Any]:
+    """A short run of `graph` needs more updates, so it gets fewer games and a smaller batch."""
+    if "batch" not in defaults or "envs" not in defaults:
+        return defaults
+    size = next((size for size in (256, 128) if steps >= _LEAST_BATCHES * size), 64)
+    fitted = defaults | {"envs": size, "batch": size}
+    if "learning_rate" in defaults:
+        fitted["learning_rate"] *= (size / defaults["batch"]) ** 0.5
+    return fitted
+
+
+_LEAST_BATCHES = 640
 _GRAPH = {
+    "envs": 256,
     "learning_rate": 3.5e-3,
     "decay": 0.67,
     "optimizer": "soap",

@@ -44,7 +44,10 @@ class TD(Algorithm):
     """Its steps are turns: a search and a draw each. It takes only its deals from the env."""
 
     class Hyperparameters(hyperparameters.Hyperparameters):
-        _unused = ("envs", "reward", "move_cost", "reward_scale", "optimizer", "max_grad_norm")
+        _unused = (
+            *("envs", "reward", "move_cost", "reward_scale"),
+            *("optimizer", "max_grad_norm", "precision"),
+        )
 
         width: Width = 120  # a turn's search ends after this many positions with no new best
         endgame_states: Size = 4000
@@ -86,7 +89,8 @@ class TD(Algorithm):
 
     def learn(self) -> dict[str, float]:
         recipe, turns = self.hyperparameters, self.env.rules.stock_size
-        search, count = TurnSearch(ValueNetwork(self.playing.arrays()), recipe.width), recipe.games
+        search = TurnSearch(ValueNetwork(self.playing.arrays()), recipe.width)
+        count = min(recipe.games, -(-self.env.steps_left * self.env.num_envs // turns))
         columns = zip(*(self._play(search) for _ in range(count)), strict=True)
         games = _Games(*(torch.tensor(np.array(each), device=self.device) for each in columns))
         if not self.learning.centre.any():

@@ -1,6 +1,7 @@
 """`solitaire train`."""
 
 import json
+import os
 import shlex
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,6 +11,7 @@ import typer
 from solitaire_env import SolitaireError
 
 from ..importing import import_object
+from ..loading import built_in
 from ..storage.runs import BEST
 from ..storage.weights import read_weights
 from ..training.train import train
@@ -29,7 +31,8 @@ def command(
         typer.Option(metavar="DIR", help="The run's folder.", show_default="a new one in runs/"),
     ] = None,
     resume: Annotated[
-        bool, typer.Option("--resume", help="Go on with a run, to its budget or a larger one.")
+        bool,
+        typer.Option("--resume", help="Go on with the run in --out, or begin it if there is none."),
     ] = False,
     policy: Annotated[
         str | None,
@@ -38,13 +41,17 @@ def command(
             help="The network, and the defaults that suit it. graph learns from the cards alone, "
             "moves scores each move from hand-made counts, mlp is a stock MLP, and search is the "
             "search agent's value network.",
-            show_default="moves",
+            show_default="graph",
         ),
     ] = None,
     network: NetworkClasses = None,
     network_arg: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="An argument of that class. May be repeated."),
+    ] = None,
+    algorithm: Annotated[
+        str | None,
+        typer.Option(metavar="FILE.py:CLASS", help="Your own algorithm.", show_default="PPO"),
     ] = None,
     rule: RuleChanges = None,
     changes: Annotated[
@@ -80,6 +87,7 @@ def command(
             policy=policy,
             network=[import_object(source) for source in network or ()],
             network_kwargs=_network_arguments(network_arg or []),
+            algorithm=import_object(algorithm) if algorithm else None,
             hyperparameters=assignments("--set", changes, "learning_rate=0.001"),
             start_from=start_from,
             workers=workers,
@@ -95,12 +103,13 @@ def command(
     history, best = run.history, read_weights(run.path / BEST).card
     options = [word for change in rule or () for word in ("--rule", change)]
     options += [word for name in network or () for word in ("--network", name)]
+    folder = os.path.join(".", run.path) if built_in(str(run.path)) else str(run.path)
     played, spent = history["steps"][-1], history["seconds"][-1] / 60
     print(
         f"{run.path}: {played:,.0f} steps in {spent:.1f} minutes. "
         f"The best weights won {best['validation']['win_rate']:.1%} of validation deals "
         f"{best['validation']['deals']}.\nNext: "
-        + shlex.join(["solitaire", "evaluate", game, *options, "--agent", str(run.path)])
+        + shlex.join(["solitaire", "evaluate", game, *options, "--agent", folder])
     )
 
 

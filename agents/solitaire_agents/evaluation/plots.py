@@ -97,7 +97,8 @@ def plot_runs(
     differ only in their seed form a method, named for what sets it apart. Each game gets a panel.
 
     `x` is "steps", "seconds" or "games". `y` is "win_rate" (of training games, with circles for the
-    validation deals), "validation_win_rate" or "cards_home". Given a `path`, the figure is saved
+    validation deals), "validation_win_rate" or "cards_home". A run that is too short to measure
+    its training games has a dashed line through its circles. Given a `path`, the figure is saved
     as .png, .svg or .pdf. Needs the `plots` extra.
     """
     one_of("x", x, _X_LABELS)
@@ -164,11 +165,14 @@ def _flat(settings: dict[str, Any]) -> dict[str, Any]:
     if network := settings.get("network"):
         flat |= {"policy": network["class"], "code": network.get("checksum")}
         flat |= {f"{name} ": value for name, value in network["kwargs"].items()}  # apart from ours
+    if algorithm := settings.get("algorithm"):
+        flat["policy"] = f"{algorithm['class']} on {flat['policy']}"
+        flat["code"] = (flat.get("code"), algorithm.get("checksum"))
     if isinstance(after := settings.get("after"), dict):  # the run that made its first weights
         flat["after"] = " ".join(_assignment(*item) for item in _flat(after).items())
     elif after:
         flat["after"] = without_seeds(after)
-    left_out = ("format", "seed", "command", "network", "hyperparameters", "versions")
+    left_out = ("format", "seed", "command", "network", "algorithm", "hyperparameters", "versions")
     return {key: value for key, value in flat.items() if key not in left_out and value is not None}
 
 
@@ -203,10 +207,15 @@ def _draw_method(axes: "Axes", runs: Sequence[Run], x: str, y: str, colour: str)
     dots = curves("validation_win_rate") if y == "win_rate" else []
     if not lines and not dots:
         raise SolitaireError(f"{runs[0].path} has recorded no {y} yet")
+    # A short run finishes too few training games for a line, so its line joins its validations.
+    is_short = bool(dots) and sum(len(along) > 2 for along, _ in lines) < len(runs)
+    lines = dots if is_short else lines
     places, values = _aligned(lines)
     # A line through a single point would not show.
     marker = "." if len(places) < 5 else ""
-    [line] = axes.plot(places, np.nanmean(values, axis=0), color=colour, marker=marker)
+    [line] = axes.plot(
+        places, np.nanmean(values, axis=0), "--" if is_short else "-", color=colour, marker=marker
+    )
     if lines[1:]:
         low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
         axes.fill_between(places, low, high, color=colour, alpha=0.2, linewidth=0)
@@ -217,8 +226,6 @@ def _draw_method(axes: "Axes", runs: Sequence[Run], x: str, y: str, colour: str)
 
 def _aligned(curves: Sequence[Curve]) -> Curve:
     """Common places, and a row of values for each curve, with NaN outside its own span."""
-    if not curves:
-        return np.empty(0), np.empty((1, 0))
     places = np.unique(np.concatenate([along for along, _ in curves]))
     # Runs limited by time end a little apart, and the mean would jump as each one dropped out.
     first, last = max(along[0] for along, _ in curves), min(along[-1] for along, _ in curves)

@@ -34,7 +34,7 @@ class _OtherCodeError(BaseException):
 def dumps(value: Any) -> bytes:
     """A pickle that holds the code and the globals that `value` uses from the user's modules."""
     registered = cloudpickle.list_registry_pickle_by_value()
-    with contextlib.ExitStack() as stack:
+    with _portably(), contextlib.ExitStack() as stack:
         for name in _own_modules().keys() - registered:
             # cloudpickle goes by the name alone, which for an alias is not the module's own.
             cloudpickle.register_pickle_by_value(module := ModuleType(name))
@@ -112,8 +112,7 @@ class Parcel:
 
     def __init__(self, work: Callable[[Any], Iterable[Any]], importable: Mapping[str, str]) -> None:
         self._checksums = dict.fromkeys(_own_modules(), "") | dict(importable)
-        with _portably():
-            self._pickle = dumps(work)
+        self._pickle = dumps(work)
         self._work: Any = None
 
     def run(self, chunk: Any) -> Iterator[Any]:
@@ -129,7 +128,8 @@ class Parcel:
             yield from self._work(chunk)
         except _OtherCodeError as error:
             raise NotPortableError(
-                f"a worker would import {error} again, which may no longer be the same code"
+                f"a worker would import {error} again, which may no longer be the same code: "
+                "import it outside any function"
             ) from None
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:

@@ -2,7 +2,7 @@
 
 A network is any `nn.Module` whose `forward(observations, masks)` returns logits of shape
 (n, actions) and values of shape (n,). It reads the graph observation, unless its attribute
-`observation` names another kind.
+`observation` names another kind. If its attribute `q_values` is True, it plays its largest logit.
 """
 
 from solitaire_env.support.extras import require_extra as _require_extra

@@ -15,7 +15,8 @@ from torch import Tensor, nn
 from solitaire_env import Rules, SolitaireError
 from solitaire_env.support.checks import brief
 
-from .calling import to_array
+from ..storage.weights import MAX_BYTES
+from .calling import random_states_kept, to_array
 from .probes import new_probe
 
 
@@ -43,13 +44,14 @@ class NetworkSpec:
             raise SolitaireError(f"network_kwargs must be a dict of JSON values: {error}") from None
         return cls(network, stored)
 
-    def build(self, rules: Rules) -> nn.Module:
+    def build(self, rules: Rules, most_bytes: int = MAX_BYTES) -> nn.Module:
         """A new network on the CPU. Its first weights come from torch's random state."""
         name, signature = self.cls.__name__, inspect.signature(self.cls)
         given = {"rules": rules} if takes_rules(self.cls) else {}
         try:
             signature.bind_partial(**given, **self.kwargs)  # names a misspelt argument first
-            net = self.cls(**given, **self.kwargs).cpu()
+            with _size_limited(most_bytes):
+                net = self.cls(**given, **self.kwargs).cpu()
         except Exception as error:
             raise SolitaireError(
                 f"could not make a {name} with the arguments {self.kwargs}: {error}. "
@@ -60,14 +62,26 @@ class NetworkSpec:
         return net
 
     def rebuild(self, rules: Rules, arrays: Mapping[str, NDArray[Any]]) -> nn.Module:
-        """A new network in eval mode, with these weights. Torch's random state stays as it is."""
-        with torch.random.fork_rng([]):
+        """A new network in eval mode, with these weights. Random states stay as they are."""
+        with random_states_kept():
             net = self.build(rules)
         load_arrays(net, arrays)
         return net.eval()
 
     def to_dict(self) -> dict[str, Any]:
         return describe_class(self.cls) | {"kwargs": self.kwargs}
+
+
+def _size_limited(most_bytes: int) -> Any:
+    """Refuses a network at the layer that makes it too large, before that layer is filled in."""
+    sizes = {}
+
+    def count(layer: nn.Module, name: str, weights: nn.Parameter) -> None:
+        sizes[id(weights)] = 0 if nn.parameter.is_lazy(weights) else weights.nbytes
+        if sum(sizes.values()) > most_bytes:
+            raise SolitaireError(f"its weights pass the limit of {most_bytes / 1e6:,.0f} MB")
+
+    return nn.modules.module.register_module_parameter_registration_hook(count)
 
 
 def takes_rules(cls: type) -> bool:

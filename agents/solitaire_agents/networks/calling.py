@@ -1,9 +1,11 @@
 """How any network is called, and what it must return."""
 
 import contextlib
+import random
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
@@ -57,7 +59,7 @@ def masked_outputs(net: nn.Module, observations: Any, masks: Any) -> tuple[Tenso
     is_pair = isinstance(outputs, tuple | list) and all(isinstance(o, Tensor) for o in outputs)
     if not is_pair or [output.shape for output in outputs] != [masks.shape, masks.shape[:1]]:
         raise SolitaireError(
-            f"{type(net).__name__} returned {_described(outputs)}, and must return a pair: logits "
+            f"{type(net).__name__} returned {described(outputs)}, and must return a pair: logits "
             f"of shape {tuple(masks.shape)} and values of shape ({len(masks)},)"
         )
     logits, values = outputs
@@ -69,11 +71,13 @@ def masked_outputs(net: nn.Module, observations: Any, masks: Any) -> tuple[Tenso
     return logits.float().masked_fill(hidden, MASKED), values.float()
 
 
-def _described(outputs: Any) -> str:
+def described(outputs: Any) -> str:
     if isinstance(outputs, Tensor):
         return f"one tensor of shape {tuple(outputs.shape)}"
+    if isinstance(outputs, np.ndarray):
+        return f"an array of shape {outputs.shape}"
     if isinstance(outputs, tuple | list) and outputs:
-        return " and ".join(map(_described, outputs)).replace("one tensor", "a tensor")
+        return " and ".join(map(described, outputs)).replace("one tensor", "a tensor")
     return "None" if outputs is None else f"a {type(outputs).__name__}"
 
 
@@ -100,3 +104,15 @@ def eval_mode(net: nn.Module) -> Iterator[None]:
     finally:
         for layer, training in modes:
             layer.training = training
+
+
+@contextlib.contextmanager
+def random_states_kept() -> Iterator[None]:
+    """Afterwards the generators of torch, NumPy and Python are as they were."""
+    of_python, of_numpy = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng([]):
+            yield
+    finally:
+        random.setstate(of_python)
+        np.random.set_state(of_numpy)

@@ -2,7 +2,8 @@
 
 Each card on the table is a vector. For a few rounds it listens to its neighbours and adds what it
 makes of them to itself. All cards share the same weights, so what is learnt about one holds for
-all. A move is then scored from the vectors of its cards. docs/own-network.md describes the observation.
+all. A move is then scored from the vectors of its cards. docs/graph-observation.md describes
+what it reads.
 """
 
 from collections.abc import Mapping

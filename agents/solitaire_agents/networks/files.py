@@ -65,12 +65,12 @@ def network_from(weights: Weights, classes: Any = None) -> nn.Module:
     """A `CardGraphNet`, or the first of the user's classes that computes what the file stored."""
     if not (stored := weights.card.get("network")):
         spec = NetworkSpec(CardGraphNet, NumpyCardGraph(weights).shape)
-        return scale_values(spec.rebuild(weights.rules, weights.arrays), weights.card, 1)
+        return _as_played(spec.rebuild(weights.rules, weights.arrays), weights.card)
     for cls in classes_named(stored, classes):
         try:
             net = NetworkSpec.checked(cls, stored["kwargs"]).rebuild(weights.rules, weights.arrays)
             if reproduces_outputs(net, weights.probe):
-                return scale_values(net, weights.card, 1)
+                return _as_played(net, weights.card)
             refusal = SolitaireError(
                 f"this {cls.__name__} computes something else than the network that was saved: "
                 "give the class as it was then"
@@ -78,6 +78,12 @@ def network_from(weights: Weights, classes: Any = None) -> nn.Module:
         except SolitaireError as error:
             refusal = error
     raise refusal
+
+
+def _as_played(net: Any, card: dict[str, Any]) -> nn.Module:
+    if card.get("q_values"):
+        net.q_values = True
+    return scale_values(net, card, 1)
 
 
 def scale_values(net: Any, card: dict[str, Any], reward_scale: float) -> nn.Module:
@@ -110,6 +116,8 @@ def weights_of(net: nn.Module, spec: NetworkSpec | None, card: dict[str, Any]) -
     loaded = getattr(net, "loaded_card", {})
     card = card | {"reward_scale": loaded.get("reward_scale", card["reward_scale"])}
     card["began_by_imitation"] |= bool(loaded.get("began_by_imitation"))
+    if getattr(net, "q_values", False) is True:
+        card["q_values"] = True
     # `torch.compile` puts "_orig_mod." in the names of the layers that it wraps.
     arrays = {name.replace("_orig_mod.", ""): array for name, array in arrays_of(net).items()}
     if any(np.isnan(array).any() for array in arrays.values()):

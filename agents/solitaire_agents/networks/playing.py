@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from torch import nn
+from torch import Tensor, nn
 
 from solitaire_env import Rules, RulesError, SolitaireError
 from solitaire_env.encodings.kind import take
@@ -11,8 +11,8 @@ from solitaire_env.encodings.kind import take
 from ..players.base import checksum
 from ..players.network import Array, PlayedNetwork, check_same_spaces
 from ..storage.weights import Weights
-from .building import arrays_of, takes_rules
-from .calling import observation_of, played_outputs, unwrapped
+from .building import takes_rules
+from .calling import observation_of, played_outputs, to_array, unwrapped
 from .probes import check_network
 
 _GAMES_AT_ONCE = 128  # bounds the memory that a large network takes
@@ -24,7 +24,7 @@ class TorchNetwork(PlayedNetwork):
     def __init__(self, module: nn.Module, weights: Weights | None = None) -> None:
         self.module, self._trained_on = unwrapped(module), weights and weights.rules
         self.observation = observation_of(self.module)
-        self.sums_mercis = True
+        self.sums_mercis = getattr(self.module, "q_values", False) is not True
         if weights:
             self.weights = weights
 
@@ -50,4 +50,6 @@ class TorchNetwork(PlayedNetwork):
             raise RulesError(refusal) from error
 
     def checksum(self) -> str:
-        return checksum(arrays_of(self.module).values())
+        state = self.module.state_dict().values()
+        parts = [to_array(each) if isinstance(each, Tensor) else repr(each) for each in state]
+        return checksum(parts if self.sums_mercis else [*parts, "q_values"])

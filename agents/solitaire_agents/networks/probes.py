@@ -117,7 +117,7 @@ def check_network(net: nn.Module, rules: Rules) -> Probe:
 
 
 def check_gradients(net: nn.Module, rules: Rules) -> None:
-    """Call a network in train mode, and refuse it if it could not learn."""
+    """Take a small step in train mode, and refuse a network that could not learn."""
     name = type(net).__name__
     with _failures_named(net, "in train mode"), torch.enable_grad():
         logits, values = masked_outputs(net.train(), *_positions(rules, observation_of(net)))
@@ -129,3 +129,6 @@ def check_gradients(net: nn.Module, rules: Rules) -> None:
             raise SolitaireError(f"{name}'s {layer} has sparse gradients: give it sparse=False")
         if weights.grad is not None and not weights.grad.isfinite().all():
             raise SolitaireError(f"{name}'s {layer} gets gradients that are NaN or infinite")
+        if weights.grad is not None:
+            weights.detach().sub_(weights.grad.sign(), alpha=0.01)
+    net.zero_grad()

@@ -29,7 +29,7 @@ class NumpyCardGraph(PlayedNetwork):
     observation = "graph"
 
     def __init__(self, weights: Weights) -> None:
-        self.weights, self.sums_mercis = weights, True
+        self.weights, self.sums_mercis = weights, not weights.card.get("q_values")
 
         def facts(layer: str, columns: Mapping[str, int], outputs: int) -> Dense:
             [unit] = weights.layers({f"{layer}.unit": (len(columns),)})

@@ -47,7 +47,8 @@ class PlayedNetwork(abc.ABC):
         check_same_spaces(name, self.weights.rules, rules)
 
     def checksum(self) -> str:
-        return checksum(array for _, array in sorted(self.weights.arrays.items()))
+        parts = [array for _, array in sorted(self.weights.arrays.items())]
+        return checksum([*parts, "q_values"] if self.weights.card.get("q_values") else parts)
 
 
 def check_same_spaces(name: str, trained_on: Rules, rules: Rules) -> None:

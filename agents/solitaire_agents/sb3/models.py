@@ -72,7 +72,7 @@ def load_model(
 
 def recipe_for(policy: str, rules: Rules) -> PPO.Hyperparameters:
     """The hyperparameters that `solitaire train` has for a `--policy`."""
-    return PPO.Hyperparameters(RECIPES[policy].defaults_for(rules))
+    return PPO.Hyperparameters(RECIPES[policy].defaults_for(rules, PPO))
 
 
 def new_model(policy: str, rules: Rules, env: Any, shape: dict[str, Any], **options: Any) -> Any:

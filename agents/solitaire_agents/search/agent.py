@@ -49,7 +49,10 @@ class Search(BuiltIn):
     def checksum(self) -> str:
         is_shipped = self.name == self.card.get("name")
         arrays = [array for _, array in sorted(self.weights.arrays.items())]
-        return checksum([self.name] if is_shipped else arrays)
+        parts: list[Any] = [self.name] if is_shipped else arrays
+        limits = (self.rollouts, self.width, self.endgame_states)
+        is_changed = limits != (self.card.get("rollouts", 0), _WIDTH, _ENDGAME_STATES)
+        return checksum([*parts, limits] if is_changed else parts)
 
     def _solver_states(self, rules: Rules) -> int:
         return self.endgame_states if rules.stock_size else STATES_WITHOUT_STOCK

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from solitaire_env import Rules, SolitaireError
 
-from .runs import weights_in
+from .runs import BEST, LAST, SETTINGS, weights_in
 from .weights import SHIPPED
 
 
@@ -18,6 +18,18 @@ def shipped_name(source: object) -> str | None:
     newest = len(list(SHIPPED.glob(f"{found[1]}-v*"))) - 1
     version = newest if found[2] is None else int(found[2])
     return f"{found[1]}-v{version}" if 0 <= version <= newest else None
+
+
+def check_unambiguous(name: str) -> None:
+    """Refuse a built-in's name if it is also that of a run or a model in the current folder."""
+    files = [name, f"{name}.zip", *(os.path.join(name, each) for each in (SETTINGS, BEST, LAST))]
+    if any(map(os.path.isfile, files)):
+        full_name = shipped_name(name)
+        remedy = "rename yours" if full_name in (None, name) else f"write {full_name}"
+        raise SolitaireError(
+            f"{name} is both a built-in agent and a run or a file in this folder: write ./{name} "
+            f"for yours, or {remedy} for the built-in"
+        )
 
 
 def shipped_files(name: str) -> list[Path]:
@@ -42,6 +54,7 @@ def find_weights(source: str | os.PathLike[str], rules: Rules | None) -> Path:
     """The file of a shipped name, a run's folder or a model."""
     name = os.fspath(source)
     if shipped := shipped_name(source):
+        check_unambiguous(name)
         if rules is None:
             raise SolitaireError(f"{name} has weights for each game: say which game to load")
         files = shipped_files(shipped)

@@ -44,6 +44,8 @@ class Run:
         self.settings = _read_settings(self.path)
         #: The class that `train` was given as `network`. A folder alone has none.
         self.network: type | None = None
+        #: Likewise, the class that it was given as `algorithm`.
+        self.algorithm: type | None = None
 
     @property
     def history(self) -> History:

@@ -64,6 +64,8 @@ class Weights:
         members: dict[str, Any] = {"card": np.array(json.dumps(self.card)), **self.arrays}
         members |= {f"probe/{name}": array for name, array in self.probe.items()}
         members |= {f"state/{name}": array for name, array in self.state.items()}
+        with error_context(path):  # a larger file would not be read again
+            check_size(sum(array.nbytes + 128 for array in members.values()), MAX_BYTES)
         with atomic_write(path) as file:
             np.savez(file, **members)
 
@@ -126,16 +128,16 @@ def _check_card(card: object) -> None:
                 "upgrade solitaire-env"
             )
     as_rules(card.get("rules"))
-    check_network_entry(card.get("network"))
+    check_class_entry(card.get("network"))
 
 
-def check_network_entry(entry: object) -> None:
-    """Refuse a damaged description of the user's own network."""
+def check_class_entry(entry: object) -> None:
+    """Refuse a damaged description of the user's own network or algorithm."""
     match entry:
         case None | {"class": str(), "kwargs": dict()}:
             pass
         case _:
-            raise FormatError(f"the description of its network is damaged: {brief(entry)}")
+            raise FormatError(f"the description of its class is damaged: {brief(entry)}")
 
 
 def is_sb3_zip(path: Path) -> bool:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import nn
@@ -38,6 +39,17 @@ class Progress:
 def state_of(algorithm: Algorithm) -> State:
     """What an algorithm keeps beside its network, under the names of its attributes."""
     state = {name: to_array(each) for name, each in attributes_of(algorithm, nn.Parameter).items()}
+    for name in algorithm.saved:
+        try:
+            value = getattr(algorithm, name)
+            state[name] = to_array(
+                value if torch.is_tensor(value) else torch.tensor(np.array(value))
+            )
+        except (AttributeError, TypeError, ValueError):
+            raise SolitaireError(
+                f"{type(algorithm).__name__}.saved must be a tuple of the names of attributes that "
+                f"hold numbers, arrays or tensors, and {name!r} is not one"
+            ) from None
     for owner, module in _other_modules(algorithm).items():
         state |= {f"{owner}/{name}": array for name, array in arrays_of(module).items()}
     for owner, optimizer in attributes_of(algorithm, torch.optim.Optimizer).items():
@@ -52,6 +64,14 @@ def restore(algorithm: Algorithm, state: State) -> None:
     with _damage_explained():
         for name, parameter in attributes_of(algorithm, nn.Parameter).items():
             parameter.detach().copy_(torch.tensor(state[name]))
+        for name in algorithm.saved:
+            value, stored = getattr(algorithm, name), state[name]
+            if isinstance(value, torch.Tensor):
+                setattr(algorithm, name, torch.tensor(stored).to(value))
+            else:
+                setattr(
+                    algorithm, name, stored if isinstance(value, np.ndarray) else stored.tolist()
+                )
         for owner, module in _other_modules(algorithm).items():
             load_arrays(module, _under(owner, state))
         for owner, optimizer in attributes_of(algorithm, torch.optim.Optimizer).items():

@@ -18,8 +18,10 @@ def usable_device(name: str, rank: int) -> torch.device:
         device = torch.device(automatic if name == "auto" else name)
         if device.type == "cuda" and device.index is None and torch.cuda.is_available():
             device = torch.device("cuda", rank % torch.cuda.device_count())
+        if device.type == "cuda" and device.index is not None:
+            torch.cuda.set_device(device)  # or a module's own `.cuda()` would mean the first GPU
         torch.zeros(1, device=device).cpu()
-    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+    except (RuntimeError, AssertionError, TypeError, ImportError, AttributeError) as error:
         reason = str(error).splitlines()[0][:200]
         raise SolitaireError(f"torch cannot use the device {brief(name)}: {reason}") from None
     return device

@@ -2,29 +2,35 @@
 
 import contextlib
 import dataclasses
+import functools
 import json
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from torch import nn
 from torch.utils.tensorboard import SummaryWriter
 
 from solitaire_env import SolitaireError
-from solitaire_env.support.files import naming_failures, write_text
+from solitaire_env.support.files import error_context, naming_failures, write_text
 
 from ..algorithms.base import attributes_of
 from ..algorithms.env import Counts
 from ..algorithms.workers import Workers
 from ..jobs.chunks import progress_bar
+from ..jobs.interrupts import uninterrupted
 from ..jobs.processes import WorkerLostError
+from ..jobs.sending import dumps
 from ..networks.files import weights_of
 from ..storage import runs
 from ..storage.weights import Weights, new_card, read_weights
 from .checkpoint import Progress, state_of
 from .learner import Job, Learner
+
+Callback = Callable[[dict[str, float]], Any]
 
 _SAVE_SECONDS = 10
 # progress.csv gets a row, and the weights are validated, this many times in a long run.
@@ -39,46 +45,45 @@ _LARGEST_WEIGHT = 1e6
 class Training:
     """The first process of a run, and the only one that logs, validates and saves."""
 
-    def __init__(self, job: Job, progress: Progress, path: Path, workers: Workers) -> None:
+    def __init__(
+        self, job: Job, progress: Progress, path: Path, workers: Workers, callback: Callback | None
+    ) -> None:
         self._settings, self._progress = job.settings, progress
-        self._path, self._workers = path, workers
-        self._learner = Learner(workers.broadcast(job), workers)
+        self._path, self._workers, self._callback = path, workers, callback
+        if workers.size > 1:
+            with error_context("the run's classes cannot be sent to its workers"):
+                workers.broadcast(dumps(job))
+        self._learner = Learner(job, workers)
         self._best: tuple[float, float] | None = None
+        self._has_saved = False
+        self._losses: dict[str, float] = {}
+        self._first_step, self._cleanup = progress.steps + 1, contextlib.ExitStack()
 
     @property
     def _done(self) -> float:
         return self._settings.share_done(self._progress.steps, self._progress.seconds)
 
     def run(self, *, shown: bool) -> None:
-        rows, logs = self._progress.rows, self._path / "tensorboard"
+        rows = self._progress.rows
         if self._done >= 1 and rows and "validation_win_rate" in rows[-1]:
             if not (self._path / runs.BEST).exists():
                 self._validate()
-            return
-        self._save()
-        # After the first save, so that a folder with settings always has weights to resume from.
-        settings = self._settings
-        write_text(self._path / runs.SETTINGS, json.dumps(settings.to_dict(), indent=2) + "\n")
-        learner = settings.network.__name__ if settings.network else settings.policy
-        title = f"{settings.rules}, {learner}"
-        with (
-            naming_failures(logs),
-            # `purge_step` hides what a killed run logged after its last checkpoint.
-            contextlib.closing(
-                SummaryWriter(str(logs), purge_step=self._progress.steps + 1)
-            ) as log,
-            progress_bar(title, 100, shown=shown) as show,
-        ):
-            try:
-                self._learn(log, show, _say if shown else lambda line: None)
-            except (KeyboardInterrupt, WorkerLostError):
-                self._save()
-                raise
-        self._save()
+        else:
+            with self._cleanup, progress_bar(self._settings.title, 100, shown=shown) as show:
+                try:
+                    self._learn(show, _say if shown else lambda line: None)
+                except (KeyboardInterrupt, WorkerLostError) as error:
+                    if self._progress.steps:
+                        self._save()
+                        if isinstance(error, WorkerLostError):
+                            raise WorkerLostError(
+                                f"{error}. The run is saved, and can resume"
+                            ) from error
+                    raise
+            self._save()
+        self._workers.broadcast(None)
 
-    def _learn(
-        self, writer: SummaryWriter, show: Callable[[int, str], None], say: Callable[[str], None]
-    ) -> None:
+    def _learn(self, show: Callable[[int, str], None], say: Callable[[str], None]) -> None:
         progress, recent = self._progress, Counts()
         began = None
         saved_at, logged_at = progress.seconds, self._done
@@ -87,12 +92,13 @@ class Training:
         note = validation = ""
         finished = False
         while not finished:
-            counts, losses, win_rate_is_biased = self._learn_once()
-            if began is None:  # the first stretch may compile kernels, which the budget leaves out
-                began = time.monotonic() - progress.seconds
+            counts, win_rate_is_biased = self._learn_once() if self._done < 1 else (Counts(), True)
             recent += counts
             progress.steps += counts.steps
             progress.games += counts.games
+            if began is None:
+                self._save()  # not before, so that a wrong algorithm leaves no folder in the way
+                began = time.monotonic() - progress.seconds  # leaves out the compiling of kernels
             progress.seconds = time.monotonic() - began
             finished = self._done >= 1
             validating = finished or (
@@ -105,6 +111,7 @@ class Training:
                 row = self._row(recent if has_rate else None)
                 if has_rate:
                     note = f", won {row['win_rate']:.1%}"
+                    recent, logged_at = Counts(), self._done
                 if validating:
                     show(int(100 * min(self._done, 1)), f"{progress.steps:,} steps, validating")
                     row["validation_win_rate"] = self._validate()
@@ -113,33 +120,57 @@ class Training:
                     validation = f", validation {row['validation_win_rate']:.1%}"
                     validated_at, validated_steps = self._done, progress.steps
                     say(f"{progress.steps:,} steps{note}{validation}")
-                progress.rows.append(row)
-                _log(writer, row, losses)
-                if has_rate:
-                    recent, logged_at = Counts(), self._done
+                self._log(row)
+                finished |= self._is_stopped_by_callback(row)
             if progress.seconds - saved_at >= _SAVE_SECONDS:
                 self._save()
                 saved_at = progress.seconds
             show(int(100 * min(self._done, 1)), f"{progress.steps:,} steps{note}{validation}")
 
-    def _learn_once(self) -> tuple[Counts, dict[str, float], bool]:
-        """As `Learner.learn`, for all the processes. The losses are those of the first."""
+    def _learn_once(self) -> tuple[Counts, bool]:
+        """As `Learner.learn`, for all the processes. The losses that it keeps are the first's."""
+        steps_left = (self._settings.steps or sys.maxsize) - self._progress.steps
         try:
-            results = self._learner.on_all("learn", min(self._done, 1))
+            results = self._learner.on_all("learn", self._done, steps_left)
         except (ValueError, RuntimeError, IndexError):  # what torch and NumPy make of NaN
             self._check_converging()
             raise
         self._check_converging()
         counts, losses, is_biased = zip(*results, strict=True)
-        return sum(counts, Counts()), losses[0], any(is_biased)
+        self._losses |= losses[0]
+        return sum(counts, Counts()), any(is_biased)
+
+    @functools.cached_property
+    def _writer(self) -> SummaryWriter:
+        # `purge_step` hides what a killed run logged after its last checkpoint.
+        writer = SummaryWriter(str(self._path / "tensorboard"), purge_step=self._first_step)
+        return self._cleanup.enter_context(contextlib.closing(writer))
+
+    def _log(self, row: dict[str, float]) -> None:
+        self._progress.rows.append(row)
+        scalars = {f"play/{name}": value for name, value in row.items() if name != "steps"}
+        scalars |= {f"train/{name}": value for name, value in self._losses.items()}
+        with naming_failures(self._path / "tensorboard"):
+            for name, value in scalars.items():
+                self._writer.add_scalar(name, value, row["steps"])
+            self._writer.flush()
+
+    def _is_stopped_by_callback(self, row: dict[str, float]) -> bool:
+        try:
+            answer = self._callback and self._callback(self._losses | row)
+        except Exception:
+            self._save()
+            self._workers.broadcast(None)  # under torchrun, the script may go on to another run
+            raise
+        return isinstance(answer, bool | np.bool_) and not answer
 
     def _check_converging(self) -> None:
         modules = attributes_of(self._learner.algorithm, nn.Module).values()
         parameters = (p for module in modules for p in module.parameters() if p.requires_grad)
         if not all((weights.abs() < _LARGEST_WEIGHT).all() for weights in parameters):
             raise SolitaireError(
-                f"training diverged after {self._progress.steps:,} steps. {self._path} keeps its "
-                "last good checkpoint: resume with a lower learning_rate or reward_scale"
+                f"training diverged after {self._progress.steps:,} steps: lower learning_rate or "
+                f"reward_scale. Any checkpoint in {self._path} is still good to resume from"
             ) from None
 
     def _row(self, recent: Counts | None) -> dict[str, float]:
@@ -185,11 +216,15 @@ class Training:
         games = [game for part in self._learner.on_all("score", weights) for game in part]
         return tuple(np.mean(games, axis=0).tolist())
 
+    @uninterrupted()
     def _save(self) -> None:
         self._check_converging()
         weights, path = self._weights(), self._path
         card = weights.card | {"progress": dataclasses.asdict(self._progress)}
         state = state_of(self._learner.algorithm)
+        if not self._has_saved:  # first, so that a folder with weights always has their settings
+            write_text(path / runs.SETTINGS, json.dumps(self._settings.to_dict(), indent=2) + "\n")
+            self._has_saved = True
         dataclasses.replace(weights, card=card, state=state).write(path / runs.CHECKPOINT)
         weights.write(path / runs.LAST)
         runs.write_history(path / runs.PROGRESS, self._progress.rows)
@@ -197,11 +232,3 @@ class Training:
 
 def _say(line: str) -> None:
     print(line, file=sys.stderr, flush=True)
-
-
-def _log(writer: SummaryWriter, row: dict[str, float], losses: dict[str, float]) -> None:
-    scalars = {f"play/{name}": value for name, value in row.items() if name != "steps"}
-    scalars |= {f"train/{name}": value for name, value in losses.items()}
-    for name, value in scalars.items():
-        writer.add_scalar(name, value, row["steps"])
-    writer.flush()

@@ -9,21 +9,20 @@ import platform
 from collections.abc import Sequence
 from typing import Any
 
-import torch
-
 from solitaire_env import Rules, SolitaireError, __version__
 from solitaire_env.deals import DEAL_SETS, DealsLike, as_deals
 from solitaire_env.support.checks import brief, finite_number, one_of, whole_number
 
-from ..algorithms.recipes import RECIPES
-from ..networks.building import NetworkSpec, arrays_of
-from ..networks.probes import check_gradients, check_network, reproduces_outputs
+from ..algorithms.base import Algorithm
+from ..algorithms.recipes import RECIPES, fitted_to_budget
+from ..loading import POLICY_OF
+from ..networks.building import NetworkSpec, describe_class
 from ..storage.runs import FORMAT
-from ..storage.weights import MAX_BYTES
+from .trials import check_algorithm, trial_network
 
 DEFAULT_MINUTES = 10.0
 _MOST_LISTED = 1_000_000
-_MOST_BYTES = MAX_BYTES // 4  # a checkpoint also holds the optimizer's state
+_STEPS_A_MINUTE = 250_000  # of the graph recipe on one core, roughly
 _LIBRARIES = ("gymnasium", "numpy", "numba", "torch")
 
 
@@ -42,6 +41,8 @@ class RunSettings:
     #: The user's own class, if any, and its arguments.
     network: Any = None
     network_kwargs: Any = None
+    #: The user's own algorithm, if any.
+    algorithm: Any = None
     #: What was given by `--set`.
     changes: dict[str, Any] = dataclasses.field(default_factory=dict)
     #: The name or the settings of the weights that it began from.
@@ -51,15 +52,11 @@ class RunSettings:
         self._check_budget()
         self.seed = whole_number("seed", 0 if self.seed is None else self.seed, 0, 2**32 - 1)
         self.deals = _training_deals(self.deals)
-        default = "graph" if self.network else "moves"
-        self.policy = one_of("policy", self.policy or default, RECIPES)
-        recipe = RECIPES[self.policy]
+        if (policy := POLICY_OF.get(str(self.policy), self.policy)) != self.policy:
+            raise SolitaireError(f"{self.policy} is a shipped agent. Its --policy is {policy}")
+        self.policy = one_of("policy", policy or "graph", RECIPES)
+        self._choose_algorithm()
         self._choose_network()
-        self.algorithm = recipe.algorithm
-        changes = {name: value for name, value in self.changes.items() if name not in recipe.shape}
-        defaults = recipe.defaults_for(self.rules)
-        self.hyperparameters = self.algorithm.configure(self.rules, defaults, changes)
-        self.hyperparameters.for_workers(self.workers)
 
     def _check_budget(self) -> None:
         if self.minutes is not None and self.steps is not None:
@@ -70,8 +67,27 @@ class RunSettings:
         else:
             self.steps = whole_number("steps", self.steps, 1, 10**15)
 
+    def _choose_algorithm(self) -> None:
+        """Set `algorithm_class`, which is the user's or the recipe's, and `hyperparameters`."""
+        recipe = RECIPES[self.policy]
+        if self.algorithm is recipe.algorithm:
+            self.algorithm = None
+        if self.algorithm is not None:
+            check_algorithm(self.algorithm, self.policy)
+        self.algorithm_class: type[Algorithm] = self.algorithm or recipe.algorithm
+        self._algorithm_entry = self.algorithm and _describe_algorithm(self.algorithm)
+        known = self.algorithm_class.Hyperparameters.defaults()
+        if shared := known.keys() & recipe.shape:
+            raise SolitaireError(f"{min(shared)} sets the network's size: rename the algorithm's")
+        changes = {name: value for name, value in self.changes.items() if name not in recipe.shape}
+        defaults = recipe.defaults_for(self.rules, self.algorithm_class)
+        if not changes.keys() & {"envs", "batch"}:
+            defaults = fitted_to_budget(defaults, self.steps or self.minutes * _STEPS_A_MINUTE)
+        self.hyperparameters = self.algorithm_class.configure(self.rules, defaults, changes)
+        self.hyperparameters.for_workers(self.workers)
+
     def _choose_network(self) -> None:
-        """Set `spec`, and `shape` for one of our networks or `checksum` for the user's."""
+        """Set `spec`, and `shape` for one of our networks or `description` for the user's."""
         recipe, kwargs = RECIPES[self.policy], self.network_kwargs
         shape = {name: value for name, value in self.changes.items() if name in recipe.shape}
         if self.network is None and kwargs:
@@ -89,9 +105,13 @@ class RunSettings:
                 f"the hyperparameter {min(shape)} is CardGraphNet's: give {self.network.__name__} "
                 "its own arguments in network_kwargs (--network-arg)"
             )
-        with torch.random.fork_rng([]):
-            net = _trial_network(self.spec, self.rules)
-        self.checksum = _checksum(repr(net), net.forward)
+        net = trial_network(self.spec, self.rules)
+        self.description = self.spec.to_dict() | {"checksum": _checksum(repr(net), [net.forward])}
+
+    @property
+    def title(self) -> str:
+        own = [each.__name__ for each in (self.algorithm, self.network) if each]
+        return ", ".join([str(self.rules), *(own or [self.policy])])
 
     def share_done(self, steps: int, seconds: float) -> float:
         return steps / self.steps if self.steps else seconds / (60 * self.minutes)
@@ -111,7 +131,8 @@ class RunSettings:
         return {
             "rules": self.rules.name or self.rules.to_dict(),
             "policy": self.policy,
-            "network": self.network and self.spec.to_dict() | {"checksum": self.checksum},
+            "network": self.network and self.description,
+            "algorithm": self._algorithm_entry,
             "seed": self.seed,
             "minutes": self.minutes,
             "steps": self.steps,
@@ -144,28 +165,16 @@ def _checked_size(name: str, value: Any) -> Any:
     return [whole_number("a layer's width", each, 1, 4096) for each in value]
 
 
-def _trial_network(spec: NetworkSpec, rules: Rules) -> torch.nn.Module:
-    """Refuse a class whose networks could not be trained, saved and played. Returns one of them."""
-    net, name = spec.build(rules), spec.cls.__name__
-    if (size := sum(array.nbytes for array in arrays_of(net).values())) > _MOST_BYTES:
-        raise SolitaireError(
-            f"{name} has {size / 1e6:,.0f} MB of weights, and the limit is "
-            f"{_MOST_BYTES / 1e6:,.0f} MB"
-        )
-    probe = check_network(net, rules)
-    if not reproduces_outputs(spec.rebuild(rules, arrays_of(net)), probe):
-        raise SolitaireError(
-            f"two {name}s with the same state_dict gave different answers, so it could not be "
-            "saved: keep its random tensors in parameters or buffers"
-        )
-    check_gradients(net, rules)
-    return net
+def _describe_algorithm(algorithm: type) -> dict[str, Any]:
+    own = [each for each in algorithm.__mro__ if not each.__module__.startswith("solitaire_agents")]
+    methods = [each for owner in own for each in vars(owner).values() if inspect.isfunction(each)]
+    return describe_class(algorithm) | {"kwargs": {}, "checksum": _checksum("", methods)}
 
 
-def _checksum(text: str, code: Any) -> str:
+def _checksum(text: str, functions: list[Any]) -> str:
     """Of a class's description and code, to tell apart two classes that have one name."""
     with contextlib.suppress(OSError, TypeError):  # at the bare Python prompt there is no source
-        text += inspect.getsource(code)
+        text += "".join(map(inspect.getsource, functions))
     return hashlib.sha256(text.encode()).hexdigest()[:8]
 
 

@@ -19,6 +19,8 @@ SMALL = {"envs": 32, "rollout": 16, "batch": 256}
 
 
 def quick(out, steps=1024, **options):
+    if not (options.get("resume") or options.get("start_from")):
+        options.setdefault("policy", "moves")  # which validates sooner than graph
     return train(GAME, steps=steps, out=out, hyperparameters=SMALL, progress=False, **options)
 
 
