@@ -13,28 +13,24 @@ validation:
   anchors: warn
 
 theme:
-  name: material
-  font: false # a reader's browser then asks no other site for anything
-  features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
-  palette:
-    - { media: "(prefers-color-scheme: light)", scheme: default, primary: teal }
-    - { media: "(prefers-color-scheme: dark)", scheme: slate, primary: teal }
+  name: readthedocs
+  highlightjs: false # it would come from another site, and Pygments colours the code instead
+  sticky_navigation: false # or the search box scrolls out of view
+extra_css: [site.css]
 
 markdown_extensions:
-  - pymdownx.highlight
-  - pymdownx.superfences
+  - codehilite: { guess_lang: false, noclasses: true }
   - toc: { permalink: true }
 
 nav:
   - Home: README.md
   - Tutorial:
-      - Your first agent: docs/tutorial.md
-      - Notebooks:
-          - notebooks/1-play.ipynb
-          - notebooks/2-train.ipynb
-          - notebooks/3-policy.ipynb
-          - notebooks/4-solver.ipynb
-          - notebooks/5-network.ipynb
+      - docs/tutorial.md
+      - "Notebook 1: play": notebooks/1-play.ipynb
+      - "Notebook 2: train": notebooks/2-train.ipynb
+      - "Notebook 3: write a policy": notebooks/3-policy.ipynb
+      - "Notebook 4: ask the solver": notebooks/4-solver.ipynb
+      - "Notebook 5: write a network": notebooks/5-network.ipynb
   - Guides:
       - docs/training.md
       - docs/own-network.md
@@ -59,7 +55,6 @@ nav:
       - docs/formats.md
       - docs/compatibility.md
       - CHANGELOG.md
-      - For developers:
-          - docs/architecture.md
-          - agents/README.md
-          - docs/development.md
+      - docs/architecture.md
+      - agents/README.md
+      - docs/development.md

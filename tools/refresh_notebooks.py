@@ -3,6 +3,7 @@
 What is stored reads without a kernel: a widget leaves its picture, and none of its state.
 """
 
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -17,6 +18,14 @@ METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
     "language_info": {"name": "python"},
 }
+TRAINING_LINES = re.compile(r"([\d,]+ steps, .*\n)+")
+
+
+def is_worth_storing(output: nbformat.NotebookNode) -> bool:
+    """Progress is not, and nor is the HTML that stands in for a widget once its kernel has gone."""
+    if "data" in output:
+        return not set(output.data) <= {"text/html"}  # a finished progress bar has no data at all
+    return not (output.get("name") == "stderr" and TRAINING_LINES.fullmatch(output.text))
 
 
 def execute(path: str | Path) -> nbformat.NotebookNode:
@@ -30,8 +39,7 @@ def execute(path: str | Path) -> nbformat.NotebookNode:
         cell.metadata = {}
         if cell.cell_type != "code":
             continue
-        # What follows a widget, in HTML alone, is the picture for when its kernel has gone.
-        cell.outputs = [out for out in cell.outputs if set(out.get("data", {})) != {"text/html"}]
+        cell.outputs = list(filter(is_worth_storing, cell.outputs))
         for output in cell.outputs:
             # JupyterLab shows a PNG, and no SVG, in a notebook that is not yet trusted.
             if "image/png" in output.get("data", {}):

@@ -15,16 +15,7 @@ from mkdocs.structure.files import File, Files, InclusionLevel
 ROOT = Path(__file__).parents[1]
 PAGES = ("README.md", "CHANGELOG.md", "agents/README.md", "docs/*.md", "notebooks/*.ipynb")
 LINK = re.compile(r"\]\(([^):#\s]+)")
-SOURCE_PAGE = """---
-search:
-  exclude: true
----
-# `{name}`
-
-````{language}
-{text}
-````
-"""
+SOURCE_PAGE = "# {name}\n\n````{language}\n{text}\n````\n"
 
 
 class PageFile(File):
@@ -35,8 +26,9 @@ class PageFile(File):
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
-    """Keep the theme's files, and replace the others with the manual and all that it links to."""
-    found = {file.src_uri: file for file in files if file.src_dir != config.docs_dir}
+    """Keep the theme and the style sheet, and add the manual and all that it links to."""
+    kept = (file for file in files if file.src_dir != config.docs_dir or file.is_css())
+    found = {file.src_uri: file for file in kept}
 
     def add(kind: type[File], path: Path, markdown: str = "") -> File:
         name = path.relative_to(ROOT).as_posix()

@@ -23,6 +23,9 @@ def script_of(markdown):
 MANUAL = [ROOT / "README.md", *ROOT.glob("agents/*.md"), *sorted(ROOT.glob("docs/*.md"))]
 PAGES = [page for page in MANUAL if page == MANUAL[0] or script_of(page.read_text("utf-8"))]
 
+#: The first pages promise that their agents learn. Of these 1,000 deals, `random` wins under 30.
+LEAST_WINS = {"README.md": {"mine": 80}, "tutorial.md": {"MaskablePPO": 100, "mine": 450}}
+
 
 def prose_of(page):
     return re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.MULTILINE | re.DOTALL)
@@ -58,3 +61,5 @@ def test_the_examples_run(page, tmp_path):
         [sys.executable, script], cwd=tmp_path, capture_output=True, text=True, timeout=600
     )
     assert done.returncode == 0, done.stderr[-4000:]
+    for agent, least in LEAST_WINS.get(page.name, {}).items():
+        assert int(re.search(rf"^{agent} +(\d+)/1,000", done.stdout, re.MULTILINE)[1]) >= least
