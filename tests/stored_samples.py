@@ -11,9 +11,11 @@ from samples import ENV_IDS
 
 from solitaire_agents import evaluate, load_agent, train
 from solitaire_agents.cli import main
+from solitaire_agents.importing import import_object
 from solitaire_env import Game, Rules, write_records
 
 STORED = Path(__file__).parent / "stored"
+PQN = f"{Path(__file__).parents[1]}/examples/pqn.py:PQN"
 GAMES = ("fortress-of-mercy", "marie-rose")
 EASY = Rules.named("fortress-of-mercy", head_start=32)
 EASY_WORDS = ["fortress-of-mercy", "--rule=head_start=32", "--workers=1"]
@@ -27,6 +29,7 @@ RUNS = {
     "run-search-1": (TINY, "search", 256, {"games": 4, "batch": 16, "width": 20}),
     "run-graph-1": (TINY, "graph", 256, {"width": 4, "rounds": 1, "envs": 8}),
 }
+RUNS |= {"run-3": RUNS["run-1"], "run-search-3": RUNS["run-search-1"]}
 #: Released weights by game, and how many games of each are kept.
 AGENTS = {"graph-v0": 2, "graph-v1": 1, "graph-v2": 1, "mlp-v0": 2, "ppo-v0": 2}
 AGENTS |= {"search-v0": 1, "search-v1": 1}
@@ -53,6 +56,14 @@ def write_own_network(path):
 
     small = {"envs": 8, "batch": 32}
     run = train(TINY, network=Ordinary, steps=256, out=path, hyperparameters=small, progress=False)
+    shutil.rmtree(path / "tensorboard")
+    write_records(path / "games.jsonl", games_of(run, TINY, "10000:10003"))
+
+
+def write_own_algorithm(path):
+    small = {"width": 4, "rounds": 1, "envs": 8}
+    options = {"algorithm": import_object(PQN), "hyperparameters": small, "progress": False}
+    run = train(TINY, steps=256, out=path, **options)
     shutil.rmtree(path / "tensorboard")
     write_records(path / "games.jsonl", games_of(run, TINY, "10000:10003"))
 
@@ -145,6 +156,8 @@ def writers():
         yield name, write_run
     yield "run-network-2", write_own_network
     yield "resumable-2", write_resumable
+    yield "run-network-3", write_own_network
+    yield "run-algorithm-3", write_own_algorithm
     yield "model-mlp-1.zip", write_learnt_model
     yield "model-buffer-1.zip", write_learnt_model
     yield "model-graph-1.zip", write_graph_model

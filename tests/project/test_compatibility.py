@@ -11,6 +11,7 @@ from stored_samples import (
     AGENTS,
     EASY,
     EASY_WORDS,
+    PQN,
     RUNS,
     STORED,
     TINY,
@@ -21,6 +22,7 @@ from stored_samples import (
 )
 
 from solitaire_agents import Run, evaluate, load_agent, train
+from solitaire_agents.importing import import_object
 from solitaire_env import Game, read_records
 
 OUR_IDS = [name for name, spec in gym.registry.items() if "solitaire_env:" in str(spec.entry_point)]
@@ -112,13 +114,22 @@ def test_a_run_resumes(name, tmp_path):
     assert steps[: len(before)] == before and more <= steps[-1] < more + 256
 
 
-def test_a_run_of_a_users_network_plays_as_it_did_and_resumes(tmp_path):
+@pytest.mark.parametrize("name", ["run-network-2", "run-network-3"])
+def test_a_run_of_a_users_network_plays_as_it_did_and_resumes(name, tmp_path):
     pytest.importorskip("sb3_contrib")
     from own_networks import Ordinary
 
-    folder = shutil.copytree(STORED / "run-network-2", tmp_path / "run")
+    folder = shutil.copytree(STORED / name, tmp_path / "run")
     assert plays_as_in(folder / "games.jsonl", load_agent(folder, network=Ordinary))
     run = train(TINY, steps=384, out=folder, resume=True, network=Ordinary)
+    assert run.history["steps"].tolist() == [256, 384]
+
+
+def test_a_run_of_a_users_algorithm_plays_as_it_did_and_resumes(tmp_path):
+    pytest.importorskip("torch")
+    folder = shutil.copytree(STORED / "run-algorithm-3", tmp_path / "run")
+    assert plays_as_in(folder / "games.jsonl", folder)
+    run = train(TINY, steps=384, out=folder, resume=True, algorithm=import_object(PQN))
     assert run.history["steps"].tolist() == [256, 384]
 
 

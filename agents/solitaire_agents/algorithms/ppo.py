@@ -123,12 +123,12 @@ class PPO(Algorithm):
                 f"envs times rollout may be at most {_LONGEST_ROLLOUT:,}, to fit in memory, "
                 f"not {chosen.envs * chosen.rollout:,}"
             )
+        chosen.load_teachers(rules)
         if (chosen.coach or has_own_rewards) and chosen.play_out < 1:
             raise SolitaireError(
                 "with a coach or rewards of your own, the critic cannot tell when a game is as "
                 "good as won, so play_out must be 1"
             )
-        chosen.load_teachers(rules)
         return chosen
 
     def __init__(self, network: nn.Module, env: TrainingEnv, hyperparameters: Any) -> None:

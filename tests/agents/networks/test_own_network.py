@@ -28,7 +28,7 @@ from solitaire_agents.networks import (
     load_network,
     save_network,
 )
-from solitaire_agents.training import learner, loop
+from solitaire_agents.training import learner
 
 EASY = Rules.named("fortress-of-mercy", head_start=36)
 STOCK = Rules(decks=1, piles=(4,) * 4, runs=True, head_start=20)
@@ -176,11 +176,12 @@ def test_fine_tuning_keeps_the_values_of_a_network_saved_in_other_units(tmp_path
 
 @pytest.mark.parametrize("network", [Small, Flat])
 @pytest.mark.parametrize(("rules", "loss"), [(EASY, "dead_ends"), (None, "regret")])
-def test_a_teacher_and_the_auxiliary_losses_train_it(tmp_path, monkeypatch, network, rules, loss):
+def test_a_teacher_and_the_auxiliary_losses_train_it(tmp_path, network, rules, loss):
     logged = {}
-    monkeypatch.setattr(loop, "_log", lambda writer, row, losses: logged.update(losses))
     changes = {"teacher": "search-v0", "teacher_width": 10, "envs": 2, loss: 1}
-    run = quick(tmp_path, network, rules or Rules.named("marie-rose"), 1, changes)
+    run = quick(
+        tmp_path, network, rules or Rules.named("marie-rose"), 32, changes, callback=logged.update
+    )
     assert logged["imitation_loss"] > 0 and f"{loss.removesuffix('s')}_loss" in logged
     assert load_agent(run).card["began_by_imitation"]
 
@@ -232,6 +233,24 @@ class Unstored(Small):
         return super().encode(cards) @ self.mix
 
 
+class Centred(Small):
+    mean = 0.0
+
+    def encode(self, cards):
+        if self.training:
+            self.mean += 0.001 * (float(cards.float().mean()) - self.mean)
+        return super().encode(cards - self.mean)
+
+
+def test_a_value_that_is_a_view_of_a_parameter_trains_and_plays(tmp_path):
+    class Constant(Small):
+        def forward(self, observations, masks):
+            return super().forward(observations, masks)[0], self.value.bias[0].expand(len(masks))
+
+    assert evaluate(EASY, Constant(), DEALS, max_episode_steps=3).games == 8
+    assert quick(tmp_path, Constant).history["steps"].tolist() == [128]
+
+
 @pytest.mark.parametrize(
     ("network", "options", "cause"),
     [
@@ -251,7 +270,9 @@ class Unstored(Small):
         (returning(lambda a, b: (a, (0 * b).sqrt())), {}, "gradients that are NaN"),
         (returning(lambda a, b: (a, b.exp().add_(1))), {}, "failed in train mode.*inplace"),
         (type("Blind", (Small,), {"observation": "pixels"}), {}, "flat, cards, graph"),
-        (Unstored, {}, "parameters or buffers"),
+        (Unstored, {}, "state_dict lacks mix:"),
+        (Centred, {}, "state_dict lacks mean:"),
+        (Small, {"network_kwargs": {"width": 10**8}}, "limit of 500 MB"),
         (Small, {"network_kwargs": {"depth": 2}}, "'depth'.*It takes width"),
         (Small, {"network_kwargs": {"width": nn.ReLU}}, "JSON values"),
         (Small, {"changes": {"width": 4}}, "network_kwargs"),

@@ -44,6 +44,7 @@ def stop_after(monkeypatch, rollouts, error):
 def test_a_run_learns_and_leaves_its_record(tmp_path):
     rules = Rules.named(GAME, head_start=12)
     options = {"hyperparameters": {"envs": 64, "rollout": 16, "batch": 256}, "progress": False}
+    options["policy"] = "moves"
     untrained = train(rules, steps=1, out=tmp_path / "untrained", **options)
     run = train(rules, steps=40_000, out=tmp_path / "run", **options)
     before, after = (evaluate(rules, agent, "10000:10200") for agent in (untrained, run))
@@ -62,9 +63,8 @@ def test_a_run_learns_and_leaves_its_record(tmp_path):
 
 
 def test_the_settings_on_the_card_remake_the_weights(tmp_path, capsys):
-    run = train(
-        Rules.named(GAME, runs=False), steps=1024, seed=5, out=tmp_path / "a", hyperparameters=SMALL
-    )
+    options = {"policy": "moves", "steps": 1024, "seed": 5, "hyperparameters": SMALL}
+    run = train(Rules.named(GAME, runs=False), out=tmp_path / "a", **options)
     made = load_agent(run).card["settings"]
     words = [f"--{name}={made[name]}" for name in ("policy", "seed", "steps")]
     words += [f"--set={name}={value}" for name, value in made["hyperparameters"].items()]
@@ -102,6 +102,24 @@ def test_a_finished_run_goes_on_only_with_a_larger_budget(tmp_path):
     first = layers(quick(tmp_path))
     assert np.array_equal(first, layers(quick(tmp_path, resume=True)))
     assert quick(tmp_path, steps=2048, resume=True).history["steps"].tolist() == [1024, 2048]
+    for budget in ({"steps": 2000}, {"steps": None, "minutes": 1e-9}):
+        with pytest.raises(SolitaireError, match="already spent 2,048 steps"):
+            quick(tmp_path, resume=True, **budget)
+    assert Run(tmp_path).settings["steps"] == 2048
+
+
+def test_one_command_begins_a_run_and_resumes_it_wherever_it_was_killed(tmp_path, monkeypatch):
+    monkeypatch.setattr(loop.Training, "_score", lambda *given: (0, 0))
+    options = {"out": tmp_path / "run", "resume": True, "start_from": "ppo", "steps": 1000}
+    first = layers(quick(**options))
+    assert np.array_equal(first, layers(quick(**options)))
+    for file in (*tmp_path.glob("run/*.npz"), tmp_path / "run/progress.csv"):
+        file.unlink()  # as if killed in its first save
+    assert np.array_equal(first, layers(quick(**options)))
+    with pytest.raises(SolitaireError, match="cannot resume with mlp-v0"):
+        quick(**options | {"start_from": "mlp"})
+    with pytest.raises(SolitaireError, match="in the way"):
+        quick(**options | {"out": tmp_path})
 
 
 def test_the_best_weights_are_kept(tmp_path, monkeypatch):
@@ -131,6 +149,25 @@ def test_runs_without_a_folder_get_a_new_one(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert [quick(None, policy="mlp").path.name for _ in "ab"] == [f"{GAME}-1", f"{GAME}-2"]
     assert quick(None, steps=1536, resume=True).path.name == f"{GAME}-2"
+    with pytest.raises(SolitaireError, match="no run of this game"):
+        train("fortress", resume=True)
+
+
+def test_a_run_that_is_named_like_a_built_in_is_never_taken_for_it(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    words = ["mini-fortress", "--rule=head_start=32"]
+    assert main(["train", *words, "--steps=2", "--policy=mlp", "--out=./graph"]) == 0
+    assert capsys.readouterr().out.endswith("--agent ./graph\n")
+    (tmp_path / "ppo.zip").touch()
+    for name in ("graph", "ppo"):
+        with pytest.raises(SolitaireError, match=rf"write \./{name} for yours, or write {name}-v"):
+            load_agent(name)
+    with pytest.raises(SolitaireError, match="both a built-in"):
+        train("mini-fortress", start_from="graph")
+    assert load_agent("./graph").card["steps"] == load_agent(Run("graph")).card["steps"] == 256
+    assert load_agent("graph-v2").name == "graph-v2"
+    with pytest.raises(SolitaireError, match="The agent that it trained is ppo"):
+        load_agent("moves")
 
 
 def test_nothing_is_overwritten(tmp_path):
@@ -165,7 +202,8 @@ def test_nothing_is_overwritten(tmp_path):
         ("--policy search", "hides no card"),
         ("--set gama=1", "gamma"),
         ("--set gamma=2", "from 0 to 1"),
-        ("--set layers=3", "two widths"),
+        ("--policy ppo", "Its --policy is moves"),
+        ("--policy mlp --set layers=3", "two widths"),
         ("--set coach=search", "no stock"),
         ("--policy graph --set regret=1", "needs a teacher"),
         ("--policy graph --set regret_rollouts=2", "needs a weight for regret"),
@@ -175,7 +213,7 @@ def test_nothing_is_overwritten(tmp_path):
         ("--policy graph --set width=100000", "from 2 to 1"),
         ("--set envs=16384 --set rollout=4096", "at most 1,048,576"),
         ("--device abacus", "cannot use the device"),
-        ("--resume", "not a run's folder"),
+        ("--set width=1024 --set rounds=64", "limit of 500 MB"),
         ("--start-from nothing", "no model"),
     ],
 )
