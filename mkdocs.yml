@@ -34,6 +34,7 @@ nav:
   - Guides:
       - docs/training.md
       - docs/own-network.md
+      - docs/own-algorithm.md
       - docs/evaluation.md
       - docs/studies.md
       - docs/planning.md
@@ -49,6 +50,7 @@ nav:
   - Reference:
       - docs/rules.md
       - docs/environments.md
+      - docs/graph-observation.md
       - docs/baselines.md
       - docs/performance.md
       - docs/api.md
