@@ -284,22 +284,6 @@ def scale_bytes(_: Any, out: Any, to: Any, items: Any, start: Any, keep: Any, un
 
 
 @intrinsic
-def add_multiple(_: Any, totals: Any, items: Any, start: Any, amount: Any) -> Any:
-    """`totals[start + i] += items[start + i] * amount`, for 16 floats."""
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        address = _lanes(context, builder, totals, args[0], args[2], 16)
-        loaded = builder.load(_lanes(context, builder, items, args[1], args[2], 16), align=4)
-        product = builder.fmul(loaded, _repeated(builder, args[3], 16), flags=["contract"])
-        total = builder.fadd(builder.load(address, align=4), product, flags=["contract"])
-        builder.store(total, address, align=4)
-
-    if not totals.dtype == items.dtype == types.float32 or {totals.layout, items.layout} != {"C"}:
-        return None
-    return types.void(totals, items, types.int64, types.float32), emit
-
-
-@intrinsic
 def test_bits(_: Any, out: Any, to: Any, items: Any, start: Any, bits: Any) -> Any:
     """Set float `out[to + i]` to bit `items[start + i]` of `bits`, for 8 bytes."""
 

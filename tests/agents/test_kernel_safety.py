@@ -15,7 +15,6 @@ from samples import MAIN_GAMES, make, played, starts
 from tables import wins
 
 from solitaire_agents import evaluate, load_agent
-from solitaire_agents.players.layers import add_sparse_product
 from solitaire_agents.search.agent import shipped_value_network
 from solitaire_agents.search.rollouts import RolloutSearch
 from solitaire_agents.search.turns import TurnSearch
@@ -135,10 +134,6 @@ def test_the_search_stops_short_of_the_end_of_its_arrays():
 def test_sizes_that_do_not_fit_reach_no_kernel():
     with pytest.raises(SolitaireError, match="width"):
         TurnSearch(NETWORK, 0)
-    for rows, counted, weighted in [(2, 64, 64), (3, 64, 63), (3, 8, 8)]:
-        totals, dense = np.zeros((rows, 16), np.float32), np.zeros((weighted, 16), np.float32)
-        with pytest.raises(ValueError, match="do not fit"):
-            add_sparse_product(totals, np.ones((3, counted), np.int8), dense, False)
 
 
 def test_threads_that_share_a_search_or_a_game_get_the_usual_answers():

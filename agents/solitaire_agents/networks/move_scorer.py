@@ -5,7 +5,6 @@ order. Of the mercis, only a plausible tenth get any probability.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +13,6 @@ from solitaire_env import Rules
 
 from ..counts.candidates import CandidateLister
 from ..counts.moves import IS_MERCI
-from ..players.layers import add_sparse_product
 from .card_graph import MASKED
 
 
@@ -46,23 +44,6 @@ class MoveScorer(nn.Module):
         return logits, self.value_net(contexts)[:, 0]
 
 
-class _SparseProduct(torch.autograd.Function):
-    """`counts @ weights` on the CPU. Nine in ten of a move's inputs are 0."""
-
-    @staticmethod
-    def forward(context: Any, counts: Tensor, weights: Tensor) -> Tensor:
-        context.counts = counts.numpy()
-        totals = weights.new_zeros((len(counts), weights.shape[1]))
-        add_sparse_product(totals.numpy(), context.counts, weights.detach().numpy(), False)
-        return totals
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor]:
-        totals = gradient.new_zeros((context.counts.shape[1], gradient.shape[1]))
-        add_sparse_product(totals.numpy(), context.counts, gradient.contiguous().numpy(), True)
-        return None, totals
-
-
 class _Scorer(nn.Module):
     """The score of each candidate move.
 
@@ -90,10 +71,7 @@ class _Scorer(nn.Module):
     def forward(self, inputs: Tensor, contexts: Tensor, rows: Tensor) -> Tensor:
         """`inputs` are counts, and `contexts` counts times their weights."""
         # Weighing the layers costs far less than weighing every candidate's inputs.
-        weights = (self.move.weight * self.input_weights).T.contiguous()
-        if weights.is_cpu and weights.dtype == torch.float32:
-            moves = _SparseProduct.apply(inputs, weights)
-        else:
-            moves = inputs.to(weights.dtype) @ weights
+        weights = self.move.weight * self.input_weights
+        moves = inputs.to(weights.dtype) @ weights.T
         first = torch.relu_(self.context(contexts).index_select(0, rows).add_(moves))
         return torch.relu_(self.hidden(first)) @ self.out.weight[0] + moves[:, -1]

@@ -9,7 +9,7 @@ from solitaire_env import Encoding, Rules
 
 from ..counts.candidates import check_batch, lister_for
 from ..storage.weights import Weights
-from .layers import Dense, add_sparse_product, relu, stacked, through
+from .layers import Dense, relu, stacked, through
 from .network import Array, PlayedNetwork
 
 
@@ -39,8 +39,7 @@ class NumpyMoveScorer(PlayedNetwork):
         self._unit, inputs = lister.context_weights, lister.input_weights
         self._context = Dense(weights, "scorer.context", len(self._unit), unit=self._unit)
         wide = self._context.outputs
-        [move] = weights.layers({"scorer.move.weight": (wide, len(inputs))})
-        self._move = np.ascontiguousarray((move * inputs).T, np.float32)
+        self._move = Dense(weights, "scorer.move", len(inputs), wide, bias=False, unit=inputs)
         self._hidden = Dense(weights, "scorer.hidden", wide)
         self._out = Dense(weights, "scorer.out", self._hidden.outputs, 1, bias=False)
         self._critic = stacked(weights, [f"value_net.{i}" for i in (0, 2, 4)], len(self._unit), 1)
@@ -48,8 +47,7 @@ class NumpyMoveScorer(PlayedNetwork):
 
     def __call__(self, rules: Rules, observations: Any, masks: Array) -> tuple[Array, Array]:
         found = lister_for(rules)(observations, masks)
-        rows, moves = found.rows, np.zeros((len(found.inputs), self._move.shape[1]), np.float32)
-        add_sparse_product(moves, found.inputs, self._move, False)
+        rows, moves = found.rows, self._move(found.inputs)
         first = relu(moves + self._context(found.contexts)[rows])
         logits = np.full(np.shape(masks), -np.inf, np.float32)
         logits[rows, found.actions] = self._out(relu(self._hidden(first)))[:, 0] + moves[:, -1]

@@ -11,7 +11,6 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
-from solitaire_agents.players.layers import add_sparse_product
 from solitaire_agents.sb3 import (
     CardGraphPolicy,
     MoveScoringBuffer,
@@ -96,17 +95,6 @@ def test_the_move_scorer_works_on_a_plain_env():
     observations, masks = some_batch("marie-rose")
     action, _ = model.learn(64).predict(observations[0], action_masks=masks[0])
     assert masks[0, action]
-
-
-@pytest.mark.parametrize("width", [64, 100, 128, 244])
-def test_the_sparse_product_equals_a_dense_one(width):
-    rng = np.random.default_rng(width)
-    counts = (rng.integers(-5, 6, (9, width)) * (rng.random((9, width)) < 0.3)).astype(np.int8)
-    for transposed, matrix in ((False, counts), (True, counts.T)):
-        dense = rng.random((matrix.shape[1], 7), np.float32)
-        totals = np.zeros((len(matrix), 7), np.float32)
-        add_sparse_product(totals, counts, dense, transposed)
-        assert np.allclose(totals, matrix @ dense, atol=1e-4)
 
 
 def test_loading_says_what_is_wrong():
