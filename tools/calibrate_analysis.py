@@ -108,7 +108,8 @@ def wins_lost(game: Game, move_number: int, better: list[str], reshuffles: int) 
             for move in moves:
                 trial.play(move)
             states = board.clone(state_of(trial))
-            turn_search(PLAYOUT_WIDTH).play_to_last_draw(states)
+            while states["stock"][0]:
+                turn_search(PLAYOUT_WIDTH).play_turn(states)
             lead += sign * is_won_from(states)
     return lead / reshuffles
 

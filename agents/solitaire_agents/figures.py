@@ -38,16 +38,10 @@ def check_plot_path(path: PathLike) -> str:
     return kind
 
 
-def figure_bytes(figure: "Figure", path: PathLike) -> bytes:
-    """The picture in the format that a file's ending names."""
-    figure.savefig(out := io.BytesIO(), format=check_plot_path(path), dpi=150)
-    return out.getvalue()
-
-
 def save_figure(figure: "Figure", path: PathLike) -> None:
-    data = figure_bytes(figure, path)
+    figure.savefig(picture := io.BytesIO(), format=check_plot_path(path), dpi=150)
     with atomic_write(path) as file:
-        file.write(data)
+        file.write(picture.getvalue())
 
 
 def history_figure(history: Mapping[str, NDArray[Any]], x: str) -> "Figure":

@@ -54,7 +54,8 @@ def test_the_turn_search_and_the_features_on_any_rules(start):
     if stock := len(game.position()["stock"]):
         states = board.clone(state_of(game))
         turns.play_turn_with_counterfactual(states, np.random.default_rng(0))
-        turns.play_to_last_draw(states)
+        for _ in range(stock - 1):
+            turns.play_turn(states)
         assert len(board.stock_of(states)) == 0
         encoding = Encoding(game.rules)
         actions = np.flatnonzero(encoding.mask(game))[:20].tolist()
@@ -136,12 +137,12 @@ def test_sizes_that_do_not_fit_reach_no_kernel():
         TurnSearch(NETWORK, 0)
 
 
-def test_threads_that_share_a_search_or_a_game_get_the_usual_answers():
+def test_threads_that_share_a_game_get_the_usual_answers():
     games = [played("marie-rose", deal, 20) for deal in range(4)]
-    turns = TurnSearch(NETWORK, 1000)
 
     def answers(game):
-        return turns.plan(state_of(game)), solve(game, max_states=5000, avoid_repeats=True)
+        plan = TurnSearch(NETWORK, 1000).plan(state_of(game))
+        return plan, solve(game, max_states=5000, avoid_repeats=True)
 
     expected = [answers(game) for game in games]
     with ThreadPoolExecutor(4) as threads:

@@ -11,7 +11,7 @@ from solitaire_env.engine import board
 from solitaire_env.engine.moves import MOST_MOVES
 
 from .features import WEIGHT, WORK, feature_count
-from .moves import MOVE_WEIGHT, UNREADABLE, list_candidates
+from .moves import MOVE_WEIGHT, NO_ROOM, UNREADABLE, list_candidates
 
 # Positions hold larger counts than one move changes. This brings the two to a like size.
 _CONTEXT_SCALE = 0.25
@@ -36,29 +36,24 @@ class CandidateLister:
         self.context_weights = weights * _CONTEXT_SCALE
         self.input_weights = np.concatenate([MOVE_WEIGHT, weights])
         self._blanks = np.repeat(board.blank(rules), 2)
-        self._each = 16  # candidates to make room for, a row; follows what batches have needed
+        self._each = 16  # candidates to make room for, a row; doubles when a batch needs more
 
     def __call__(self, observations: Any, masks: Any) -> Candidates:
         observations, masks = check_batch(self.encoding, observations, masks)
         count = len(observations)
         contexts = np.empty((count, len(self.context_weights)), np.uint8)
         starts = np.zeros(count + 1, np.int64)
-        actions, inputs = np.empty(0, np.int64), np.empty((0, len(self.input_weights)), np.int8)
         scratch = (board.clone(self._blanks), np.zeros(2, WORK), np.empty(MOST_MOVES, np.int32))
-        row = 0
-        while row < count:
-            done = starts[row]
-            room = max(self._each * count + 128, 2 * len(actions))
-            actions, inputs = _extended(actions[:done], room), _extended(inputs[:done], room)
-            outputs = (contexts, starts, actions, inputs)
-            row = list_candidates(
-                self.encoding.numbering.blocks, *scratch, observations, masks, row, *outputs
-            )
-            if row == UNREADABLE:
-                raise no_position(self.encoding.rules)
-        total = starts[count]
-        self._each = max(16, int(1.5 * total / max(count, 1)))
-        return Candidates(contexts, starts, actions[:total], inputs[:total])
+        actions = np.empty(self._each * (count + 16), np.int64)
+        inputs = np.empty((len(actions), len(self.input_weights)), np.int8)
+        blocks, outputs = self.encoding.numbering.blocks, (contexts, starts, actions, inputs)
+        status = list_candidates(blocks, *scratch, observations, masks, *outputs)
+        if status == UNREADABLE:
+            raise _no_position(self.encoding.rules)
+        if status == NO_ROOM:
+            self._each *= 2
+            return self(observations, masks)
+        return Candidates(contexts, starts, actions[: starts[-1]], inputs[: starts[-1]])
 
     def contexts(self, observations: Any) -> NDArray[np.uint8]:
         """The features of each position alone."""
@@ -79,18 +74,12 @@ def check_batch(encoding: Encoding, observations: Any, masks: Any) -> tuple[Any,
             f"shape (n, {actions}), not {observations.shape} and {masks.shape}"
         )
     if not ((observations >= 0) & (observations <= 1)).all():
-        raise no_position(encoding.rules)
+        raise _no_position(encoding.rules)
     return observations, np.require(masks, bool, ("C", "W")).view(np.int8)
 
 
-def no_position(rules: Rules) -> FormatError:
+def _no_position(rules: Rules) -> FormatError:
     return FormatError(
         f"an observation shows no position of {rules}; "
         "this policy reads the flat observations of that variant alone, unscaled"
     )
-
-
-def _extended(kept: NDArray[Any], length: int) -> NDArray[Any]:
-    longer = np.empty((length, *kept.shape[1:]), kept.dtype)
-    longer[: len(kept)] = kept
-    return longer

@@ -66,7 +66,7 @@ MOVE_WEIGHT = np.array(list(_MOVE_FIELDS.values()), np.float32)
 _COLUMN: Any = collections.namedtuple("Columns", _MOVE_FIELDS)(*range(MOVE_FEATURES))
 IS_MERCI: int = _COLUMN.merci
 
-UNREADABLE = -1
+LISTED, NO_ROOM, UNREADABLE = range(3)
 
 
 @inline
@@ -165,13 +165,12 @@ def list_candidates(
     moves: Array,
     observations: Array,
     masks: Array,
-    first_row: int,
     contexts: Array,
     starts: Array,
     actions: Array,
     inputs: Array,
 ) -> int:
-    """Describe rows from `first_row` until `actions` is full, and return the first row left.
+    """Describe each row. Returns LISTED, or NO_ROOM if `actions` is too short.
 
     Row r gets `contexts[r]` and the candidates from `starts[r]` to `starts[r + 1]`: at least one,
     since the first action of the mask stands in where no move is open. `states` and `work` have
@@ -181,7 +180,7 @@ def list_candidates(
     width = contexts.shape[1]
     prepare(s, work[0])
     prepare(s, work[1])
-    for row in range(first_row, len(observations)):
+    for row in range(len(observations)):
         if not read_flat(s, observations[row]):
             return UNREADABLE
         describe(s, work[0])
@@ -192,7 +191,7 @@ def list_candidates(
             listed = _add_plausible_mercis(s, work[0], moves, found)
             found = _keep_open(n, s, mask, moves, found, listed)
         if at + max(found, 1) > len(actions):
-            return row
+            return NO_ROOM
         for i in range(found):
             move = i64(moves[i])
             actions[at + i] = action_of(n, s, move)
@@ -207,4 +206,4 @@ def list_candidates(
             while actions[at] < len(mask) - 1 and not mask[actions[at]]:
                 actions[at] += 1
         starts[row + 1] = at + max(found, 1)
-    return len(observations)
+    return LISTED

@@ -235,7 +235,7 @@ def _chance_a_turn_later(search: TurnSearch, afterstate: Array) -> float:
         board.stock_of(states)[:] = np.roll(unseen, -cards[len(cards) // 2])
         calls.try_move(states, DRAW_MOVE)
         if len(unseen) > 1:
-            chances.append(win_chance(search.best_value(states), len(unseen) - 1))
+            chances.append(win_chance(search.best_afterstate(states)[0], len(unseen) - 1))
         else:
             chances.append(bool(winning_line(MARIE_ROSE, states, _ENDGAME_STATES)))
     return float(np.mean(chances))

@@ -22,7 +22,6 @@ from solitaire_env.engine.moves import (
     list_moves,
     play,
 )
-from solitaire_env.engine.observation import read_flat
 from solitaire_env.engine.safe_moves import safe_move
 from solitaire_env.engine.splitmix import mix
 from solitaire_env.engine.state import STATE, Array, State, position_hash
@@ -208,28 +207,6 @@ search, search_from = kernel(_search), helper(_search)
 
 
 @kernel
-def describe_all(
-    states: Array, work: Array, observations: Array, counts: Array, has_stock: Array
-) -> bool:
-    """Fill a row of `counts` for each flat observation. Returns False if one is of no position."""
-    prepare(states[0], work[0])
-    for row in range(len(observations)):
-        if not read_flat(states[0], observations[row]):
-            return False
-        _write_counts(states[0], work[0], counts[row])
-        has_stock[row] = states[0].stock > 0
-    return True
-
-
-@kernel
 def send_safe_cards_home(states: Array, moves: Array) -> int:
     """Writes the moves, and returns how many there are."""
     return _send_safe_cards_home(states[0], moves, i64(0))
-
-
-@kernel
-def draw_at(nodes: Array, node: int, states: Array) -> None:
-    """Make `states[0]` the position after drawing in a node's, if it has a card to draw."""
-    states[0] = nodes[node].state
-    if states[0].stock:
-        play(states[0], i64(DRAW_MOVE))

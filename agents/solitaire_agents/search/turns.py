@@ -3,7 +3,6 @@
 A turn is the moves up to a draw. Its afterstate is the position in which the card is drawn.
 """
 
-import threading
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,11 +15,12 @@ from solitaire_env.engine.moves import DRAW_MOVE, MOST_MOVES
 from solitaire_env.engine.state import Array
 from solitaire_env.support.checks import whole_number
 
-from ..counts.candidates import no_position
-from ..counts.features import FEATURES, WORK
+from ..counts.candidates import lister_for
+from ..counts.features import FEATURES, weigh
 from . import kernels
 
 _MOVE_COST = 0.005  # in logits, so that of two ways to one position the shorter is worth more
+_STOCK = weigh({"stock": 1})
 
 
 class ValueNetwork:
@@ -31,21 +31,17 @@ class ValueNetwork:
 
     def evaluate(self, rules: Rules, observations: Any) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """For a batch of flat observations: each logit, and whether there is a card to draw."""
-        has_stock = np.zeros(len(observations), bool)
-        counts = np.zeros((len(observations), FEATURES), np.uint8)
-        states, work = board.blank(rules), np.zeros(1, WORK)
-        if not kernels.describe_all(states, work, observations, counts, has_stock):
-            raise no_position(rules)
-        layers = self.arrays
+        counts, layers = lister_for(rules).contexts(observations), self.arrays
         sums = counts.astype(np.float32) @ layers["first"] + layers["first_bias"]
         hidden = np.maximum(sums, 0) @ layers["hidden"].T + layers["hidden_bias"]
-        return np.maximum(hidden, 0) @ layers["out"] + sums[:, -1], has_stock
+        return np.maximum(hidden, 0) @ layers["out"] + sums[:, -1], counts @ _STOCK > 0
 
 
 class TurnSearch:
     """Best-first search, until `width` positions in a row have held no new best afterstate.
 
     Each method takes the engine's state. Cards that can safely go home always do so first.
+    A search has one memory, so threads cannot share it.
     """
 
     #: With this many cards left to draw, or fewer, the agent follows the solver instead.
@@ -53,7 +49,6 @@ class TurnSearch:
 
     def __init__(self, network: ValueNetwork, width: int) -> None:
         self._width = whole_number("width", width, 1)
-        self._lock = threading.Lock()  # the kernel releases the GIL, and has this one memory
         net = np.zeros(1, kernels.NET)
         for name, array in network.arrays.items():
             net[name][0, : len(array)] = array
@@ -71,19 +66,12 @@ class TurnSearch:
 
     def plan(self, states: Array) -> list[int]:
         """The moves of one turn, ending with the draw. The stock must not be empty."""
-        with self._lock:
-            return [*self._line_to(self._choose(states), states), DRAW_MOVE]
+        return [*self._line_to(self._choose(states), states), DRAW_MOVE]
 
     def best_afterstate(self, states: Array) -> tuple[float, list[int]]:
         """Its logit, and the moves that lead there."""
-        with self._lock:
-            best, _ = self._search(states)
-            return self._nodes["value"].item(best), self._line_to(best, states)
-
-    def best_value(self, states: Array) -> float:
-        """The logit of the best afterstate."""
-        with self._lock:
-            return self._nodes["value"].item(self._search(states)[0])
+        best, _ = self._search(states)
+        return self._nodes["value"].item(best), self._line_to(best, states)
 
     def action_values(self, encoding: Encoding, states: Array, actions: list[int]) -> list[float]:
         """For each legal action, the best logit that the rest of the turn reaches after it.
@@ -91,28 +79,21 @@ class TurnSearch:
         Where a card can safely go home first, the order of the moves matters little: all get 0.
         """
         afterstates, moves = np.empty(len(actions), kernels.NODE), np.empty(len(actions))
-        with self._lock:
-            if self._send_safe_cards_home(board.clone(states)):
-                return [0.0] * len(actions)
-            for number, action in enumerate(actions):
-                move = calls.move_for_action(encoding.numbering.blocks, states, action)
-                after, goes_on = board.clone(states), move != DRAW_MOVE
-                if goes_on:
-                    calls.try_move(after, move)
-                best, _ = self._search(after, self._width * goes_on)
-                afterstates[number] = self._nodes[best]
-                moves[number] = goes_on + len(self._path_to(best))
-            return (self._judge(afterstates) - _MOVE_COST * moves).tolist()
+        if self._send_safe_cards_home(board.clone(states)):
+            return [0.0] * len(actions)
+        for number, action in enumerate(actions):
+            move = calls.move_for_action(encoding.numbering.blocks, states, action)
+            after, goes_on = board.clone(states), move != DRAW_MOVE
+            if goes_on:
+                calls.try_move(after, move)
+            best, _ = self._search(after, self._width * goes_on)
+            afterstates[number] = self._nodes[best]
+            moves[number] = goes_on + len(self._path_to(best))
+        return (self._judge(afterstates) - _MOVE_COST * moves).tolist()
 
     def play_turn(self, states: Array) -> NDArray[np.uint8]:
         """Move to the best afterstate and draw, in place. Returns the afterstate's counts."""
-        with self._lock:
-            return self._draw_at(self._search(states)[0], states)
-
-    def play_to_last_draw(self, states: Array) -> None:
-        """Play turns, in place, until the stock is empty."""
-        while states["stock"][0]:
-            self.play_turn(states)
+        return self._draw_at(self._search(states)[0], states)
 
     def play_turn_with_counterfactual(
         self, states: Array, rng: np.random.Generator
@@ -121,15 +102,14 @@ class TurnSearch:
 
         Returns the counts of both, and the state after drawing in the second.
         """
-        with self._lock:
-            best, count = self._search(states)
-            chosen = self._draw_at(best, states)
-            if count == 1:
-                return chosen, None, None
-            # The better of two, so that close alternatives come up more than blunders.
-            two = (best + rng.integers(1, count, 2)) % count
-            other, elsewhere = int(two[self._nodes["value"][two].argmax()]), board.clone(states)
-            return chosen, self._draw_at(other, elsewhere), elsewhere
+        best, count = self._search(states)
+        chosen = self._draw_at(best, states)
+        if count == 1:
+            return chosen, None, None
+        # The better of two, so that close alternatives come up more than blunders.
+        two = (best + rng.integers(1, count, 2)) % count
+        other, elsewhere = int(two[self._nodes["value"][two].argmax()]), board.clone(states)
+        return chosen, self._draw_at(other, elsewhere), elsewhere
 
     def _search(self, states: Array, width: int | None = None) -> tuple[int, int]:
         return kernels.search(self._memory, self._width if width is None else width, states)
@@ -161,5 +141,6 @@ class TurnSearch:
         return self._moves[: kernels.send_safe_cards_home(states, self._moves)].tolist()
 
     def _draw_at(self, node: int, states: Array) -> NDArray[np.uint8]:
-        kernels.draw_at(self._nodes, node, states)
+        states[0] = self._nodes["state"][node]
+        calls.try_move(states, DRAW_MOVE)
         return self._nodes["counts"][node, :FEATURES].copy()

@@ -27,7 +27,6 @@ def test_with_a_stock_it_is_the_value_that_the_search_maximises():
     for deal in range(10_000, 10_006):
         game = played("marie-rose", deal, 10)
         logit, codes = search.best_afterstate(state_of(game))
-        assert logit == search.best_value(state_of(game))
         for move in board.to_moves(state_of(game), codes):
             game.play(move)
         afterstates.append(game)
