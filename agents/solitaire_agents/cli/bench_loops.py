@@ -1,19 +1,19 @@
-"""The work that is timed. A loop runs for a short stretch, and returns its number of steps."""
+"""The work that is timed. A loop never ends: it yields its number of steps after each stretch."""
 
 import functools
+import itertools
 import random
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import gymnasium as gym
 import numpy as np
 
-from solitaire_env import Rules, sample_actions
-from solitaire_env.batch import GameBatch
+from solitaire_env import GameBatch, Rules, sample_actions
 from solitaire_env.deals import TRAINING_DEALS
 from solitaire_env.envs.registry import env_id_for
 
-Loop: TypeAlias = Callable[[], int]
+Loop: TypeAlias = Iterator[int]
 
 _SINGLE_STRETCH = 500
 
@@ -21,30 +21,21 @@ _SINGLE_STRETCH = 500
 def single(env_id: str) -> Loop:
     env, rng = gym.make(env_id), np.random.default_rng(0)
     info = env.reset(seed=0)[1]
-
-    def loop() -> int:
-        nonlocal info
+    while True:
         for _ in range(_SINGLE_STRETCH):
             _, _, terminated, truncated, info = env.step(sample_actions(info["action_mask"], rng))
             if terminated or truncated:
                 info = env.reset()[1]
-        return _SINGLE_STRETCH
-
-    return loop
+        yield _SINGLE_STRETCH
 
 
 def vector(env_id: str, rows: int, threads: int = 1, observation: str = "flat") -> Loop:
     envs = gym.make_vec(env_id, rows, threads=threads, observation=observation)
-    rng = np.random.default_rng(0)
-    info = envs.reset(seed=0)[1]
-
-    def loop() -> int:
-        nonlocal info
+    info, rng = envs.reset(seed=0)[1], np.random.default_rng(0)
+    while True:
         actions = sample_actions(info["action_mask"], rng, threads=threads)
-        _, _, terminated, truncated, info = envs.step(actions)
-        return _moves(terminated, truncated)
-
-    return loop
+        terminated, truncated, info = envs.step(actions)[2:]
+        yield _moves(terminated, truncated)
 
 
 def _moves(terminated: Any, truncated: Any) -> int:
@@ -63,7 +54,8 @@ def _after_random_play(env_id: str, rows: int, steps: int) -> GameBatch:
 def successors(env_id: str, rows: int) -> Loop:
     """A step is one child, with its flat observation."""
     games = _after_random_play(env_id, rows, 100)
-    return lambda: len(games.successors()[2].observe())
+    while True:
+        yield len(games.successors()[2].observe())
 
 
 def tree_operations(env_id: str, rows: int) -> dict[str, Loop]:
@@ -75,14 +67,15 @@ def tree_operations(env_id: str, rows: int) -> dict[str, Loop]:
     halves = [games[: rows // 2], games[rows // 2 :]]
     leaves, places = games[:1024], rng.permutation(rows)[:1024]
 
-    def assign() -> int:
-        games[places] = leaves
-        return len(leaves)
+    def assign() -> Loop:
+        while True:
+            games[places] = leaves
+            yield len(leaves)
 
     return {
-        "keys": lambda: len(games.keys()),
-        "concatenate": lambda: len(GameBatch.concatenate(halves)),
-        "assignment": assign,
+        "keys": (len(games.keys()) for _ in itertools.count()),
+        "concatenate": (len(GameBatch.concatenate(halves)) for _ in itertools.count()),
+        "assignment": assign(),
     }
 
 
@@ -90,24 +83,18 @@ def guesses(env_id: str, copies: int, moves: int) -> Loop:
     """From one observation to random play in reshuffled copies. The stock must outlast `moves`."""
     games, rng = _after_random_play(env_id, 1, 20), np.random.default_rng(0)
     observation = games.observe()[0]
-
-    def loop() -> int:
+    while True:
         seen = GameBatch.from_observations(games.rules, observation, rng)
         seen[np.zeros(copies, int)].determinize(rng).rollout(rng, moves)
-        return copies * moves
-
-    return loop
+        yield copies * moves
 
 
 def rollout(game: str, rows: int) -> Loop:
     """Copies of new deals, for as many moves as the stock has cards: no game ends before that."""
     games, rng = GameBatch.from_deals(game, TRAINING_DEALS[:rows]), np.random.default_rng(0)
-
-    def loop() -> int:
+    while True:
         games[:].rollout(rng, games.rules.stock_size)
-        return rows * games.rules.stock_size
-
-    return loop
+        yield rows * games.rules.stock_size
 
 
 def open_spiel() -> Loop:
@@ -118,9 +105,7 @@ def open_spiel() -> Loop:
     game = pyspiel.load_game("solitaire")
     observer, choice = make_observation(game), random.Random(0).choice
     state = game.new_initial_state()
-
-    def loop() -> int:
-        nonlocal state
+    while True:
         for _ in range(_SINGLE_STRETCH):
             while not state.is_player_node():
                 if state.is_terminal():
@@ -129,30 +114,26 @@ def open_spiel() -> Loop:
             observer.set_from(state, 0)
             state.legal_actions_mask()
             state.apply_action(choice(state.legal_actions()))
-        return _SINGLE_STRETCH
-
-    return loop
+        yield _SINGLE_STRETCH
 
 
 def cart_pole() -> Loop:
     env, flip = gym.make("CartPole-v1"), random.Random(0).getrandbits
     env.reset(seed=0)
-
-    def loop() -> int:
+    while True:
         for _ in range(_SINGLE_STRETCH):
             _, _, terminated, truncated, _ = env.step(flip(1))
             if terminated or truncated:
                 env.reset()
-        return _SINGLE_STRETCH
-
-    return loop
+        yield _SINGLE_STRETCH
 
 
 def cart_pole_vector(rows: int) -> Loop:
     envs = gym.make_vec("CartPole-v1", rows, vectorization_mode="vector_entry_point")
     envs.reset(seed=0)
     rng = np.random.default_rng(0)
-    return lambda: _moves(*envs.step(rng.integers(2, size=rows))[2:4])
+    while True:
+        yield _moves(*envs.step(rng.integers(2, size=rows))[2:4])
 
 
 def learning(game: str, policy: str, *, stock_parts: bool) -> Loop:
@@ -173,9 +154,6 @@ def learning(game: str, policy: str, *, stock_parts: bool) -> Loop:
         )
         env, options["rollout_buffer_class"] = DummyVecEnv([make] * recipe.envs), None
     model = new_model(policy, rules, env, RECIPES[policy].shape, **options)
-
-    def loop() -> int:
+    while True:
         model.learn(1, reset_num_timesteps=False)  # one rollout, and its update
-        return recipe.envs * recipe.rollout
-
-    return loop
+        yield recipe.envs * recipe.rollout

@@ -42,9 +42,9 @@ def _result(what: str, game: str | None, value: float, unit: str) -> Result:
 
 def _rate(loop: Loop, seconds: float) -> float:
     began = time.perf_counter()
-    steps = loop()
+    steps = next(loop)
     while (elapsed := time.perf_counter() - began) < seconds:
-        steps += loop()
+        steps += next(loop)
     return steps / elapsed
 
 
@@ -121,7 +121,7 @@ def start(rounds: int, seconds: float) -> Results:
 
 def _kilobytes_a_row(make: Callable[[str, int], Loop], of: str, rows: int, total: int) -> float:
     """The most that is held at once over `total` steps, the arrays that are returned included."""
-    make(of, 2)()  # loads the kernels, which are no part of a row
+    next(make(of, 2))  # loads the kernels, which are no part of a row
     tracemalloc.start()
     try:
         _play(make(of, rows), total)
@@ -132,7 +132,7 @@ def _kilobytes_a_row(make: Callable[[str, int], Loop], of: str, rows: int, total
 
 def _play(loop: Loop, total: int) -> Loop:
     while total > 0:
-        total -= loop()
+        total -= next(loop)
     return loop
 
 
