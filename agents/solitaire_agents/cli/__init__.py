@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
@@ -15,25 +16,17 @@ from . import analyse, bench, dataset, evaluate, play, replay, review, show, sol
 from .running import note
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(__version__)
-        raise typer.Exit
-
-
 def _app() -> typer.Typer:
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
     @app.callback(invoke_without_command=True)
     def solitaire(
         context: typer.Context,
-        version: bool = typer.Option(
-            False, "--version", callback=_print_version, is_eager=True, help="Print the version."
-        ),
+        version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
     ) -> None:
         """Train, evaluate, solve and play Fortress of Mercy and Marie Rose."""
         if context.invoked_subcommand is None:
-            print(context.get_help())
+            print(__version__ if version else context.get_help())
 
     for module in (train, evaluate, solve, review, analyse, show, play, replay, dataset, bench):
         app.command(module.__name__.rpartition(".")[2])(module.command)

@@ -9,7 +9,7 @@ import typer
 from ..figures import check_plot_path
 from ..search.analysis import analyse, check_rules
 from .options import AsJson
-from .review import OnlyDeal, RecordFile, recorded_games
+from .records import OnlyDeal, RecordFile, recorded_games
 from .running import check_outputs, note
 
 
@@ -26,7 +26,7 @@ def command(
     if plot is not None:
         check_plot_path(plot)
         check_outputs(plot)
-    games = recorded_games(file, deal)
+    games = list(recorded_games(file, deal))
     if plot is not None and len(games) > 1:
         note(f"--plot takes the first of {len(games):,} games; --deal picks another")
         games = games[:1]

@@ -9,10 +9,8 @@ import typer
 
 from solitaire_env import Game, Rules, SolitaireError
 from solitaire_env.formats.boards import read_board
-from solitaire_env.formats.records import placed_records
 from solitaire_env.solver.searcher import DEFAULT_SECONDS
-from solitaire_env.support.checks import brief, finite_number, whole_number
-from solitaire_env.support.files import error_context
+from solitaire_env.support.checks import brief
 
 from ..importing import import_object
 
@@ -36,9 +34,6 @@ Deal = Annotated[int | None, typer.Option(metavar="N", help="A deal's number.")]
 Board = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="A text board or a JSON position; - is standard input."),
-]
-RecordNumber = Annotated[
-    int | None, typer.Option("--record", metavar="N", help="The file's Nth record, from 1.")
 ]
 MaxSeconds = Annotated[
     float | None,
@@ -93,31 +88,6 @@ def start_game(rules: Rules, deal: int | None, board: Path | None) -> Game:
     if deal is not None and board is None:
         return Game.from_deal(rules, deal)
     raise SolitaireError("give either --deal N or --board FILE")
-
-
-def recorded_game(file: Path, number: int | None, deal: int | None) -> tuple[Game, int]:
-    """The first game of a file that has this place and deal, and how many records the file has."""
-    if number is not None:
-        whole_number("--record", number, 1)
-    game, count = None, 0
-    for count, (place, record) in enumerate(placed_records(file), 1):
-        if game is None and number in (None, count) and deal in (None, record.get("deal")):
-            with error_context(file), error_context(place):
-                game = Game.from_record(record)
-    if game is None:
-        wanted = f" {number}" * (number is not None) + f" of deal {deal}" * (deal is not None)
-        raise SolitaireError(
-            f"{file} has no record{wanted}" + f": it holds {count:,}" * (count > 0)
-        )
-    return game, count
-
-
-def search_limits(seconds: float | None, states: int | None) -> tuple[float | None, int | None]:
-    if seconds is not None:
-        finite_number("--max-seconds", seconds, positive=True)
-    if states is not None:
-        return seconds, whole_number("--max-states", states, 1)
-    return seconds or DEFAULT_SECONDS, None
 
 
 def memory_size(text: str) -> int:

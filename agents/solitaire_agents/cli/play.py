@@ -11,16 +11,8 @@ import typer
 from solitaire_env import Game, SolitaireError
 from solitaire_env.deals import TRAINING_DEALS
 
-from .options import (
-    Deal,
-    NetworkClasses,
-    RecordNumber,
-    RuleChanges,
-    network_classes,
-    recorded_game,
-    rules_from,
-    start_game,
-)
+from .options import Deal, NetworkClasses, RuleChanges, network_classes, rules_from, start_game
+from .records import RecordNumber, recorded_games
 from .running import AGENT_HELP, check_outputs
 from .session import PlaySession, SaveFile
 
@@ -65,7 +57,7 @@ def command(
     else:
         if board is not None or rule:
             raise SolitaireError("--resume takes its rules and its cards from the record")
-        start, count = recorded_game(resume, number, deal)
+        start, _, _, count = next(recorded_games(resume, deal, number))
         if game is not None and start.rules.name not in (None, rules_from(game, None).name):
             raise SolitaireError(f"{resume} is a game of {start.rules}, not {game}")
     # Saving may replace the file that is resumed, unless it holds other games too.

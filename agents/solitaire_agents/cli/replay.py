@@ -13,19 +13,16 @@ import solitaire_env
 from solitaire_env import Game, SolitaireError
 from solitaire_env.game import rewound
 
-from .options import AsJson, RecordNumber, recorded_game
+from .options import AsJson
+from .records import OnlyDeal, RecordFile, RecordNumber, recorded_games
 from .running import check_outputs, note
 from .terminal import print_board, standing_of, title_of
 
 
 def command(
-    file: Annotated[
-        Path, typer.Argument(metavar="RECORD", help="A file of records; - is standard input.")
-    ],
+    file: RecordFile,
     number: RecordNumber = None,
-    deal: Annotated[
-        int | None, typer.Option(metavar="N", help="The file's first game of this deal.")
-    ] = None,
+    deal: OnlyDeal = None,
     at: Annotated[
         int | None,
         typer.Option(metavar="N", help="Only the position after N moves; -1 is the last."),
@@ -52,7 +49,7 @@ def command(
     if gif is not None and gif.resolve() == file.resolve():
         raise SolitaireError(f"--gif would replace the record, {file}")
     check_outputs(gif)
-    game, count = recorded_game(file, number, deal)
+    game, _, _, count = next(recorded_games(file, deal, number))
     steps = range(len(game.history) + 1)
     if at is not None:
         if not -len(steps) <= at < len(steps):

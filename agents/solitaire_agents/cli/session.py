@@ -1,6 +1,7 @@
 """A game in the terminal, and what each typed line does to it."""
 
 import json
+import os
 import textwrap
 from collections.abc import Callable
 from pathlib import Path
@@ -110,7 +111,7 @@ class PlaySession:
             elif line:
                 play_typed(self.game, line)
                 self._changed()
-        except (SolitaireError, MissingExtraError) as error:
+        except (ValueError, MissingExtraError) as error:
             print(error)
         except OSError as error:
             print(f"{error.filename}: {error.strerror}" if error.filename else error)
@@ -177,10 +178,8 @@ class PlaySession:
         self._offer = str(player.hint(self.game.copy()))
         self._agent = name
         peeks = player.sees_stock and self.game.position()["stock"]
-        print(
-            f"{name}{', which sees the stock,' if peeks else ''} suggests {self._offer}.", end=" "
-        )
-        print("Enter plays it.")
+        adviser = f"{name}, which sees the stock," if peeks else name
+        print(f"{adviser} suggests {self._offer}. Enter plays it.")
 
     def _solve(self, _: str) -> None:
         print("Searching; Ctrl-C stops.", flush=True)
@@ -194,22 +193,18 @@ class PlaySession:
 
     def _undo(self, count: str) -> None:
         played = len(self.game.history)
-        if count.lower() not in ("", "all") and not (count.isdecimal() and len(count) < 9):
-            raise SolitaireError("undo takes a number of moves, or all")
-        moves = played if count.lower() == "all" else int(count or 1)
-        if moves > played:
-            raise SolitaireError(
-                f"only {played} can be undone" if played else "there is no move to undo"
-            )
-        self.game = rewound(self.game, played - moves)
+        moves = str(played) if count.lower() == "all" else count or "1"
+        if not moves.isdecimal() or int(moves) > played:
+            raise SolitaireError(f"undo takes a number of moves, or all: {played} can be undone")
+        self.game = rewound(self.game, played - int(moves))
         self._changed()
 
     def _save(self, name: str) -> None:
         home = self._home
-        file = SaveFile(_path_named(name)) if name else home
+        file = SaveFile(Path(os.path.expanduser(name.strip("\"'")))) if name else home
         if file is None:
             raise SolitaireError("name a file, as in: save game.json")
-        if home and file.path.resolve() == home.path.resolve() and not home.changed:
+        if home and os.path.realpath(file.path) == os.path.realpath(home.path) and not home.changed:
             file = home
         elif name and file.path.exists():
             warning = f"{file.path} exists. Save again to replace it."
@@ -223,15 +218,6 @@ class PlaySession:
     def _quit(self, rest: str) -> None:
         warning = "The game is not saved. Type save FILE, or quit again to leave it."
         self.over = not self._unsaved() or self._confirmed("quit", rest, warning)
-
-
-def _path_named(name: str) -> Path:
-    try:
-        path = Path(name.strip("\"'")).expanduser()
-        path.resolve()
-    except (RuntimeError, ValueError):
-        raise SolitaireError(f"{name!r} cannot be a file's name") from None
-    return path
 
 
 _SHORT_NAMES = {"?": "help", "h": "hint", "u": "undo", "b": "board", "q": "quit", "exit": "quit"}

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from solitaire_env import SolitaireError, write_records
+from solitaire_env import Rules, SolitaireError, write_records
 from solitaire_env.deals import check_deal
 
 from ..evaluation.statistics import wilson_interval
@@ -30,7 +30,6 @@ from .options import (
     RuleChanges,
     memory_size,
     rules_from,
-    search_limits,
     start_game,
 )
 
@@ -58,7 +57,7 @@ def command(
     rules = rules_from(game, rule)
     if sum(given is not None for given in (deal, deals, board)) != 1:
         raise SolitaireError("give one of --deal N, --deals A:B and --board FILE")
-    limits = Limits(*search_limits(max_seconds, max_states), memory_size(max_memory))
+    limits = Limits(max_seconds, max_states, memory_size(max_memory))
     running.check_outputs(out)
 
     if board is not None:
@@ -75,7 +74,7 @@ def command(
         return
 
     numbers = distinct_deals([check_deal(deal)] if deals is None else deals)
-    shown, tally = sys.stderr.isatty() and deals is not None, _Tally()
+    shown, results = sys.stderr.isatty() and deals is not None, list[tuple[str, int, float]]()
     lines = solution_lines(rules, numbers, limits, out, workers, ray, shown)
     # Ray prints its notices on standard output. On a terminal, the bar keeps lines above itself.
     stdout = None if sys.stdout.isatty() else sys.stdout
@@ -85,20 +84,21 @@ def command(
             contextlib.closing(lines),
         ):
             for line in lines:
-                tally.add(line)
+                moves, seconds = len(line.get("moves") or ()), line.get("seconds") or 0
+                results.append((line["verdict"], moves, seconds))
                 if as_json:
                     print(json.dumps(line), file=stdout, flush=True)
                 elif deals is None:
                     print(_describe(f"{rules}, deal {deal}", line), file=stdout)
     except KeyboardInterrupt:
-        done = f"{len(tally):,} of {len(numbers):,} deals"
+        done = f"{len(results):,} of {len(numbers):,} deals"
         advice = "the same command resumes" if out else "--out FILE would let it resume"
         running.note(f"stopped after {done}; {advice}")
         raise
     finally:
-        if len(tally) and deals is not None and not as_json:
-            part = f" (only {len(tally):,} of them)" if len(tally) < len(numbers) else ""
-            print(f"{deals_title(rules, numbers)}{part}: {tally}")
+        if results and deals is not None and not as_json:
+            part = f" (only {len(results):,} of them)" if len(results) < len(numbers) else ""
+            print(f"{deals_title(rules, numbers)}{part}: {_summary(rules, results)}")
 
 
 def _describe(title: str, line: Entry) -> str:
@@ -113,44 +113,19 @@ def _describe(title: str, line: Entry) -> str:
             f"{title}: unknown (gave up after {states})",
             "A larger --max-seconds, --max-states or --max-memory may decide it.",
         ]
-    return "\n".join(parts + [_SAW_STOCK] * bool(line.get("saw_stock")))
+    return "\n".join([*parts, _SAW_STOCK] if line.get("saw_stock") else parts)
 
 
-class _Tally:
-    """The summary of a range of verdicts."""
-
-    def __init__(self) -> None:
-        self._counts: Counter[str] = Counter()
-        self._lengths: list[int] = []
-        self._seconds = 0.0
-        self._saw_stock = False
-
-    def __len__(self) -> int:
-        return self._counts.total()
-
-    def add(self, line: Entry) -> None:
-        self._counts[line["verdict"]] += 1
-        self._saw_stock |= line.get("saw_stock") is True
-        if isinstance(line.get("seconds"), int | float):
-            self._seconds += line["seconds"]
-        if line["verdict"] == "winnable" and isinstance(line.get("moves"), list):
-            self._lengths.append(len(line["moves"]))
-
-    def __str__(self) -> str:
-        deals, fewest = len(self), self._counts["winnable"]
-        most = fewest + self._counts["unknown"]
-
-        def share(count: int) -> str:
-            return (
-                f"{count / deals:.1%} (95% interval {percent_span(*wilson_interval(count, deals))})"
-            )
-
-        bounds = f"at least {share(fewest)}, at most {share(most)}"
-        lines = [
-            verdict_counts(self._counts),
-            f"Winnable: {bounds if most > fewest else share(fewest)}",
-        ]
-        if self._lengths:
-            lines.append(f"Median solution: {statistics.median(self._lengths):g} moves")
-        lines.append(f"CPU a deal: {duration(self._seconds / deals)}")
-        return "\n".join(lines + [_SAW_STOCK] * self._saw_stock)
+def _summary(rules: Rules, results: list[tuple[str, int, float]]) -> str:
+    """Of a range of deals, from each one's verdict, number of moves and seconds."""
+    deals, counts = len(results), Counter(verdict for verdict, _, _ in results)
+    fewest, most = (
+        f"{wins / deals:.1%} (95% interval {percent_span(*wilson_interval(wins, deals))})"
+        for wins in (counts["winnable"], counts["winnable"] + counts["unknown"])
+    )
+    winnable = f"at least {fewest}, at most {most}" if counts["unknown"] else fewest
+    lines = [verdict_counts(counts), f"Winnable: {winnable}"]
+    if lengths := [moves for verdict, moves, _ in results if verdict == "winnable"]:
+        lines.append(f"Median solution: {statistics.median(lengths):g} moves")
+    lines.append(f"CPU a deal: {duration(statistics.fmean(seconds for _, _, seconds in results))}")
+    return "\n".join([*lines, _SAW_STOCK] if rules.stock_size else lines)

@@ -176,7 +176,7 @@ def test_the_stock_and_the_waste(run):
         ("t1-f t2-f", "none played, as move 2 fails"),
         ("m ZZ 4", "is not a card"),
         ("[bold]\udcff", "neither a move nor a command"),
-        ("undo 2", "only 1 can be undone"),
+        ("undo 2", "1 can be undone"),
         ("undo -1", "a number of moves"),
         ("hint nobody", "nobody"),
         ("save board/in/a/file", "board"),
