@@ -4,7 +4,7 @@ Minari's own writer compresses nothing, and crashes the process when the disk is
 """
 
 import io
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,17 +16,14 @@ _STEPS_A_CHUNK = 64
 _COMPRESSION = {"compression": "gzip", "compression_opts": 1}
 
 
-def append_episodes(path: Path, episodes: Iterable[tuple[int, int, Mapping[str, Any]]]) -> None:
-    """Add each (number, deal, arrays). After an OSError the file is of no use."""
+def append_episode(path: Path, number: int, deal: int, arrays: Mapping[str, Any]) -> None:
+    """After an OSError the file is of no use."""
     with _PatientFile(path, "r+") as disk:
-        with h5py.File(disk, "r+" if path.stat().st_size else "w", track_order=True) as file:
-            for number, deal, arrays in episodes:
-                group = file.create_group(f"episode_{number}")
-                steps = len(arrays["rewards"])
-                group.attrs.update({"id": number, "options/deal": deal, "total_steps": steps})
-                _add_arrays(group, arrays)
-                if disk.error is not None:
-                    break
+        with h5py.File(disk, "r+" if number else "w", track_order=True) as file:
+            group = file.create_group(f"episode_{number}")
+            steps = len(arrays["rewards"])
+            group.attrs.update({"id": number, "options/deal": deal, "total_steps": steps})
+            _add_arrays(group, arrays)
         if disk.error is not None:
             raise disk.error
 

@@ -1,6 +1,5 @@
 """A Minari dataset that is written in a hidden folder, and appears whole or not at all."""
 
-import contextlib
 import os
 import secrets
 import shutil
@@ -22,23 +21,19 @@ from solitaire_env.support.files import PathLike, check_writable, naming_failure
 
 from ..evaluation.options import Options
 from ..evaluation.report import FORFEIT, Result
-from .hdf5 import append_episodes
-
-_GAMES_A_WRITE = 32
+from .hdf5 import append_episode
 
 
 class Draft:
     def __init__(self, out: PathLike | None, dataset_id: str, options: Options) -> None:
-        _check_id(dataset_id)
         usual = os.environ.get("MINARI_DATASETS_PATH") or "~/.minari/datasets"
         # Minari cannot measure a dataset at a relative path.
-        self.root, self.id = Path(out or usual).expanduser().absolute(), dataset_id
+        self.root = Path(out or usual).expanduser().absolute()
+        _check_id(self.root, dataset_id)
+        self.id = Path(dataset_id).as_posix()  # Minari lists no id with a doubled slash
         self.path = self.root / dataset_id
         self._check_free()
-        for folder in (self.root, self.path.parent):
-            check_writable(folder, folder=True)
-        for root in (self.root, Path(usual).expanduser()):
-            _check_listable(self.path.resolve(), root.resolve())
+        check_writable(self.path.parent, folder=True)
         self._folder = self.root / f".draft-{secrets.token_hex(4)}"
         self._data = self._folder / "data"
         self._env = gym.make(
@@ -48,18 +43,13 @@ class Draft:
             max_episode_steps=options.step_limit,
             disable_env_checker=True,
         )
-        self._waiting: list[Result] = []
         self.episodes, self.steps, self.published = 0, 0, False
 
     def add(self, game: Result) -> None:
-        if game.actions or game.end != FORFEIT:  # an episode needs a step
-            self._waiting.append(game)
-        if len(self._waiting) == _GAMES_A_WRITE:
-            self._write()
-
-    def _write(self) -> None:
-        """Replay games into the file. Only one game's observations are in memory at a time."""
-        games, self._waiting = self._waiting, []
+        """Replay a game into the file."""
+        if game.end == FORFEIT and not game.actions:  # an episode needs a step
+            return
+        arrays = self._replayed(game)
         with naming_failures(self.path):
             if not self.episodes:
                 self._folder.mkdir(parents=True)
@@ -67,12 +57,12 @@ class Draft:
                 self._storage = MinariStorage.new(
                     self._data, *spaces, self._env.spec, "hdf5", jpeg_encoding=False
                 )
-            append_episodes(self._data / "main_data.hdf5", map(self._episode, games))
+            append_episode(self._data / "main_data.hdf5", self.episodes, game.deal, arrays)
+        self.episodes += 1
+        self.steps += len(arrays["actions"])
 
     def publish(self, **metadata: Any) -> None:
         """Move the dataset into place, unless it has no episode."""
-        if self._waiting:
-            self._write()
         if not self.episodes:
             return
         about = {
@@ -108,7 +98,7 @@ class Draft:
                 f"the dataset {self.id} exists, at {self.path}: choose another id, or delete it"
             )
 
-    def _episode(self, game: Result) -> tuple[int, int, dict[str, Any]]:
+    def _replayed(self, game: Result) -> dict[str, Any]:
         first_observation, first_info = self._env.reset(options={"deal": game.deal})
         # A deal with no move at all reports its end on the first step, whatever the action.
         actions = game.actions or [0]
@@ -123,35 +113,22 @@ class Draft:
             "infos": _stacked([first_info, *infos]),
         }
         columns["truncations"][-1] |= game.end == FORFEIT
-        self.episodes += 1
-        self.steps += len(actions)
-        return self.episodes - 1, game.deal, columns
+        return columns
 
 
-def _check_id(dataset_id: str) -> None:
-    with contextlib.suppress(ValueError, TypeError):
+def _check_id(root: Path, dataset_id: str) -> None:
+    """Refuse an id that Minari would not list, or that would hide other datasets from it."""
+    try:
         parse_dataset_id(dataset_id)
-        if "//" not in dataset_id:  # Minari parses such an id, but never lists it
-            return
-    raise SolitaireError(
-        f"a dataset's id looks like name-v0 or group/name-v0, not {brief(dataset_id)}"
-    )
-
-
-def _check_listable(path: Path, root: Path) -> None:
-    """Minari takes any folder that holds a `data` for a dataset, and looks no further into it."""
-    for group in path.parents:
-        if root not in group.parents:
-            return
-        if group.name.lower() == "data":  # many file systems ignore letter case
+    except (ValueError, TypeError):
+        raise SolitaireError(
+            f"a dataset's id looks like name-v0 or group/name-v0, not {brief(dataset_id)}"
+        ) from None
+    for group in Path(dataset_id).parents[:-1]:
+        if group.name.lower() == "data" or (root / group / "data").exists():
             raise SolitaireError(
-                f"a folder named {group.name} would hide the other datasets in {group.parent} "
-                "from Minari: choose another id or folder"
-            )
-        if (group / "data").exists():
-            raise SolitaireError(
-                f"Minari takes {group} for a dataset, and would not find another inside it: "
-                "choose another id or folder"
+                "Minari takes any folder that holds a folder named data for a dataset, so "
+                f"{group} cannot be a group: choose another id"
             )
 
 

@@ -94,28 +94,24 @@ def test_an_existing_dataset_is_never_replaced(capsys):
     assert "exists" in err
 
 
-@pytest.mark.parametrize("name", ["no-version", "../up-v0", "a b-v0", "one//two/a-v0"])
+@pytest.mark.parametrize("name", ["no-version", "../up-v0", "a b-v0"])
 def test_a_bad_id_is_refused(capsys, name):
     status, _, err = run(capsys, "chance", "--id", name)
     assert status == 2
     assert "name-v0" in err
 
 
-@pytest.mark.parametrize(
-    ("dataset_id", "out"),
-    [
-        ("data/second-v0", ""),
-        ("mine/Data/more/second-v0", ""),
-        ("mine/first-v0/second-v0", ""),
-        ("second-v0", "data"),
-        ("second-v0", "mine/first-v0"),
-    ],
-)
-def test_no_dataset_is_put_where_minari_would_lose_sight_of_one(root, dataset_id, out):
+@pytest.mark.parametrize("group", ["data", "mine/Data/more", "mine/first-v0"])
+def test_no_dataset_is_put_where_minari_would_lose_sight_of_one(group):
     make_dataset(RULES, first_legal, games=1, dataset_id="mine/first-v0")
-    with pytest.raises(SolitaireError, match=r"Minari.*choose another id or folder"):
-        make_dataset(RULES, first_legal, games=1, dataset_id=dataset_id, out=root / out)
+    with pytest.raises(SolitaireError, match=r"Minari.*choose another id"):
+        make_dataset(RULES, first_legal, games=1, dataset_id=f"{group}/second-v0")
     assert list(minari.list_local_datasets()) == ["mine/first-v0"]
+
+
+def test_an_id_with_a_doubled_slash_is_listed():
+    make_dataset(RULES, first_legal, games=1, dataset_id="one//two/a-v0")
+    assert list(minari.list_local_datasets()) == ["one/two/a-v0"]
 
 
 def test_games_before_a_failure_are_kept(capsys):
@@ -141,7 +137,7 @@ def test_a_failed_write_names_the_dataset_and_leaves_nothing(capsys, root, size)
 
 def test_a_folder_that_cannot_be_written_is_refused_before_any_game(capsys, root):
     (root / "file").touch()
-    status, _, err = run(capsys, "chatty", "--out", root / "file" / "data")
+    status, _, err = run(capsys, "chatty", "--id", "a-v0", "--out", root / "file" / "data")
     assert (status, err) == (2, f"solitaire: {root / 'file' / 'data'}: Not a directory\n")
 
 
