@@ -1,6 +1,5 @@
 """What a Stable-Baselines3 model was fed in training, so that it can be fed the same in play."""
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -108,7 +107,7 @@ class ModelInputs:
             if kind is vec_env.VecNormalize:
                 self._follow_scaling(env)
             elif kind is vec_env.VecFrameStack:
-                stacking = _Stacking.of(env)
+                stacking = _Stacking(env)
                 self._steps.append(stacking)
                 self._space, self._sample = stacking.space, stacking.newest(self._sample)
             elif kind not in _HARMLESS:
@@ -127,7 +126,7 @@ class ModelInputs:
         if wrapper.norm_obs:
             if self._unknown:
                 self._refuse(f"through {self._unknown[0]}, which may change VecNormalize's output")
-            self._steps.append(_Scaling.of(wrapper))
+            self._steps.append(_Scaling(wrapper))
             self._sample = vars(wrapper).get("old_obs")
 
     def _follow_mask(self) -> tuple[str, str] | None:
@@ -152,18 +151,12 @@ def used_vec_normalize(model: Any) -> bool:
     return getattr(model, "_last_original_obs", None) is not None
 
 
-@dataclasses.dataclass(frozen=True)
 class _Scaling:
     """VecNormalize's statistics as they stand. The wrapper itself pickles only with an env."""
 
-    moments: dict[str | None, Any]
-    epsilon: float
-    limit: float
-
-    @classmethod
-    def of(cls, wrapper: Any) -> "_Scaling":
-        moments = {key: each.copy() for key, each in _parts(wrapper.obs_rms).items()}
-        return cls(moments, wrapper.epsilon, wrapper.clip_obs)
+    def __init__(self, wrapper: Any) -> None:
+        self.moments = {key: each.copy() for key, each in _parts(wrapper.obs_rms).items()}
+        self.epsilon, self.limit = wrapper.epsilon, wrapper.clip_obs
 
     def start(self) -> Callable[[Any], Any]:
         return lambda observations: _each(self._scaled, observations)
@@ -175,20 +168,14 @@ class _Scaling:
         return scores.clip(-self.limit, self.limit).astype(np.float32)
 
 
-@dataclasses.dataclass(frozen=True)
 class _Stacking:
     """VecFrameStack's settings. `space` is that of one frame."""
 
-    frames: int
-    space: Any
-    orders: Any
-
-    @classmethod
-    def of(cls, wrapper: Any) -> "_Stacking":
+    def __init__(self, wrapper: Any) -> None:
         stack = wrapper.stacked_obs
+        self.frames, self.space = stack.n_stack, stack.observation_space
         stacks = getattr(stack, "sub_stacked_observations", stack)
-        orders = _each(lambda _, each: "first" if each.channels_first else "last", stacks)
-        return cls(stack.n_stack, stack.observation_space, orders)
+        self.orders = _each(lambda _, each: "first" if each.channels_first else "last", stacks)
 
     def start(self) -> Callable[[Any], Any]:
         stack: Any = vec_env.StackedObservations(1, self.frames, self.space, self.orders)
