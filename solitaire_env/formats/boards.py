@@ -28,7 +28,6 @@ def parse_board(rules: Rules, text: str | bytes) -> dict[str, Any]:
     if not isinstance(text, str | bytes):
         raise FormatError(f"a text board is a string, not {brief(text)}")
     with error_context("the board"):
-        check_size(len(text), MAX_BOARD_BYTES)
         data = text.encode(errors="replace") if isinstance(text, str) else text
         check_size(len(data), MAX_BOARD_BYTES)
         text = plain(clean_text(data.decode()) if isinstance(text, str) else decode(data))

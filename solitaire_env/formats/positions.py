@@ -1,7 +1,7 @@
 """Positions as JSON values."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from ..cards import CODES, FIRST_CARD, NAMES, parse_card
@@ -13,13 +13,8 @@ from .spelling import plain
 KEYS = ("tableau", "foundations", "stock", "waste", "merci")
 
 
-def check_position(
-    rules: Rules, position: object, whereabouts: Callable[[str], str] = lambda card: ""
-) -> dict[str, Any]:
-    """A valid position with all five keys and its cards spelled the standard way.
-
-    `whereabouts` gives what an error should say after the name of a doubled card.
-    """
+def check_position(rules: Rules, position: object) -> dict[str, Any]:
+    """A valid position with all five keys and its cards spelled the standard way."""
     if not isinstance(position, Mapping):
         raise FormatError(f"a position is an object with a 'tableau', not {brief(position)}")
     for key in position:
@@ -37,7 +32,7 @@ def check_position(
         **{key: _cards(key, given.get(key, [])) for key in ("foundations", "stock", "waste")},
         "merci": check_merci(rules, given.get("merci", rules.merci)),
     }
-    _check_card_counts(rules, checked, whereabouts)
+    _check_card_counts(rules, checked)
     undealt = len(checked["stock"]) + len(checked["waste"])
     if undealt > rules.stock_size:
         raise FormatError(
@@ -50,11 +45,6 @@ def check_merci(rules: Rules, moves: object) -> int:
     return whole_number("merci", moves, 0, rules.merci, FormatError)
 
 
-def foundation_under(top: str) -> list[str]:
-    """Every card of the foundation that has this top card."""
-    return [NAMES[card] for card in range(CODES[top], FIRST_CARD - 1, -4)]
-
-
 def _cards(place: str, names: object) -> list[str]:
     if not isinstance(names, list | tuple):
         raise FormatError(f"{place} must be a list of cards, not {brief(names)}")
@@ -64,16 +54,14 @@ def _cards(place: str, names: object) -> list[str]:
         raise FormatError(f"{place}: {error}") from None
 
 
-def _check_card_counts(
-    rules: Rules, position: dict[str, Any], whereabouts: Callable[[str], str]
-) -> None:
+def _check_card_counts(rules: Rules, position: dict[str, Any]) -> None:
     counts = Counter[str]()
     for pile in (*position["tableau"], position["stock"], position["waste"]):
         counts.update(pile)
     for top in position["foundations"]:
-        counts.update(foundation_under(top))
+        counts.update(NAMES[card] for card in range(CODES[top], FIRST_CARD - 1, -4))
     missing = [name for name in CODES for _ in range(rules.decks - counts[name])]
-    doubled = [name + whereabouts(name) for name in CODES if counts[name] > rules.decks]
+    doubled = [name for name in CODES if counts[name] > rules.decks]
     faults = [
         f"{label}: {_some(names)}"
         for label, names in (("missing", missing), ("doubled", doubled))

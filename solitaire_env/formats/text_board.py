@@ -14,7 +14,7 @@ from ..errors import FormatError
 from ..rules import Rules
 from ..support.checks import brief
 from ..support.files import error_context
-from .positions import check_merci, check_position, foundation_under
+from .positions import check_merci, check_position
 
 _LABELS = {
     "foundations": "foundations",
@@ -145,8 +145,7 @@ class _Reader:
 
     def position(self) -> dict[str, Any]:
         try:
-            position = {"tableau": self._tableau(), **self._labelled}
-            return check_position(self._rules, position, self._whereabouts)
+            return check_position(self._rules, {"tableau": self._tableau(), **self._labelled})
         except FormatError as error:
             if self._suspect is None:
                 raise
@@ -188,16 +187,6 @@ class _Reader:
         if len(inside) == missing or (len(inside) < missing and not (above and below)):
             lines = lines[:missing]
         return lines if len(lines) == missing else []
-
-    def _whereabouts(self, card: str) -> str:
-        lines = [pile.line for pile in self._piles if card in pile.cards]
-        for key in ("foundations", "stock", "waste"):
-            cards = self._labelled.get(key, [])
-            if key == "foundations":
-                cards = [under for top in cards for under in foundation_under(top)]
-            if card in cards:
-                lines.append(self._line_of[key])
-        return f" (line{'s' * (len(lines) > 1)} {', '.join(map(str, sorted(lines)))})"
 
 
 def _holds_no_card(words: list[str]) -> bool:
