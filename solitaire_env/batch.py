@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from .cards import FIRST_CARD, NAMES
 from .deals import MAX_DEAL, DealsLike
 from .encodings.encoding import KINDS
-from .engine import board, planning
+from .engine import planning
 from .engine.episode import EPISODE, PLAYING
 from .engine.state import Array
 from .envs import sources
-from .envs.episodes import EpisodeBatch, as_array, holding
+from .envs.episodes import EpisodeBatch, holding
 from .errors import SolitaireError
 from .game import Game
 from .moves import Move
@@ -76,7 +76,6 @@ class GameBatch:
     @classmethod
     def concatenate(cls, batches: Iterable["GameBatch"]) -> "GameBatch":
         """Copies of the games of several batches, with their stocks and their visited positions."""
-        batches = sources.few_enough(batches, "batches")
         return cls(sources.of_batches([_rows_of("each of batches", batch) for batch in batches]))
 
     @classmethod
@@ -179,12 +178,10 @@ class GameBatch:
 
     def moves(self, actions: ArrayLike) -> list[Move | None]:
         """The move that `step` would play in each game, or None in a finished one."""
-        rows, named = self._rows, np.zeros((2, len(self)), np.int64)
+        rows, move_at = self._rows, self._rows.encoding.numbering.move_at
         with rows.lock:
-            checked = rows.checked_actions(actions)
-            planning.name_moves(rows.settings, rows.episodes, *rows.visited.arrays, checked, named)
-        waste, pairs = len(self.rules.piles), zip(*named.tolist(), strict=True)
-        return [board.move_value(code, waste, card) if code else None for code, card in pairs]
+            checked, ended = rows.checked_actions(actions), self.end != PLAYING
+            return [None if ended[i] else move_at(rows.state(i), a) for i, a in enumerate(checked)]
 
     def successors(self) -> tuple[NDArray[np.int64], NDArray[np.int64], "GameBatch"]:
         """`(parents, actions, children)`, with an entry for each open action of each game in play.
@@ -220,7 +217,7 @@ class GameBatch:
 
     def _on_top(self, next_cards: ArrayLike) -> Array:
         """The engine's code of each row's next card, or 0."""
-        given = as_array(next_cards)
+        given = np.asarray(next_cards)
         if given.shape not in ((), (len(self),)) or (given.size and given.dtype.kind not in "iu"):
             raise SolitaireError(
                 f"next_cards must be one whole number, or one for each of the {len(self):,} games, "
@@ -275,7 +272,7 @@ def _row_numbers(rows: Any, count: int) -> Array:
             raise _NoSuchRowError(f"cannot take the rows {rows}: {error}") from None
     if isinstance(rows, list | range):
         sources.check_count(len(rows[: 2**62]), "rows")
-    given = np.atleast_1d(as_array(rows))
+    given = np.atleast_1d(np.asarray(rows))
     if given.dtype == bool and np.shape(rows) == (count,):
         return np.flatnonzero(given).astype(np.int64)
     if given.ndim > 1 or (given.size and given.dtype.kind not in "iu"):

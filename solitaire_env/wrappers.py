@@ -40,12 +40,7 @@ class _Layout:
         self.mask_key = usual[1] if mask_key is None else mask_key
         if self.observation_key == self.mask_key:
             raise SolitaireError(f"the observation and the mask share the key {self.mask_key!r}")
-        try:
-            self.dtype = np.dtype(usual[2] if dtype is None else dtype)
-        except TypeError:
-            self.dtype = np.dtype(object)
-        if self.dtype.kind not in "biuf":
-            raise SolitaireError(f"a mask's dtype is bool or a number type, not {brief(dtype)}")
+        self.dtype = np.dtype(usual[2] if dtype is None else dtype)
 
     def space(self, observations: spaces.Space[Any], actions: spaces.Space[Any]) -> spaces.Dict:
         if not isinstance(actions, spaces.Discrete):

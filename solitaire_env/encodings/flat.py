@@ -6,6 +6,7 @@ from gymnasium import spaces
 from ..engine import board, calls
 from ..engine.observation import flat_sections
 from ..engine.state import Array
+from ..errors import FormatError
 from .kind import ObservationKind
 
 
@@ -19,7 +20,12 @@ class Flat(ObservationKind):
         calls.observe_flats(states, out)
 
     def _read(self, observation: Array) -> Array:
-        state = board.blank(self.rules)
-        if not calls.load_flat(state, np.array(observation, np.float32)):
-            raise self._no_position()
-        return state
+        return self.read_each(observation[None], 1)
+
+    def read_each(self, batch: Array, count: int) -> Array:
+        states = board.blank(self.rules).repeat(count)
+        flats = np.require(batch, np.float32, ("C", "W"))
+        row = calls.load_flats(states, flats, np.empty(flats.shape[1], np.float32))
+        if row >= 0:
+            raise FormatError(f"observation {row} shows no position of {self.rules}: is it scaled?")
+        return states

@@ -50,6 +50,13 @@ class ObservationKind(abc.ABC):
         """The state that one observation shows, with the unseen cards sorted."""
         return self._read(self.checked(observation))
 
+    def read_each(self, batch: Any, count: int) -> Array:
+        """The states that a checked batch of so many observations shows."""
+        states = board.blank(self.rules).repeat(count)
+        for row in range(count):
+            states[row] = self._read(take(batch, row))[0]
+        return states
+
     def checked(self, given: Any, *, batch: bool = False) -> Any:
         """One observation or a batch as arrays, refused if they are not numbers of its shape."""
         return self._array("an observation", given, self.space.shape, batch)

@@ -102,7 +102,3 @@ def load_flats(states: Array, flats: Array, scratch: Array) -> int:
         if differing:
             return row
     return -1
-
-
-def load_flat(states: Array, flat: Array) -> bool:
-    return load_flats(states, flat[None], np.empty_like(flat)) < 0

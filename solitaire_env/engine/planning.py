@@ -8,7 +8,6 @@ from .episode import (
     PLAYING,
     conclude,
     is_masked,
-    open_move,
     take_action,
     take_move,
     withdraw_offers,
@@ -16,9 +15,9 @@ from .episode import (
 )
 from .jit import inline, kernel
 from .machine import i64, index, move_items, multiply_high, prefetch, wrapping_add
-from .moves import MERCI, NO_MOVE, add_mercis, list_moves, unpack
+from .moves import NO_MOVE, add_mercis, list_moves
 from .splitmix import GAMMA, mix
-from .state import SLOTS, Array, from_top, position_hash
+from .state import SLOTS, Array, position_hash
 from .visited import make_room
 
 #: How far a rollout has come: its row, that row's moves so far, and its random numbers drawn.
@@ -157,16 +156,3 @@ def copy_rows(
         move_items(pool, span.at, source_pool, source_span.at, source_span.count)
         span.count = source_span.count
     return True
-
-
-@kernel
-def name_moves(
-    settings: Array, episodes: Array, spans: Array, pool: Array, actions: Array, named: Array
-) -> None:
-    """Write the move of each playing row's open action, and its card if it is a merci."""
-    for row in range(len(episodes)):
-        e = episodes[row]
-        if e.end == PLAYING:
-            move = named[0, row] = open_move(settings[0], e, spans[row], pool, actions[row])
-            kind, source, _, count = unpack(move)
-            named[1, row] = from_top(e.state, source, count - 1) if kind == MERCI else 0

@@ -145,7 +145,7 @@ class EpisodeBatch:
 
     def checked_actions(self, actions: object) -> Array:
         """An int64 copy of an action for each row, with room made for their step."""
-        given = as_array(actions)
+        given = np.asarray(actions)
         if given.shape != (self.count,) or (given.size and given.dtype.kind not in "iu"):
             raise SolitaireError(
                 f"actions must be whole numbers of shape ({self.count},), one for each row, "
@@ -230,11 +230,3 @@ def holding(batches: Iterable[EpisodeBatch]) -> Iterator[None]:
         for lock in sorted((batch.lock for batch in batches), key=id):
             stack.enter_context(lock)
         yield
-
-
-def as_array(values: Any) -> Array:
-    """Whatever a caller gave as an array, so that its shape and type can be checked."""
-    try:
-        return np.asarray(values)
-    except ValueError:  # a ragged list
-        return np.asarray(values, object)

@@ -47,16 +47,11 @@ def checked_masks(masks: ArrayLike, shape: tuple[int, ...] | None = None) -> NDA
 
 def as_flags(masks: ArrayLike) -> NDArray[np.int8]:
     """Masks as int8. Those that are int8 already have their values left unchecked."""
-    try:
-        given = np.asarray(masks, order="C")
-    except ValueError:
-        raise SolitaireError("the masks of a batch differ in length") from None
+    given = np.asarray(masks, order="C")
     if not 1 <= given.ndim <= 2:
         raise SolitaireError(f"expected one mask or a batch of them, not shape {given.shape}")
     if given.dtype is _INT8:
         return given
-    if given.dtype.kind not in "biuf":
-        raise SolitaireError(f"a mask holds zeros and ones, not {given.dtype} values")
     if given.dtype != bool:
         ones = given == 1
         _refuse_nonsense(given, ~ones & (given != 0))

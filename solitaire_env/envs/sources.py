@@ -1,24 +1,22 @@
 """Makes the episodes of a `GameBatch` from an env, observations, deals, games or other batches."""
 
 import functools
-import itertools
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..deals import DealsLike, as_deals
 from ..encodings.encoding import KINDS, Encoding
-from ..encodings.kind import take
-from ..engine import board, calls
+from ..engine import calls
 from ..engine.episode import PLAYING, WALLED_IN
 from ..engine.state import Array, join_records
 from ..engine.visited import Visited
-from ..errors import FormatError, RulesError, SolitaireError
+from ..errors import RulesError, SolitaireError
 from ..game import Game
 from ..rules import Rules
 from ..support.checks import brief, one_of
-from .episodes import EnvState, EpisodeBatch, as_array, holding
+from .episodes import EnvState, EpisodeBatch, holding
 from .keywords import settings_for
 from .single import SolitaireEnv
 from .vector import SolitaireVectorEnv
@@ -50,14 +48,14 @@ def of_observations(rules: Rules, observations: Any, repeats: str) -> EpisodeBat
 
 
 def of_deals(rules: Rules, deals: DealsLike, repeats: str) -> EpisodeBatch:
-    numbers = as_deals(deals if isinstance(deals, str | range) else few_enough(deals, "deals"))
+    numbers = as_deals(deals)
     rows = _blank(len(numbers), rules, repeats)
     rows.deal(np.arange(len(numbers), dtype=np.int64), np.array(numbers, np.int64))
     return rows
 
 
 def of_games(games: Iterable[Game], repeats: str) -> EpisodeBatch:
-    games = list(few_enough(games, "games"))
+    games = list(games)
     if not games:
         raise SolitaireError("games is empty, so there are no rules for the batch")
     for game in games:
@@ -119,15 +117,6 @@ def check_count(count: int, what: str) -> None:
         )
 
 
-def few_enough(items: Any, what: str) -> Any:
-    if not isinstance(items, Iterable) or getattr(items, "ndim", 1) != 1:
-        raise SolitaireError(f"{what} must be a list, not {brief(items)}")
-    if not isinstance(items, Sized):
-        items = list(itertools.islice(items, MAX_GAMES + 1))
-    check_count(len(items), what)
-    return items
-
-
 def _episodes_of(env: Any) -> EpisodeBatch:
     """A copy of the episodes in one of our envs, or in another library's vector of them."""
     inner = getattr(env, "unwrapped", None)
@@ -150,50 +139,18 @@ def _episodes_of(env: Any) -> EpisodeBatch:
 
 
 def _states_shown(rules: Rules, observations: Any) -> Array:
-    """The state of each observation, by the first kind that has their shape and can read them."""
-    if isinstance(observations, Mapping):
-        given: Any = {key: as_array(part) for key, part in observations.items()}
-    else:
-        given = as_array(observations)
-    wrong_shapes = ""
-    unreadable: FormatError | None = None
-    for kind in KINDS:
-        reader = encoding_for(rules, kind).kind
-        try:
-            batch = reader.checked(_as_batch(given, reader.space), batch=True)
-        except FormatError:  # the right shape, with values that the kind never has
-            raise
-        except SolitaireError as error:
-            wrong_shapes += f"\n  {kind}: {error}"
-            continue
-        try:
-            return _read(rules, kind, batch)
-        except FormatError as error:
-            unreadable = unreadable or error
-    raise unreadable or SolitaireError(f"the observations are of no known kind:{wrong_shapes}")
+    """The state of one observation, or of each in a batch. Their shape tells their kind."""
+    shape = _shape_of(observations)
+    for name in KINDS:
+        kind = encoding_for(rules, name).kind
+        if shape == _shape_of(kind.space):
+            return kind.read(observations)
+        if shape[1:] == _shape_of(kind.space):
+            check_count(shape[0], "observations")
+            return kind.read_each(kind.checked(observations, batch=True), shape[0])
+    raise SolitaireError(f"no observation of {rules}, or batch of them, has the shape {shape}")
 
 
-def _as_batch(given: Any, space: Any) -> Any:
-    """One observation of the space as a batch of one, and anything else as it is."""
-    if not isinstance(given, dict):
-        return given[None] if given.shape == space.shape else given
-    shapes = {key: part.shape for key, part in getattr(space, "spaces", {}).items()}
-    is_one = any(part.shape == shapes.get(key) for key, part in given.items())
-    return {key: part[None] if is_one else part for key, part in given.items()}
-
-
-def _read(rules: Rules, kind: str, batch: Any) -> Array:
-    """The states that a checked batch of observations shows, with the unseen cards sorted."""
-    count = len(next(iter(batch.values())) if isinstance(batch, dict) else batch)
-    check_count(count, "observations")
-    states = board.blank(rules).repeat(count)
-    if kind != "flat":
-        reader = encoding_for(rules, kind).kind
-        for row in range(count):
-            states[row] = reader.read(take(batch, row))[0]
-        return states
-    flats = np.require(batch, np.float32, ("C", "W"))
-    row = calls.load_flats(states, flats, np.empty(flats.shape[1], np.float32))
-    if row >= 0:
-        raise FormatError(f"observation {row} shows no position of {rules}: is it scaled?")
-    return states
+def _shape_of(value: Any) -> tuple[int, ...]:
+    """Of an array or a space. A dict of them has the shape of its first entry by name."""
+    return np.shape(value[min(value)] if isinstance(value, Mapping) and value else value)

@@ -19,8 +19,8 @@ from ..engine.sharing import MAX_THREADS, workers_for
 from ..engine.state import Array
 from ..errors import SolitaireError
 from ..rules import RulesLike, as_rules
-from ..support.checks import brief, whole_number
-from .episodes import EnvState, EpisodeBatch, StepOutput, as_array
+from ..support.checks import whole_number
+from .episodes import EnvState, EpisodeBatch, StepOutput
 from .keywords import PlainSpec, check_options, read_deals, read_start, settings_for
 from .masks import MaskWatch
 from .seeding import ASSIGNED, check_seed, streams_of_generator, streams_of_seeds
@@ -70,7 +70,7 @@ class SolitaireVectorEnv(VectorEnv):
     ) -> None:
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_ROWS)
         self.rules = as_rules(preset if rules is None else rules, preset)
-        self.autoreset_mode = _autoreset_mode(autoreset_mode)
+        self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
         limit = MAX_DEAL
         if max_episode_steps not in (None, -1):  # -1 is how `gym.make` spells "no limit"
@@ -271,7 +271,7 @@ class SolitaireVectorEnv(VectorEnv):
     def _reset_mask(self, mask: object) -> Array:
         if mask is None:
             return np.ones(self.num_envs, bool)
-        rows = as_array(mask)
+        rows = np.asarray(mask)
         if rows.shape != (self.num_envs,) or rows.dtype != bool:
             raise SolitaireError(
                 f"reset_mask must be booleans of shape ({self.num_envs},), "
@@ -299,16 +299,6 @@ def _is_list(value: object) -> bool:
     return isinstance(value, list | tuple | range) or (
         isinstance(value, np.ndarray) and value.ndim > 0
     )
-
-
-def _autoreset_mode(mode: object) -> AutoresetMode:
-    """The mode, from itself or any spelling such as `NextStep` or `next-step`."""
-    for known in AutoresetMode:
-        spelled = str(mode).lower().replace("-", "").replace("_", "")
-        if mode is known or spelled == known.value.lower():
-            return known
-    choices = ", ".join(known.value for known in AutoresetMode)
-    raise SolitaireError(f"autoreset_mode must be one of {choices}, not {brief(mode)}")
 
 
 def _only(rows: Array, values: Array) -> Array:

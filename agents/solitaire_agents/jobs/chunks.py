@@ -6,6 +6,7 @@ import multiprocessing.pool
 import sys
 import threading
 import warnings
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
@@ -133,12 +134,9 @@ def distinct_deals(deals: DealsLike) -> Sequence[int]:
     numbers = as_deals(deals)
     if len(numbers) > MAX_DEALS:
         raise SolitaireError(f"a run takes at most {MAX_DEALS:,} deals, not {len(numbers):,}")
-    if not isinstance(numbers, range):
-        seen = set()
-        for deal in numbers:
-            if deal in seen:
-                raise SolitaireError(f"deal {deal} is listed twice, and would count as two games")
-            seen.add(deal)
+    if not isinstance(numbers, range) and len(set(numbers)) < len(numbers):
+        [(deal, _)] = Counter(numbers).most_common(1)
+        raise SolitaireError(f"deal {deal} is listed twice, and would count as two games")
     return numbers
 
 

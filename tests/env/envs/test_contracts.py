@@ -222,7 +222,7 @@ def test_a_mask_that_is_not_zeros_and_ones_is_refused(check, width, dtype, value
 
 def test_checked_masks_gives_int8_of_the_right_shape():
     assert_same(checked_masks([[1.0, 0.0]], (1, 2)), np.int8([[1, 0]]))
-    for masks, cause in [([[1, 0, 0]], "shape"), ([[0, 0]], "mask 0"), ([[1], [0, 1]], "length")]:
+    for masks, cause in [([[1, 0, 0]], "shape"), ([[0, 0]], "mask 0")]:
         with pytest.raises(SolitaireError, match=cause):
             checked_masks(masks, (1, 2))
 

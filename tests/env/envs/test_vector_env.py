@@ -242,13 +242,17 @@ def test_one_illegal_action_raises_before_any_row_moves():
         ("num_envs", 0),
         ("num_envs", 10**9),
         ("threads", 0),
-        ("autoreset_mode", "sometimes"),
         ("max_episode_steps", 0),
     ],
 )
 def test_a_bad_keyword_is_named(keyword, value):
     with pytest.raises(SolitaireError, match=keyword):
         make_vec(**{keyword: value})
+
+
+def test_an_unknown_autoreset_mode_is_refused():
+    with pytest.raises(ValueError, match=r"'sometimes'.*AutoresetMode"):
+        make_vec(autoreset_mode="sometimes")
 
 
 def test_a_state_from_an_env_that_allows_repeats_is_held_to_this_ones_mask():
