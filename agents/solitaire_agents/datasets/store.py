@@ -21,7 +21,7 @@ from solitaire_env.support.files import PathLike, check_writable, naming_failure
 
 from ..evaluation.options import Options
 from ..evaluation.report import FORFEIT, Result
-from .hdf5 import append_episode
+from .hdf5 import append_episode, start_file
 
 
 class Draft:
@@ -49,7 +49,7 @@ class Draft:
         """Replay a game into the file."""
         if game.end == FORFEIT and not game.actions:  # an episode needs a step
             return
-        arrays = self._replayed(game)
+        arrays, file = self._replayed(game), self._data / "main_data.hdf5"
         with naming_failures(self.path):
             if not self.episodes:
                 self._folder.mkdir(parents=True)
@@ -57,7 +57,8 @@ class Draft:
                 self._storage = MinariStorage.new(
                     self._data, *spaces, self._env.spec, "hdf5", jpeg_encoding=False
                 )
-            append_episode(self._data / "main_data.hdf5", self.episodes, game.deal, arrays)
+                start_file(file)
+            append_episode(file, self.episodes, game.deal, arrays)
         self.episodes += 1
         self.steps += len(arrays["actions"])
 

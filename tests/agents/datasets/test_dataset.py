@@ -126,7 +126,7 @@ def test_games_before_a_failure_are_kept(capsys):
     assert dataset.storage.metadata["solitaire_env"]["complete"] is False
 
 
-@pytest.mark.parametrize("size", [100, 40_000, 700_000])
+@pytest.mark.parametrize("size", [100, 40_000, 1_700_000])
 def test_a_failed_write_names_the_dataset_and_leaves_nothing(capsys, root, size):
     run(capsys, "first_legal", "--games", 1, "--out", root / "warm")
     with files_limited_to(size):
