@@ -23,7 +23,7 @@ from solitaire_env.rules import RulesLike, as_rules
 from solitaire_env.support.checks import finite_number
 from solitaire_env.variants import ENV_IDS
 
-_INFO_NUMBERS = ("deal", "is_success", "illegal", "end", "TimeLimit.truncated")
+_INFO_NUMBERS = ("deal", "is_success", "illegal", "end")
 
 
 class SolitaireVecEnv(VecEnv):
@@ -55,6 +55,7 @@ class SolitaireVecEnv(VecEnv):
         self._stand_ins: dict[int, gym.Env[Any, Any]] = {}
         self._row_seeds: dict[int, int] = {}
         self._started = False
+        self._masks: NDArray[np.bool_] | None = None
         self._returns = np.zeros(env.num_envs)
         self._lengths = np.zeros(env.num_envs, np.int64)
         self._began = time.time()
@@ -77,8 +78,10 @@ class SolitaireVecEnv(VecEnv):
 
     def _begin(self, rows: NDArray[Any], info: dict[str, Any]) -> None:
         self._returns[rows] = self._lengths[rows] = 0
-        for row, first in zip(rows.tolist(), _split(info, rows), strict=True):
-            self.reset_infos[row] = first
+        self._masks = info["action_mask"].astype(bool)
+        for row in rows.tolist():
+            numbers = {key: info[key].item(row) for key in _INFO_NUMBERS}
+            self.reset_infos[row] = {"action_mask": info["action_mask"][row].copy(), **numbers}
 
     def step_async(self, actions: NDArray[Any]) -> None:
         """Note the actions that `step_wait` will take."""
@@ -86,10 +89,24 @@ class SolitaireVecEnv(VecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         """Step every row, and deal again in those that end."""
+        self._masks = None
         observations, rewards, terminated, truncated, info = self._env.step(self.actions)
         self._returns += rewards
         self._lengths += 1
-        infos = _split(info | {"TimeLimit.truncated": truncated & ~terminated}, slice(None))
+        columns = (*(info[key] for key in _INFO_NUMBERS), truncated & ~terminated)
+        infos = [
+            {
+                "action_mask": mask,
+                "deal": deal,
+                "is_success": won,
+                "illegal": illegal,
+                "end": end,
+                "TimeLimit.truncated": cut_off,
+            }
+            for mask, deal, won, illegal, end, cut_off in zip(
+                info["action_mask"], *(column.tolist() for column in columns), strict=True
+            )
+        ]
         done = terminated | truncated
         rows = np.flatnonzero(done)
         if len(rows):
@@ -105,7 +122,7 @@ class SolitaireVecEnv(VecEnv):
 
     def action_masks(self) -> NDArray[np.bool_]:
         """The current masks, a row for each game."""
-        return self._env.action_masks()
+        return self._env.action_masks() if self._masks is None else self._masks.copy()
 
     def set_deals(self, deals: DealsLike | None) -> None:
         """Draw from these deals, as the keyword `deals` does, from each row's next reset."""
@@ -134,6 +151,7 @@ class SolitaireVecEnv(VecEnv):
     def _call(self, row: int, name: str, /, *args: Any, **kwargs: Any) -> Any:
         env = self._stand_in(row)
         result = env.get_wrapper_attr(name)(*args, **kwargs)
+        self._masks = None
         self._env.set_state(row, env.get_wrapper_attr("get_state")())
         if name == "reset":
             self._returns[row] = self._lengths[row] = 0
@@ -195,10 +213,3 @@ class SolitaireVecEnv(VecEnv):
         if self._started:
             env.get_wrapper_attr("set_state")(self._env.get_state(row))
         return env
-
-
-def _split(info: dict[str, Any], rows: Any) -> list[dict[str, Any]]:
-    """A vector env's info as a dict for each of some rows."""
-    columns = {key: info[key][rows].tolist() for key in _INFO_NUMBERS if key in info}
-    columns["action_mask"] = info["action_mask"][rows]
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
