@@ -29,11 +29,13 @@ class Draft:
         usual = os.environ.get("MINARI_DATASETS_PATH") or "~/.minari/datasets"
         # Minari cannot measure a dataset at a relative path.
         self.root = Path(out or usual).expanduser().absolute()
-        _check_id(self.root, dataset_id)
+        _check_id(dataset_id)
         self.id = Path(dataset_id).as_posix()  # Minari lists no id with a doubled slash
         self.path = self.root / dataset_id
         self._check_free()
         check_writable(self.path.parent, folder=True)
+        for root in (self.root, Path(usual).expanduser()):
+            _check_listable(self.path.resolve(), root.resolve())
         self._folder = self.root / f".draft-{secrets.token_hex(4)}"
         self._data = self._folder / "data"
         self._env = gym.make(
@@ -117,19 +119,21 @@ class Draft:
         return columns
 
 
-def _check_id(root: Path, dataset_id: str) -> None:
-    """Refuse an id that Minari would not list, or that would hide other datasets from it."""
+def _check_id(dataset_id: str) -> None:
     try:
         parse_dataset_id(dataset_id)
     except (ValueError, TypeError):
         raise SolitaireError(
             f"a dataset's id looks like name-v0 or group/name-v0, not {brief(dataset_id)}"
         ) from None
-    for group in Path(dataset_id).parents[:-1]:
-        if group.name.lower() == "data" or (root / group / "data").exists():
+
+
+def _check_listable(path: Path, root: Path) -> None:
+    for group in (each for each in path.parents if root in each.parents):
+        if group.name.lower() == "data" or (group / "data").exists():
             raise SolitaireError(
                 "Minari takes any folder that holds a folder named data for a dataset, so "
-                f"{group} cannot be a group: choose another id"
+                f"{group} cannot be a group: choose another id or folder"
             )
 
 

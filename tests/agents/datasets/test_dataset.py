@@ -101,11 +101,20 @@ def test_a_bad_id_is_refused(capsys, name):
     assert "name-v0" in err
 
 
-@pytest.mark.parametrize("group", ["data", "mine/Data/more", "mine/first-v0"])
-def test_no_dataset_is_put_where_minari_would_lose_sight_of_one(group):
+@pytest.mark.parametrize(
+    ("dataset_id", "out"),
+    [
+        ("data/second-v0", ""),
+        ("mine/Data/more/second-v0", ""),
+        ("mine/first-v0/second-v0", ""),
+        ("second-v0", "data"),
+        ("second-v0", "mine/first-v0"),
+    ],
+)
+def test_no_dataset_is_put_where_minari_would_lose_sight_of_one(root, dataset_id, out):
     make_dataset(RULES, first_legal, games=1, dataset_id="mine/first-v0")
-    with pytest.raises(SolitaireError, match=r"Minari.*choose another id"):
-        make_dataset(RULES, first_legal, games=1, dataset_id=f"{group}/second-v0")
+    with pytest.raises(SolitaireError, match=r"Minari.*choose another id or folder"):
+        make_dataset(RULES, first_legal, games=1, dataset_id=dataset_id, out=root / out)
     assert list(minari.list_local_datasets()) == ["mine/first-v0"]
 
 
