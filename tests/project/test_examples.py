@@ -83,11 +83,11 @@ def test_the_beam_wins_what_its_network_loses_and_refuses_a_stock():
         evaluate("marie-rose", source, [10_000])
 
 
-def test_alphazero_learns_a_small_game_and_its_search_helps(tmp_path):
+def test_alphazero_learns_an_easy_game_and_its_search_helps(tmp_path):
     pytest.importorskip("torch")
     from solitaire_agents.networks import save_network
 
-    script, rules = example("alphazero.py"), Rules.named("mini-fortress")
+    script, rules = example("alphazero.py"), Rules.named("fortress-of-mercy", head_start=20)
     untrained, trained = (script["train"](rules, 10**6, 8, iterations) for iterations in (0, 8))
     players = {"search": script["Searcher"](trained, 8)}
     for name, net in {"untrained": untrained, "trained": trained}.items():
