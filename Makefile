@@ -17,7 +17,9 @@ demo: .venv/has-train ## Train on Fortress of Mercy, compare with the baselines,
 		--agent $(DEMO) --agent random --agent greedy --agent ppo --agent graph
 	@grep -F '"agent": "$(DEMO)"' $(DEMO)/games.jsonl | grep '"end": "won"' > $(DEMO)/wins.jsonl || \
 		{ echo "The new agent won no game, so there is no GIF. Give it more MINUTES." >&2; exit 1; }
-	$(BIN)/solitaire replay $(DEMO)/wins.jsonl --record 1 --gif $(DEMO)/win.gif
+	@awk 'NR == 1 || length < length(shortest) { shortest = $$0 } END { print shortest }' \
+		$(DEMO)/wins.jsonl > $(DEMO)/shortest-win.jsonl
+	$(BIN)/solitaire replay $(DEMO)/shortest-win.jsonl --gif $(DEMO)/win.gif
 
 notebooks: .venv/has-train,notebooks ## Open the notebooks in JupyterLab
 	$(BIN)/python tools/trust_notebooks.py
