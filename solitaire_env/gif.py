@@ -36,7 +36,7 @@ def save_gif(
 ) -> None:
     """Write a game, or a record, as a GIF that loops: its start, and then a frame a move.
 
-    `fps` is moves a second, from 0.1 to 50. `width` is in pixels, 960 for the built-in games.
+    `fps` is moves a second, from 0.1 to 50. `width` is in pixels, by default the table's own.
     """
     if not isinstance(game, Game):
         game = Game.from_record(game)

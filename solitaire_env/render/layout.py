@@ -116,14 +116,15 @@ class Layout:
 
 @functools.lru_cache(maxsize=64)
 def layout_for(rules: Rules, narrow: bool = False) -> Layout:
-    """A `narrow` one is five or six cards wide, for a phone or a slim panel."""
+    """A `narrow` one is five or six cards wide, for a phone. A small game gets a small table."""
     piles = len(rules.piles)
-    if narrow:
-        across = max(_per_row(piles, 6), 5)
-        layout = _columns(rules, across, margin=8, fanned=12, footer=FOOTER + 24)
-        return dataclasses.replace(layout, text=15)
-    if rules.decks == 1 and not rules.stock_size and 6 <= piles <= 12:
+    if not narrow and rules.decks == 1 and not rules.stock_size and 6 <= piles <= 12:
         return _wings(rules)
+    small = rules.decks == 1 and piles <= 8 and sum(rules.piles) <= 26
+    if narrow or small:
+        across = max(_per_row(piles, 6 if narrow else 8), 5)
+        layout = _columns(rules, across, margin=8, fanned=9 if small else 12, footer=FOOTER + 24)
+        return dataclasses.replace(layout, text=15)
     return _columns(rules, max(piles, 12), margin=3 * _MARGIN, fanned=17, footer=FOOTER)
 
 

@@ -41,8 +41,8 @@ def compose(
     if home == rules.cards:
         scene.items += _victory(places)
 
-    # A narrow footer has two lines. The news of a loss takes the title's place.
-    top = layout.height - layout.footer
+    # A narrow table's footer has two lines. The news of a loss takes the title's place.
+    top, narrow = layout.height - layout.footer, layout.footer > FOOTER
     upper, lower = top + FOOTER / 2, layout.height - FOOTER / 2
     caption = f"Last move: {move_name or last_move}" if last_move else ""
     scene.items += [

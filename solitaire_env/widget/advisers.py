@@ -1,19 +1,21 @@
 """Turns what a widget is given as `hint` or `policy` into a function of a game."""
 
 import inspect
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from ..batch import GameBatch
 from ..errors import SolitaireError
-from ..game import Game
+from ..game import Game, rewound
 from ..moves import Move
 from ..support.checks import brief
 
 
 class Adviser(NamedTuple):
     ask: Callable[[Game], Any]
-    #: None if it does not say. A function is given the whole game, and may look or not.
-    sees_stock: bool | None
+    #: The player or the function, which may say whether it `sees_stock`, and may have a `value`.
+    source: Any
 
 
 def as_adviser(name: str, given: Any, method: str) -> Adviser | None:
@@ -22,9 +24,9 @@ def as_adviser(name: str, given: Any, method: str) -> Adviser | None:
         return None
     if isinstance(given, type) or not callable(getattr(given, method, None)):
         if _is_function_of_a_game(given):
-            return Adviser(given, getattr(given, "sees_stock", None))
+            return Adviser(given, given)
         given = _as_player(name, given, method)
-    return Adviser(getattr(given, method), getattr(given, "sees_stock", None))
+    return Adviser(getattr(given, method), given)
 
 
 def odds(policy: Adviser, game: Game) -> dict[Move, float]:
@@ -33,6 +35,17 @@ def odds(policy: Adviser, game: Game) -> dict[Move, float]:
     if not isinstance(given, Mapping):
         raise SolitaireError(f"it returned {brief(given)}, and not {{move: probability}}")
     return {Move.parse(str(move)): float(chance) for move, chance in given.items()}
+
+
+def values(policy: Adviser | None, game: Game) -> dict[int, float]:
+    """The policy's value of the position before each move, by step, if it has a value."""
+    if not (policy and callable(getattr(policy.source, "value", None)) and game.history):
+        return {}
+    positions = [rewound(game, step) for step in range(len(game.history))]
+    batch = GameBatch.from_games(positions)
+    seen = batch.observe(getattr(policy.source, "observation", "flat"))
+    found = map(float, policy.source.value(game.rules)(seen, batch.masks()))
+    return {step: value for step, value in enumerate(found) if math.isfinite(value)}
 
 
 def _is_function_of_a_game(given: Any) -> bool:

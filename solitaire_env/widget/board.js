@@ -83,6 +83,8 @@ function watchDrags(frame, send, lookalike) {
     if (!drag || !event.isPrimary) return;
     // Let go where it began, the card stays in hand, as after a click.
     if (distance(drag.from, event) === 0) return finish(null);
+    // A pile may lie behind the controls, or behind the notebook's own bars.
+    if (!frame.contains(document.elementFromPoint(event.clientX, event.clientY))) return finish("");
     const [nearest] = [...frame.querySelectorAll(".sol-spot:not([data-kind=card])")]
       .filter((spot) => distance(spot, event) < NEAR_PIXELS)
       .sort((one, other) => distance(one, event) - distance(other, event));
@@ -136,7 +138,7 @@ function board(stage, send) {
   });
   watchClicks(frame, send);
   watchArrowKeys(frame);
-  // A browser takes a card or a dot that lies behind the controls to be in view.
+  // A browser takes a card that lies behind the controls to be in view.
   stage.addEventListener("focusin", ({ target }) => {
     if (target.matches(".sol-spot:focus-visible")) target.scrollIntoView({ block: "nearest" });
   });

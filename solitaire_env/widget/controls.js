@@ -1,7 +1,7 @@
 // The buttons, and the controls of the table that is played on.
 
 // The second click of a double click would undo what these did, or play a hint unseen.
-const ONCE_A_DOUBLE_CLICK = ["new", "merci", "hint", "play", "played", "better"];
+const ONCE_A_DOUBLE_CLICK = ["new", "merci", "hint", "play", "review", "played", "better"];
 
 // A button that was really disabled would lose the focus, and the notebook would get the keys.
 function enable(button, enabled) {
@@ -11,9 +11,14 @@ function enable(button, enabled) {
 function control(parent, action, textContent, act) {
   const button = add(parent, "button", "sol-button", { type: "button", textContent });
   button.dataset.action = action;
+  let acted = -Infinity;
   button.onclick = (event) => {
-    const again = event.detail > 1 && ONCE_A_DOUBLE_CLICK.includes(button.dataset.action);
-    if (!again && !button.closest("[aria-disabled=true], [aria-busy=true]")) act();
+    // A browser counts clicks as one series for as long as they come within half a second.
+    const again = event.detail > 1 && event.timeStamp - acted < DOUBLE_TAP_MILLISECONDS;
+    if (again && ONCE_A_DOUBLE_CLICK.includes(action)) return;
+    if (button.closest("[aria-disabled=true], [aria-busy=true]")) return;
+    acted = event.timeStamp;
+    act();
   };
   return button;
 }
@@ -24,6 +29,7 @@ function buttons(barFor, press) {
   return (view) => {
     for (const [action, button] of made) {
       if (view.buttons.some((each) => each.action === action)) continue;
+      if (button === document.activeElement) button.closest(".sol-table").focus();
       button.remove();
       made.delete(action);
     }

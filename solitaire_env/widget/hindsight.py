@@ -1,17 +1,28 @@
-"""What a review says of each position of its game."""
+"""What a review says of each position of its game, and the line that wins."""
 
+from ..errors import SolitaireError
 from ..game import Game, rewound
 from ..moves import Move
 from ..render import art
 from ..render.marks import Arrow
 from ..solver.review import Review, story
+from ..solver.solve import solve
+from ..support.checks import brief
+from .shortcuts import positions_along
 from .words import name_move, sentence
 
 
 class Hindsight:
-    """Positions are counted in moves played, as the replay's `step` is."""
+    """Positions are counted in moves played. `advice` is what to try if the solver cannot tell."""
 
-    def __init__(self, game: Game, review: Review) -> None:
+    name = "solver's winning line"
+    ending = "The solver's line wins here. Play runs it, and Better goes to its start."
+
+    def __init__(self, game: Game, review: Review, advice: str) -> None:
+        if not isinstance(review, Review):
+            raise SolitaireError(f"review must be True, False or a Review, not {brief(review)}")
+        if not review.is_of(game):
+            raise SolitaireError("the review is of another game")
         self._game, self._moves, self._review = game, game.history, review
         last = len(self._moves)
         #: The last position proved winnable, and the first proved lost. Either may be off the end.
@@ -26,6 +37,22 @@ class Hindsight:
         self.turning_point = None
         if self.winnable < last and self.lost > 0 and last:
             self.turning_point = max(self.winnable, 0)
+        #: As in a `Mistake`: where the line starts and, once it is solved, its moves and positions.
+        self.start, self.better, self.positions = self.winnable, list[Move](), list[Game]()
+        self.story = self._story(advice)
+
+    def solve_line(self, seconds: float) -> None:
+        """A review keeps only a win's first move. The same search finds the rest, as a rule."""
+        start, first = rewound(self._game, self.start), self._review.better
+        for game in positions_along(start, [first] if first else []):
+            if self.better:
+                return
+            found = solve(game, seconds, avoid_repeats=self._review.avoid_repeats)
+            line = game.history[self.start :] + found.moves
+            if found.verdict == "winnable" and first in (None, line[0]):
+                self.better, self.positions = line, positions_along(start, line)
+        if not self.better:
+            raise SolitaireError("the solver did not find that win again: try a larger max_seconds")
 
     def arrows(self, step: int) -> dict[Move, Arrow]:
         """The verdicts on this position's moves."""
@@ -44,8 +71,7 @@ class Hindsight:
             return "No win is left here."
         return "A win may be left here."
 
-    def story(self, advice: str) -> str:
-        """`advice` is what to try if the solver could not tell."""
+    def _story(self, advice: str) -> str:
         review = self._review
         move = self._name(self.lost - 1, review.move)
         better = self._name(self.winnable, review.better)

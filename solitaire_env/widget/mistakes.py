@@ -8,7 +8,7 @@ from ..game import Game, rewound
 from ..moves import Move
 from ..render.layout import Places
 from ..render.marks import Remark
-from .shortcuts import shorter_line
+from .shortcuts import positions_along, shorter_line
 from .words import counted, listed
 
 
@@ -17,6 +17,9 @@ class Mistake:
 
     Each line ends in the position in which the card is drawn, so neither shows that card.
     """
+
+    name = "better line"
+    ending = "The better line draws here. Play runs it, and Better goes to its start."
 
     def __init__(self, game: Game, turn_start: int, row: Mapping[str, Any]) -> None:
         #: The position where the game and the better line part, and the one where the player drew.
@@ -27,10 +30,7 @@ class Mistake:
         history = game.history
         while self.start < self.end and history[self.start] == self.better[0]:
             self.start, self.better = self.start + 1, self.better[1:]
-        self.positions = [rewound(game, self.start)]
-        for move in self.better[:-1]:
-            self.positions.append(self.positions[-1].copy())
-            self.positions[-1].play(move)
+        self.positions = positions_along(rewound(game, self.start), self.better[:-1])
         self._ends = rewound(game, self.end), self.positions[-1]
 
         self.loss = float(row["loss"])
@@ -52,24 +52,28 @@ class Mistake:
         ]
         moves = len(self.positions) - 1
         line = f"After {counted(moves, 'move')}," if moves else "By drawing at once,"
-        has = f"{listed(differences)} (in green)" if differences else "its piles in a better order"
+        has = listed(differences) if differences else "its piles in a better order"
         return f"{self.cost} of winning chance: {self.chances}. {line} that line has {has}."
 
-    def remarks(self, places: Places) -> Iterator[Remark]:
-        """Where the better line's end differs from the played one's, on a table of either line."""
-        played, better = (Places(end.rules, end.position()) for end in self._ends)
-        homes = zip(places.layout.foundations, played.homes, better.homes, strict=True)
+    def remarks(self, shown: Game, places: Places) -> Iterator[Remark]:
+        """What the better line changes from `shown`. At its end, how it differs from the game."""
+        at_end = shown is self._ends[1]
+        base = Places(shown.rules, self._ends[0].position()) if at_end else places
+        better = Places(shown.rules, self._ends[1].position())
+        homes = zip(places.layout.foundations, base.homes, better.homes, strict=True)
         for box, (_, top), (_, better_top) in homes:
             if gain := _rank(better_top) - _rank(top):
                 yield Remark(box, f"{gain:+}")
+        fill, clear = ("filled", "empty") if at_end else ("fill", "clear")
         for pile, lane in places.lanes.items():
-            before, after = len(played.cards[pile]), len(better.cards[pile])
+            before, after = len(base.cards[pile]), len(better.cards[pile])
             if pile is None and before != after:
                 slots = places.slots[None][min(before, after) : max(before, after)]
                 box = slots[0].visible.joined(slots[-1].visible) if slots else places.top(None)
-                yield Remark(box, f"{_more(before - after)} taken")
+                taken = _more(before - after)
+                yield Remark(box, f"{taken} taken" if at_end else f"take {taken}")
             elif bool(before) != bool(after):
-                yield Remark(lane.box, "filled" if after else "empty")
+                yield Remark(lane.box, fill if after else clear)
 
 
 def _counts(game: Game) -> tuple[int, int, int]:

@@ -1,37 +1,41 @@
 """The widget that a person plays in."""
 
-import json
 import random
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from IPython.core.getipython import get_ipython
 
 from ..deals import TRAINING_DEALS
 from ..errors import SolitaireError
-from ..game import Game
+from ..game import Game, rewound
 from ..moves import Move
 from ..render import art
 from ..render.marks import Arrow
-from ..repeats import repeating_moves
+from ..repeats import is_within_tableau
 from ..solver.solve import solve
 from ..support.checks import brief, finite_number
 from .advisers import as_adviser
 from .hand import Hand
+from .shortcuts import positions_along
 from .table import Button, Description, GameLike, TableWidget, as_game
 from .words import counted, name_last_move, name_move
 
 _WELCOME = "Drag a card, or click it to see where it may go. A double click sends it home."
 _ENDINGS = {"won": "You have won!", "lost": "No move is left. Undo, or take a new deal.", None: ""}
-_CIRCLING = (
-    "The hint has nothing left to offer: it would only go round in a circle. "
-    "Try a move of your own, or Undo."
+_NO_HINT = "The hint has nothing left to offer: {}. Try a move of your own, or Undo."
+_KEPT = "Previous game goes back to the one that you were playing."
+_STILL = (
+    "This is a still picture. Running the cell starts the game again. "
+    "To go on with a game that the kernel still holds, run its widget's variable in a new cell."
 )
 _LONGEST_MESSAGE = 160
+#: How many hints in a row may only move cards between piles.
+_MOST_SHUFFLES = 60
 
-#: The last table that each notebook cell made for each game.
-_made_by_cells: dict[tuple[str, str], "PlayWidget"] = {}
+#: The tables that each run of each notebook cell made.
+_made_by_cells: dict[str, dict[str, list["PlayWidget"]]] = {}
 
 
 class PlayWidget(TableWidget):
@@ -42,28 +46,21 @@ class PlayWidget(TableWidget):
     has `max_seconds` to say whether the game can still be won.
     """
 
-    _notice = (
-        "This is a still picture. Running the cell starts the game again. "
-        "To go on with a game that the kernel still holds, run its widget's variable in a new cell."
-    )
-
     def __init__(self, game: GameLike, *, hint: Any = None, max_seconds: float = 10) -> None:
         game = as_game(game)
         adviser = as_adviser("hint", hint, "hint")
         max_seconds = finite_number("max_seconds", max_seconds, positive=True)
         super().__init__()
         self._adviser, self._max_seconds = adviser, max_seconds
-        self._earlier: list[Game] = []
-        self._advised: dict[Hashable, Hashable] = {}  # where the hint led, from each position
+        #: None if it does not say. A function is given the whole game, and may look or not.
+        self._hint_sees_stock = adviser and getattr(adviser.source, "sees_stock", None)
         self._proved_lost: list[dict[str, Any]] = []  # records
+        self._win: dict[str, Any] | None = None  # the record of the last win that the solver found
         self._just_moved = False
-        before = _replaced_by(self, game)
-        if before and before._game.to_record() != game.to_record():
-            self._earlier = [*before._earlier, before.game]
-        elif before:
-            self._earlier = before._earlier.copy()
-        again = "The cell ran again. Undo goes back to the game that you were playing."
-        self._settle(game, again if self._earlier else _WELCOME)
+        #: The games that have left the table, oldest first, each with its moves to redo.
+        self._earlier: list[tuple[Game, list[Move]]] = []
+        wiped = [kept for table in _replaced_by(self) for kept in table._games()]
+        self._begin(game, wiped, "The cell ran again.")
         self._refresh()
 
     @property
@@ -73,17 +70,26 @@ class PlayWidget(TableWidget):
 
     @game.setter
     def game(self, game: GameLike) -> None:
-        self._settle(as_game(game), _WELCOME)
+        self._begin(as_game(game), self._games(), "Here is the game that was assigned.")
         self._refresh()
 
-    def _settle(self, game: Game, message: str = "") -> None:
-        self._game, self._hand = game, Hand(game)
-        self._undone: list[Move] = []
-        self._hinted: Move | None = None
+    def _games(self) -> list[tuple[Game, list[Move]]]:
+        return [*self._earlier, (self.game, self._undone)]
+
+    def _begin(self, game: Game, earlier: list[tuple[Game, list[Move]]], news: str) -> None:
+        distinct = {repr((old.to_record(), undone)): (old, undone) for old, undone in earlier}
+        distinct.pop(repr((game.to_record(), [])), None)
+        self._earlier = list(distinct.values())
+        self._settle(game, f"{news} {_KEPT}" if self._earlier else _WELCOME)
+
+    def _settle(self, game: Game, message: str = "", undone: Sequence[Move] = ()) -> None:
+        self._game, self._hand, self._undone = game, Hand(game), list(undone)
+        self._arrow: Arrow | None = None  # of a hint, or of the solver's win
+        self._shuffled: list[Hashable] = []  # the positions that hints have just gone through
         self._message = _ENDINGS[game.outcome] or message
 
     def _act(self, event: dict[str, Any]) -> None:
-        hinted, self._hinted = self._hinted, None
+        arrow, self._arrow = self._arrow, None
         moved, self._just_moved = self._just_moved, False
         match event["action"]:
             case "click" if event.get("double"):
@@ -96,24 +102,37 @@ class PlayWidget(TableWidget):
                 self._answer(self._hand.lift(event["spot"]))
             case "drop":
                 self._answer(self._hand.drop(event["spot"]))
-            case "draw":
-                self._answer(self._hand.click("stock"))
-            case "merci":
-                self._answer(self._hand.click("merci"))
+            case "draw" | "merci" as button:
+                self._answer(self._hand.click("stock" if button == "draw" else "merci"))
             case "undo":
-                self._undo()
+                undone = [*self._undone, self._game.undo()]
+                self._settle(self._game, f"Took back {name_move(self._game, undone[-1])}.", undone)
             case "redo":
                 self._redo()
-            case "hint" if hinted:
-                self._answer(hinted, f"Played the hint: {name_move(self._game, hinted)}.")
+            case "restart":
+                undone = self._undone + self._game.history[::-1]
+                self._begin(rewound(self._game, 0), self._games(), "Back at the start.")
+                self._undone = undone
+            case "finish":
+                self._settle(_finished(self._game) or self._game, "More than moves home are left.")
+            case "hint" if arrow and arrow.colour == art.SKY:
+                shuffled = [*self._shuffled, self._game.key()]
+                self._answer(arrow.move, f"Played the hint: {name_move(self._game, arrow.move)}.")
+                self._shuffled = shuffled if is_within_tableau(arrow.move) else []
             case "hint":
                 self._advise()
+            case "solve" if self._winning_moves():
+                self._follow_win(arrow)
             case "solve":
                 self._message = self._verdict()
             case "new":
                 self._deal(random.SystemRandom().choice(TRAINING_DEALS[:8_000_000]))
             case "deal":
                 self._deal(_deal_number(event["text"]))
+            case "earlier" if self._earlier:
+                *others, (game, undone), current = self._games()
+                self._earlier = [current, *others]
+                self._settle(game.copy(), "Back in the game before.", undone)
 
     def _answer(self, answer: Move | str | None, message: str = "") -> None:
         if isinstance(answer, Move):
@@ -123,14 +142,6 @@ class PlayWidget(TableWidget):
         elif answer is not None:
             self._message = _ENDINGS[self._game.outcome] or answer
 
-    def _undo(self) -> None:
-        if self._earlier and not self._game.history:
-            self._settle(self._earlier.pop(), "Back in the game before.")
-        else:
-            undone = [*self._undone, self._game.undo()]
-            self._settle(self._game, f"Took back {name_move(self._game, undone[-1])}.")
-            self._undone = undone
-
     def _redo(self) -> None:
         if not self._undone:
             raise SolitaireError("there is no move to redo")
@@ -139,32 +150,41 @@ class PlayWidget(TableWidget):
         self._undone = undone
 
     def _deal(self, number: int) -> None:
-        game = Game.from_deal(self._game.rules, number)
-        self._earlier.append(self._game)
-        self._settle(game, f"Deal {number}. Undo goes back to the game before.")
+        self._begin(Game.from_deal(self._game.rules, number), self._games(), f"Deal {number}.")
 
     def _advise(self) -> None:
         if self._adviser is None:
             raise SolitaireError("this widget was given no hint")
         trial = self.game
         trial.play(self._adviser.ask(self.game))
-        self._advised[self._game.key()] = trial.key()
-        if trial.history[-1] in repeating_moves(self._game) and self._hints_lead_back():
-            raise SolitaireError(_CIRCLING)
+        move = trial.history[-1]
+        if trial.key() in self._shuffled:
+            raise SolitaireError(_NO_HINT.format("it would only go round in a circle"))
+        if len(self._shuffled) >= _MOST_SHUFFLES and is_within_tableau(move):
+            raise SolitaireError(_NO_HINT.format(f"its last {_MOST_SHUFFLES} moves only shuffled"))
         message = f"Hint: {name_last_move(trial)}."
-        if self._adviser.sees_stock and self._game.position()["stock"]:
+        if self._hint_sees_stock and self._game.position()["stock"]:
             message += " It has seen the stock."
         if any(_continues(self._game.to_record(), lost) for lost in self._proved_lost):
             message += " It cannot help: the solver has proved that nothing wins from here."
-        self._hand, self._hinted, self._message = Hand(self._game), trial.history[-1], message
+        self._hand, self._arrow, self._message = Hand(self._game), Arrow(move, art.SKY), message
 
-    def _hints_lead_back(self) -> bool:
-        """Whether the hints given lead from here to here. One may take the player's move back."""
-        here = position = self._game.key()
-        for _ in self._advised:
-            if (position := self._advised.get(position)) in (here, None):
-                break
-        return position == here
+    def _winning_moves(self) -> list[str]:
+        """The rest of the solver's win, for as long as the game keeps to it."""
+        if self._win and _continues(self._win, self._game.to_record()):
+            return list(self._win["moves"][len(self._game.history) :])
+        return []
+
+    def _follow_win(self, shown: Arrow | None) -> None:
+        if shown and shown.colour == art.LIME:
+            self._answer(shown.move)
+        if moves := self._winning_moves():
+            self._hand, self._arrow = (
+                Hand(self._game),
+                Arrow(Move.parse(moves[0]), art.LIME, "wins"),
+            )
+            name = name_move(self._game, self._arrow.move)
+            self._message = f"The solver wins in {counted(len(moves), 'move')}. Next: {name}."
 
     def _verdict(self) -> str:
         solution = solve(self._game, max_seconds=self._max_seconds)
@@ -177,7 +197,9 @@ class PlayWidget(TableWidget):
         if solution.verdict == "unwinnable":
             self._proved_lost.append(self._game.to_record())
             return f"No: the solver has proved that nothing wins from here.{seen}"
-        if seen and self._adviser and self._adviser.sees_stock is False:
+        self._win = self._game.to_record()
+        self._win["moves"] += map(str, solution.moves)
+        if seen and self._hint_sees_stock is False:
             seen += " The hints do not see it, so they may still lose."
         return f"Yes: the solver found a win in {counted(len(solution.moves), 'move')}.{seen}"
 
@@ -189,27 +211,52 @@ class PlayWidget(TableWidget):
             buttons.append(Button("draw", "Draw", bool(game.position()["stock"])))
         if game.rules.merci:
             buttons.append(Button("merci", "Merci", hand.has_merci, hand.using_merci))
-        buttons.append(Button("undo", "Undo", bool(game.history or self._earlier)))
+        colour = self._arrow and self._arrow.colour
+        buttons.append(Button("undo", "Undo", bool(game.history)))
+        buttons.append(Button("redo", "Redo", bool(self._undone)))
         if self._adviser:
-            label = "Play the hint" if self._hinted else "Hint"
+            label = "Play the hint" if colour == art.SKY else "Hint"
             buttons.append(Button("hint", label, playing, None, "Thinking…", "Play the hint"))
-        buttons.append(Button("solve", "Can this still be won?", playing, busy="Solving…"))
-        buttons.append(Button("new", "New deal"))
+        solve = Button("solve", "Can this still be won?", playing, busy="Solving…")
+        if self._winning_moves():
+            solve = Button("solve", "Play the next move" if colour == art.LIME else "Show the win")
+        buttons += [
+            solve._replace(longest="Can this still be won?"),
+            Button("finish", "Finish", playing and _finished(game) is not None),
+            Button("restart", "Restart", bool(game.history)),
+            Button("earlier", "Previous game", bool(self._earlier)),
+            Button("new", "New deal"),
+        ]
         # As text, since JavaScript's numbers would round a large deal.
         deal = "" if game.deal is None else str(game.deal)
-        arrows = [Arrow(self._hinted, art.SKY)] if self._hinted else []
-        more = {"deal": deal, "holding": not hand.is_empty, "letters": _LONGEST_MESSAGE}
-        return Description(game, arrows, buttons, more, hand)
+        arrows = [self._arrow] if self._arrow else []
+        holding = bool(arrows) or not hand.is_empty  # whether Escape has something to put away
+        more = {"deal": deal, "holding": holding, "letters": _LONGEST_MESSAGE}
+        return Description(game, arrows, buttons, _STILL, more, hand)
 
 
-def _replaced_by(widget: PlayWidget, game: Game) -> PlayWidget | None:
-    """The table that the running cell made for this game last time, and has now wiped."""
+def _finished(game: Game) -> Game | None:
+    """The game won by moves home alone, if any. Only which copy of a card goes first can matter."""
+    games, seen = [game], set[Hashable]()
+    while games and games[-1].outcome != "won":
+        game = games.pop()
+        if game.key() not in seen:
+            seen.add(game.key())
+            ends = [positions_along(game, [m])[-1] for m in game.legal_moves if m.kind == "home"]
+            homes = [end.position()["foundations"] for end in ends]
+            games += [end for end, home in zip(ends, homes, strict=True) if home == homes[0]]
+    return games[-1] if games else None
+
+
+def _replaced_by(widget: PlayWidget) -> list[PlayWidget]:
+    """The tables that the running cell made last time, and has now wiped."""
     request = getattr(get_ipython(), "parent_header", None) or {}
     if not (cell := request.get("metadata", {}).get("cellId")):
-        return None
-    key = cell, json.dumps(game.to_record())
-    before, _made_by_cells[key] = _made_by_cells.get(key), widget
-    return before
+        return []
+    runs = _made_by_cells.setdefault(cell, {})
+    before = [tables for run, tables in runs.items() if run != request["msg_id"]]
+    runs.setdefault(request["msg_id"], []).append(widget)
+    return before[-1] if before else []
 
 
 def _continues(record: dict[str, Any], earlier: dict[str, Any]) -> bool:

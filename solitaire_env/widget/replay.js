@@ -1,6 +1,7 @@
-// The replay's controls. They step through the game, or through the better line of a mistake.
+// The replay's controls. They step through the game, or through a better line.
 
 const AUTOPLAY_MILLISECONDS = 300;
+const POLL_MILLISECONDS = 500;
 const DOT_REACH_PIXELS = 8;
 
 // Under the slider, what the review proved of each stretch; over it, a flag on the losing move.
@@ -28,7 +29,7 @@ function indexOfLeast(numbers) {
   return numbers.indexOf(Math.min(...numbers));
 }
 
-// The curve of winning chances. A click goes to the nearest mistake in reach, or else to that move.
+// A click on the curve goes to the dot on top there, the nearest in reach, or else to that move.
 function curveControl(stage, goTo) {
   const frame = add(stage, "div", "sol-curve");
   const picture = add(frame, "img", "sol-picture", { draggable: false });
@@ -39,11 +40,13 @@ function curveControl(stage, goTo) {
     const { left, top, width } = frame.getBoundingClientRect();
     const scale = width / shown.width;
     const [x, y] = [(event.clientX - left) / scale, (event.clientY - top) / scale];
-    const away = shown.mistakes.map(({ box: [x0, y0, size] }) =>
-      Math.hypot(x0 + size / 2 - x, y0 + size / 2 - y),
+    const away = shown.mistakes.map(
+      ({ box: [x0, y0, size] }) => Math.hypot(x0 + size / 2 - x, y0 + size / 2 - y) - size / 2,
     );
-    const inReach = ({ box }, index) => away[index] < box[2] / 2 + DOT_REACH_PIXELS / scale;
-    if (shown.mistakes.some(inReach)) return shown.mistakes[indexOfLeast(away)];
+    const onTop = shown.mistakes.findLast((_, index) => away[index] <= 0);
+    if (Math.min(...away) < DOT_REACH_PIXELS / scale) {
+      return onTop ?? shown.mistakes[indexOfLeast(away)];
+    }
     return { step: indexOfLeast(shown.xs.map((each) => Math.abs(each - x))), label: "" };
   }
   let pressed = null; // a click rounds its place to whole pixels, and dots can be that close
@@ -56,17 +59,22 @@ function curveControl(stage, goTo) {
     frame.hidden = !curve;
     if (!curve) return;
     showPicture(picture, curve);
+    // The dots are for screen readers. The keyboard has the buttons, so Tab passes them by.
+    while (dots.children.length > curve.mistakes.length) dots.lastChild.remove();
     curve.mistakes.forEach(({ step, label, box }, index) => {
       const dot = dots.children[index] ?? add(dots, "button", "sol-spot", { type: "button" });
-      Object.assign(dot, { ariaLabel: label, onclick: () => goTo(step) });
+      Object.assign(dot, { ariaLabel: label, tabIndex: -1, onclick: () => goTo(step) });
       place(dot, box, curve);
     });
   };
 }
 
 function replayControls(panel, send, root, stage, model) {
-  const [bar, mistakeBar] = [0, 1].map(() => add(panel, "div", "sol-bar"));
+  const heading = add(panel, "div", "sol-heading");
+  const title = add(heading, "div", "sol-title");
+  const [bar, lastBar] = [0, 1].map(() => add(panel, "div", "sol-bar"));
   let timer = null;
+  let poll = null;
   let playing = false;
   const replay = () => model.get("_view").replay;
   const step = () => model.get(replay().trait) ?? 0;
@@ -102,11 +110,13 @@ function replayControls(panel, send, root, stage, model) {
   const slider = add(track, "input", "", { type: "range", min: 0, ariaLabel: "Moves played" });
   slider.oninput = () => jump(slider.valueAsNumber);
   const counter = add(bar, "span", "sol-counter");
-  // The replay opens on the game, whose count is the widest.
-  counter.style.minWidth = `${2 * Math.max(String(replay().last).length, 3) + 2}ch`;
-  const reviewBar = add(bar, "span", "sol-buttons");
+  const [games, review, mistakes, lines] = [heading, bar, lastBar, lastBar].map((parent) =>
+    add(parent, "span", "sol-buttons"),
+  );
+  lines.classList.add("sol-lines");
+  const groups = { review, played: lines, better: lines };
   const fitButtons = buttons(
-    (action) => (action === "review" ? reviewBar : mistakeBar),
+    (action) => groups[action] ?? (action.endsWith("-game") ? games : mistakes),
     (action, busy) => act({ action }, busy),
   );
   root.addEventListener("keydown", (event) => {
@@ -120,12 +130,17 @@ function replayControls(panel, send, root, stage, model) {
 
   return (view) => {
     const { trait, step: shown, last } = view.replay;
+    title.textContent = title.title = view.title;
+    // The solver works in a thread of the kernel, which says how far it is when asked.
+    clearTimeout(poll);
+    if (view.replay.solving) poll = setTimeout(() => send({ action: "poll" }), POLL_MILLISECONDS);
     fitButtons(view);
     fitCurve(view);
     fitMarks(view.replay);
     root.classList.toggle("sol-on-line", trait !== "step");
     slider.max = last;
     slider.value = step();
+    counter.style.minWidth = `${2 * Math.max(String(last).length, 3) + 2}ch`;
     counter.textContent = `${shown} / ${last}`;
     enable(back, step() > 0);
     enable(forward, step() < last);

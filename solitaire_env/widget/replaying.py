@@ -1,7 +1,6 @@
-"""The widget that steps through a game."""
+"""The widget that steps through games."""
 
 import functools
-from collections.abc import Mapping
 from typing import Any
 
 import traitlets
@@ -10,38 +9,47 @@ from ..errors import SolitaireError
 from ..game import Game, rewound
 from ..moves import Move
 from ..render import art
+from ..render.curve import Curve
+from ..render.layout import Layout
 from ..render.marks import Arrow
+from ..render.shapes import Scene
 from ..repeats import repeating_moves
 from ..solver.review import Review
 from ..solver.review import review as review_game
 from ..support.checks import brief, finite_number, whole_number
-from .advisers import as_adviser, odds
+from .advisers import as_adviser, odds, values
+from .background import Search
+from .games import Games
 from .hindsight import Hindsight
 from .mistakes import Mistake
-from .table import Button, Description, GameLike, TableWidget, as_game, failure
+from .table import Button, Description, TableWidget, as_game, failure
 from .turns import Turns
 from .words import counted, name_move
 
 _MOST_ARROWS = 4
 _LEAST_SHOWN = 0.02
 _ENDINGS = {"won": "The game is won.", "lost": "No move is left.", None: "The record ends here."}
+_STILL = "This is a still picture. Run the cell to bring the table to life."
+_BROWSING = {"back-game": "Previous game", "next-game": "Next game", "lost-game": "Next lost game"}
+_MISTAKES = {"worst": "Worst mistake", "previous": "Previous", "next": "Next mistake"}
 # The most letters that the text under the table has, so that it can keep one height.
 _LETTERS = {"review": 310, "analysis": 70, "policy": 170}
 
 
 class ReplayWidget(TableWidget):
-    """A game or a record to scrub through.
+    """A game or a record to scrub through, or a list of them, or a report with records.
 
     `policy` is a function from a game to a dict of each move's probability, an object with such a
-    `probabilities` method, or any player of `evaluate` that has odds, such as a torch module.
+    `probabilities` method, or any player of `evaluate` that has odds, such as a torch module. If it
+    has a `value`, a curve shows that.
 
-    `review` is the game's `Review`, or True to make one now; the replay then opens on the losing
-    move, if there is one. Without it, a button makes one. The solver has `max_seconds` for each
-    position that it tries. With `avoid_repeats` it counts only the moves that the default env
+    `review` is the first game's `Review`, or True to review each game. Without it or a report's, a
+    button makes one. A reviewed game opens on its losing move. The solver has `max_seconds` for
+    each position that it tries. With `avoid_repeats` it counts only the moves that the default env
     allows, which is the default for a record that names an "agent", as those of `evaluate` do.
 
-    `analysis` is what `solitaire_agents.analyse` returns for the game. It adds the curve of winning
-    chances, and the replay then opens on the worst mistake.
+    `analysis` is the function `solitaire_agents.analyse`, or what it returned for the first game.
+    It adds the curve of winning chances, and a game then opens on its worst mistake.
     """
 
     step = traitlets.CInt(0, help="How many moves have been played; settable.").tag(sync=True)
@@ -50,7 +58,7 @@ class ReplayWidget(TableWidget):
 
     def __init__(
         self,
-        game: GameLike,
+        game: Any,
         *,
         policy: Any = None,
         review: Review | bool = False,
@@ -59,27 +67,24 @@ class ReplayWidget(TableWidget):
         avoid_repeats: bool | None = None,
         analysis: Any = None,
     ) -> None:
-        if avoid_repeats is None:
-            avoid_repeats = isinstance(game, Mapping) and "agent" in game
-        elif not isinstance(avoid_repeats, bool):
+        if not isinstance(avoid_repeats, bool | None):
             raise SolitaireError(f"avoid_repeats must be True or False, not {brief(avoid_repeats)}")
-        game = as_game(game)
-        judge = as_adviser("policy", policy, "probabilities")
+        games, judge = Games(game), as_adviser("policy", policy, "probabilities")
         max_seconds = finite_number("max_seconds", max_seconds, positive=True)
-        turns = None if analysis is None else Turns(game, analysis)
         super().__init__()
-        self._game, self._moves = game, game.history
-        self._policy, self._max_seconds, self._avoid_repeats = judge, max_seconds, avoid_repeats
-        self._hindsight: Hindsight | None = None
-        self._turns = turns
-        self._verdict = ""  # what the review found, in words
-        if turns and turns.mistakes:
-            self.step = turns.mistakes[0].start
-        if review:
-            self._show_review(review)
+        self._games, self._policy, self._max_seconds = games, judge, max_seconds
+        self._review, self._analysis, self._masking = review, analysis, avoid_repeats
+        self._reviewed: dict[int, Hindsight] = {}
+        self._search: Search | None = None
+        self._open(0)
+        if review is True and not self._hindsight:
+            self._show_review(self._make_review())
         if step is not None:
             self.step = step
-        self._check_policy()
+        try:
+            self._chances(rewound(self._game, 0) if self.game.outcome else self.game)
+        except Exception as error:
+            raise SolitaireError(f"the policy gives no odds here. {failure(error)}") from error
         self.observe(self._on_step, "step")
         self.observe(lambda _: self._refresh(), "_line_step")
         self._refresh()
@@ -93,11 +98,29 @@ class ReplayWidget(TableWidget):
     def _check_step(self, proposal: Any) -> int:
         return whole_number("step", proposal["value"], 0, len(self._moves))
 
-    def _check_policy(self) -> None:
+    def _open(self, index: int) -> None:
+        self._stop()
+        self._index = index = index % self._games.count  # first, so that a bad record can be passed
+        given, review = self._games.entry(index)
+        if index == 0 and self._review not in (True, False, None):
+            review = self._review
+        game, analysis = as_game(given), self._analysis if index == 0 else None
+        analysis = self._analysis(game) if callable(self._analysis) else analysis
+        self._turns = turns = None if analysis is None else Turns(game, analysis)
+        self._game, self._moves, self._hindsight = game, game.history, self._reviewed.get(index)
+        self._title, by_agent = self._games.title(index, game), "agent" in self._games.about(index)
+        self._avoid_repeats = by_agent if self._masking is None else self._masking
+        self._go(turns.mistakes[0].start if turns and turns.mistakes else 0)
+        if review or self._hindsight:
+            self._show_review(review, "Review it again with a larger limit")
         try:
-            self._chances(rewound(self._game, 0) if self.game.outcome else self.game)
+            self._values = values(self._policy, game)
         except Exception as error:
-            raise SolitaireError(f"the policy gives no odds here. {failure(error)}") from error
+            self._values, self._message = {}, f"The policy's value failed: {failure(error)}"
+
+    def _go(self, step: int, line_step: int | None = None, *, to_review: bool = False) -> None:
+        """Where a mistake and the solver's win both lie, `to_review` says which line is meant."""
+        self.step, self._line_step, self._to_review, self._message = step, line_step, to_review, ""
 
     def _on_step(self, _change: object) -> None:
         self._message = ""
@@ -105,118 +128,159 @@ class ReplayWidget(TableWidget):
             self._refresh()
         self._line_step = None  # a change refreshes
 
-    def _show_review(self, given: Review | bool) -> None:
-        """Go to the losing move, after making a review if `given` is True and there is none."""
+    def _make_review(self) -> Review:
+        return review_game(self._game, self._max_seconds, avoid_repeats=self._avoid_repeats)
+
+    def _show_review(self, review: Any = None, advice: str = "") -> None:
+        """Go to the losing move, by the game's review or else by this one."""
         if self._hindsight is None:
-            advice = "Review it again with a larger limit"
-            if given is True:
-                given = review_game(
-                    self._game, self._max_seconds, avoid_repeats=self._avoid_repeats
-                )
-                advice = (
-                    f"It had {counted(self._max_seconds, 'second')} a position: "
-                    f"try max_seconds={10 * self._max_seconds:g}"
-                )
-            if not isinstance(given, Review):
-                raise SolitaireError(f"review must be True, False or a Review, not {brief(given)}")
-            if not given.is_of(self._game):
-                raise SolitaireError("the review is of another game")
-            self._hindsight = Hindsight(self._game, given)
+            had, more = counted(self._max_seconds, "second"), 10 * self._max_seconds
+            advice = advice or f"It had {had} a position: try max_seconds={more:g}"
             if self._turns and self._turns.mistakes:
                 advice += ", or press Worst mistake for an estimate"
             elif not self._turns and self._game.rules.name == "marie-rose":
-                advice += ", or analysis=analyse(game) for an estimate"
-            self._verdict = self._hindsight.story(f"{advice}.")
-        if self._hindsight.turning_point is not None:
-            self.step = self._hindsight.turning_point
-        self._message = self._verdict
+                advice += ", or analysis=solitaire_agents.analyse for an estimate"
+            self._hindsight = Hindsight(self._game, review, f"{advice}.")
+        self._reviewed[self._index] = known = self._hindsight
+        self._go(self.step if known.turning_point is None else known.turning_point, to_review=True)
+        self._message = known.story
 
     def _act(self, event: dict[str, Any]) -> None:
-        step, turns, mistake = self.step, self._turns, self._mistake()
-        line_step, self._line_step, self._message = self._line_step, None, ""
-        match event["action"]:
+        action, line, turns = event["action"], self._line(), self._turns
+        match action:
+            case "back-game" | "next-game":
+                self._open(self._index + (1 if action == "next-game" else -1))
+            case "lost-game":
+                self._open(self._games.lost_after(self._index))
+            case "review" if self._search:
+                self._stop()
+                self._message = "Stopped. A smaller max_seconds gives an answer sooner."
             case "review":
-                self._show_review(True)
+                self._find_losing_move()
             case "go":
-                self.step = event["step"]
-            case "worst" if turns:
-                self.step = turns.mistakes[0].start
-            case "previous" if turns:
-                self.step = turns.mistake_before(step).start
-            case "next" if turns:
-                self.step = turns.mistake_after(step).start
-            # These two go to their line's end, and from there to its start.
-            case "played" if mistake:
-                at_end = line_step is None and step == mistake.end
-                self.step = mistake.start if at_end else mistake.end
-            case "better" if mistake:
-                last = len(mistake.positions) - 1
-                self.step = mistake.start
-                self._line_step = 0 if line_step == last else last
+                self._go(event["step"])
+            case "worst" | "previous" | "next" if turns:
+                self._go(turns.mistake_for(action, self.step).start)
+            # For a mistake, these two go to their line's end, and from there to its start.
+            case "played" if isinstance(line, Mistake):
+                at_end = self._line_step is None and self.step == line.end
+                self._go(line.start if at_end else line.end)
+            case "played" if line:
+                self._go(line.start, to_review=True)
+            case "better" if isinstance(line, Mistake):
+                last = len(line.positions) - 1
+                self._go(line.start, 0 if self._line_step == last else last)
+            # A win is shown from its start, since it ends on an empty table.
+            case "better" if isinstance(line, Hindsight):
+                work = functools.partial(line.solve_line, 5 * self._max_seconds)
+                self._solve(work, lambda _: self._go(line.start, 0, to_review=True), 10)
+        if action in _BROWSING and self._review is True:
+            self._find_losing_move()
+        if (search := self._search) and not search.is_alive():
+            self._search = None
+            search.then(search.answer.result())
 
-    def _mistake(self) -> Mistake | None:
-        return self._turns.mistake_at(self.step) if self._turns else None
+    def _find_losing_move(self) -> None:
+        if self._hindsight:
+            self._show_review()
+        else:  # a review solves both ends, bisects twice, and may check one more position
+            self._solve(self._make_review, self._show_review, 3 + 2 * len(self._moves).bit_length())
+
+    def _solve(self, work: Any, then: Any, positions: int) -> None:
+        """Unless the answer comes at once, the page goes on asking for it."""
+        self._stop()
+        self._search, self._message = Search(work, then, positions * self._max_seconds), ""
+        self._search.join(1)
+
+    def _stop(self) -> None:
+        if self._search:
+            self._search.stop()
+        self._search = None
+
+    def _line(self) -> Mistake | Hindsight | None:
+        """What Played and Better compare: the mistake at this step, or else the solver's win."""
+        mistake, known = self._turns.mistake_at(self.step) if self._turns else None, self._hindsight
+        if not known or known.start < 0 or self._game.outcome == "won":
+            return mistake
+        return known if not mistake or (self._to_review and self.step == known.start) else mistake
 
     def _describe(self) -> Description:
-        turns, known, mistake = self._turns, self._hindsight, self._mistake()
-        line_step = self._line_step if mistake else None
-        replay: dict[str, Any] = {"review": None}
+        turns, known, line = self._turns, self._hindsight, self._line()
+        mistake = line if isinstance(line, Mistake) else None
+        line_step = self._line_step if line and line.positions else None
+        replay: dict[str, Any] = {"review": None, "solving": self._search is not None}
         arrows = {}
-        if mistake and self.step == mistake.start and line_step != len(mistake.better) - 1:
-            move = mistake.better[line_step or 0]
-            arrows[move] = Arrow(move, art.LIME, "better")
-        if mistake and line_step is not None:
-            game, last = mistake.positions[line_step], len(mistake.positions) - 1
+        if line and line_step is not None:
+            game, last, note = line.positions[line_step], len(line.positions) - 1, line.ending
             replay |= {"trait": "_line_step", "step": line_step, "last": last}
-            note = f"On the better line. Next: {name_move(game, mistake.better[line_step])}."
-            if line_step == last:
-                note = "The better line draws here. Play runs it, and Better goes to its start."
-            compared = line_step in (0, last)
+            notice = f"This position is on the {line.name}, not in the game as played. {_STILL}"
+            if line_step < last:
+                move = line.better[line_step]
+                arrows[move] = Arrow(move, art.LIME, "better" if mistake else "wins")
+                note = f"On the {line.name}. Next: {name_move(game, move)}."
         else:
-            game, compared = self.game, True
+            game, notice = self.game, f"{self._title}. {_STILL}"
             replay |= {"trait": "step", "step": self.step, "last": len(self._moves)}
+            if mistake and self.step == mistake.start:
+                arrows[mistake.better[0]] = Arrow(mistake.better[0], art.LIME, "better")
             if known:
                 losing = known.turning_point if known.exact else None
                 replay["review"] = {"winnable": known.winnable, "lost": known.lost, "flag": losing}
                 arrows |= known.arrows(self.step)
             note = self._annotate(game, arrows)
 
-        overview = self._verdict or (turns.story(None) if turns else "")
+        story = turns.story(mistake) if turns and (mistake or not known) else known and known.story
         parts = {"review": True, "analysis": turns, "policy": self._policy}
         more = {
             "replay": replay,
-            "message": self._message or (turns.story(mistake) if turns and mistake else overview),
+            "title": self._title,
+            "message": str(self._search or self._message or story or ""),
             "note": note,
             "letters": sum(_LETTERS[part] for part, present in parts.items() if present),
         }
         return Description(
             game,
             list(arrows.values()),
-            self._buttons(mistake, line_step is not None),
+            self._buttons(line, line_step is not None),
+            notice,
             more,
-            curve=functools.partial(turns.curve, self.step) if turns and turns.chances else None,
-            remarks=mistake.remarks if mistake and compared else None,
+            curve=self._curve if self._values or (turns and turns.chances) else None,
+            remarks=functools.partial(mistake.remarks, game) if mistake else None,
         )
 
-    def _buttons(self, mistake: Mistake | None, on_line: bool) -> list[Button]:
+    def _curve(self, table: Layout) -> tuple[Scene, dict[str, Any]]:
+        """The winning chances, the policy's value, or the one above the other."""
+        chances, scenes = self._turns.chances if self._turns else {}, []
+        knots = sorted({0, *chances, len(self._moves)})
+        if self._turns and chances:
+            scene, more = self._turns.curve(self.step, table, knots)
+            scenes.append(scene)
+        if self._values:
+            curve, value = Curve(table, self._values, {}, knots), self._values.get(self.step)
+            here = "" if value is None else f": {value:.3g} before move {self.step + 1}"
+            scenes.append(curve.draw(self.step, f"The network's own value{here}", scale=".2g"))
+            more = more if chances else {"xs": curve.xs, "mistakes": []}
+        return functools.reduce(Scene.above, scenes), more
+
+    def _buttons(self, line: Mistake | Hindsight | None, on_line: bool) -> list[Button]:
         known, unsure = self._hindsight, "Go to the uncertain moves"
-        if known is None:
-            busy = f"Solving, for up to {counted(self._max_seconds, 'second')} a position…"
-            buttons = [Button("review", "Find the losing move", busy=busy, longest=unsure)]
-        else:
+        label, enabled = "Stop" if self._search else "Find the losing move", True
+        if known and not self._search:
             label = "Go to the losing move" if known.exact else unsure
-            buttons = [Button("review", label, known.turning_point is not None, longest=unsure)]
-        if not (self._turns and self._turns.mistakes):
+            enabled = known.turning_point is not None
+        won = self._game.outcome == "won"
+        buttons = [] if won else [Button("review", label, enabled, None, "Solving…", unsure)]
+        if self._games.count > 1:
+            buttons += [Button(*each, busy="Opening the game…") for each in _BROWSING.items()]
+        if self._turns and self._turns.mistakes:
+            buttons += [Button(*each) for each in _MISTAKES.items()]
+        elif won and self._games.count == 1:
             return buttons
-        played, better = "Played", "Better"
-        if mistake:
-            played, better = f"Played: {mistake.played_chance}", f"Better: {mistake.better_chance}"
-        there = mistake is not None
+        played, better, there = "Played", "Better", line is not None
+        if isinstance(line, Mistake):
+            played, better = f"Played: {line.played_chance}", f"Better: {line.better_chance}"
         return [
             *buttons,
-            Button("worst", "Worst mistake"),
-            Button("previous", "Previous"),
-            Button("next", "Next mistake"),
             Button("played", played, there, there and not on_line, longest="Played: 100%"),
             Button("better", better, there, on_line, longest="Better: 100%"),
         ]

@@ -1,6 +1,7 @@
 """The pictures that stand in for a widget which has no kernel."""
 
 import base64
+import html
 import textwrap
 
 from ..render import art
@@ -19,7 +20,7 @@ _STYLE = f"""
 
 def still_png(scene: Scene, notice: str) -> str:
     """In base 64, for a viewer that shows no widgets."""
-    lines = textwrap.wrap(notice, 100)
+    lines = textwrap.wrap(notice, scene.width // 9)
     box = Box(0, 0, scene.width, 12 + 20 * len(lines))
     text = (Label(line, box.centre[0], 16 + 20 * n, 15, art.RAIL) for n, line in enumerate(lines))
     strip = Scene(
@@ -32,5 +33,5 @@ def still_html(wide: Scene, narrow: Scene, notice: str) -> str:
     """For the output after the widget's. JupyterLab shows it only if the widget is missing."""
     return (
         f'<div class="sol-still" style="display:none;max-width:{wide.width}px">'
-        f"<style>{_STYLE}</style>{to_html(wide, narrow)}<div>{notice}</div></div>"
+        f"<style>{_STYLE}</style>{to_html(wide, narrow)}<div>{html.escape(notice)}</div></div>"
     )

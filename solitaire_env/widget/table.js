@@ -5,6 +5,9 @@ const PATIENCE_MILLISECONDS = 3000;
 const WIDGET_TYPE = "application/vnd.jupyter.widget-view+json";
 const LETTER_PIXELS = 7; // the mean width of a letter, in the widest of the usual fonts
 const MARGIN_PIXELS = 8;
+const SIDE_PIXELS = 320; // the panel's width beside the table
+const SLIM_PIXELS = 560; // a panel below this width has no room for its rows
+const LEAST_WIDTH_PIXELS = 400; // of a wide table whose cards can still be read
 
 // The letter pressed with Ctrl or Cmd. As in JupyterLab, a keyboard of any script has these.
 function shortcut(event) {
@@ -120,25 +123,32 @@ function render({ model, el }) {
     if (!model.get("_view").holding) el.closest(".jp-Cell")?.focus({ preventScroll: true });
   });
 
-  let view = null;
   let narrow = false;
   function layOut() {
-    view = { ...model.get("_view"), ...(narrow && model.get("_view").narrow) };
-    root.style.maxWidth = `${view.width}px`;
+    const view = { ...model.get("_view"), ...(narrow && model.get("_view").narrow) };
     root.classList.toggle("sol-narrow-table", narrow);
     fitBoard(view);
     fitControls(view);
-    fitWindow();
+    fitWindow(view);
   }
-  // The panel keeps one height whatever it says, and a wide table shrinks until both are in view.
-  function fitWindow() {
-    const lines = Math.ceil((view.letters * LETTER_PIXELS) / Math.max(text.clientWidth, 400));
-    text.style.setProperty("--lines", lines + (isReplay && lines < 5));
-    const room = (scroller()?.clientHeight ?? innerHeight) - MARGIN_PIXELS - panel.offsetHeight;
-    const fitting = Math.floor((room * view.width) / (view.height + (view.curve?.height ?? 0)));
-    stage.style.maxWidth = narrow ? "" : `${Math.max(fitting, view.narrowBelow)}px`;
-    root.classList.toggle("sol-tall", fitting < stage.clientWidth);
+  // The panel keeps one height whatever it says. A wide table shrinks until both are in view, with
+  // the panel under it or beside it, whichever leaves the cards larger. A narrow table scrolls.
+  function fitWindow({ width, height, curve, letters }) {
+    const room = (scroller()?.clientHeight ?? innerHeight) - MARGIN_PIXELS;
+    const shape = width / (height + (curve?.height ?? 0));
+    root.classList.remove("sol-beside");
+    root.style.maxWidth = `${width}px`;
+    root.classList.toggle("sol-slim", root.clientWidth < SLIM_PIXELS);
+    const lines = Math.ceil((letters * LETTER_PIXELS) / Math.max(text.clientWidth, 400));
+    text.style.setProperty("--lines", Math.min(lines + (isReplay && lines < 4), 6));
     root.style.setProperty("--panel", `${panel.offsetHeight}px`);
+    const above = Math.min(root.clientWidth, (room - panel.offsetHeight) * shape);
+    const beside = Math.min(width, el.clientWidth - SIDE_PIXELS, room * shape);
+    const fitting = Math.floor(Math.max(above, beside, LEAST_WIDTH_PIXELS));
+    stage.style.maxWidth = narrow ? "" : `${fitting}px`;
+    if (narrow || Math.floor(beside) < fitting) return;
+    root.classList.add("sol-beside", "sol-slim");
+    root.style.maxWidth = `${fitting + SIDE_PIXELS}px`;
   }
   function scroller() {
     return el.closest(".jp-WindowedPanel-outer");
@@ -157,9 +167,8 @@ function render({ model, el }) {
   function resize() {
     if (!el.clientWidth) return; // hidden
     if (scroller()) sizes.observe(scroller());
-    const wasNarrow = narrow;
-    narrow = el.clientWidth < view.narrowBelow;
-    narrow === wasNarrow ? fitWindow() : layOut();
+    narrow = el.clientWidth < LEAST_WIDTH_PIXELS;
+    layOut();
   }
   // A frame later, since the new layout changes the size that is watched.
   const sizes = new ResizeObserver(() => requestAnimationFrame(resize));

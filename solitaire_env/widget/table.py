@@ -10,7 +10,7 @@ from IPython.display import display
 
 from ..errors import SolitaireError
 from ..game import Game
-from ..render.layout import NARROW_BELOW, Layout, Places
+from ..render.layout import Layout, Places
 from ..render.marks import Arrow, Remark, draw_arrows
 from ..render.scene import compose
 from ..render.shapes import Scene
@@ -40,6 +40,8 @@ class Description(NamedTuple):
     game: Game
     arrows: list[Arrow]
     buttons: list[Button]
+    #: What a still picture of it says.
+    notice: str
     #: What else its part of the page needs.
     more: dict[str, Any]
     hand: Hand | None = None
@@ -66,7 +68,6 @@ class TableWidget(anywidget.AnyWidget):
     #: The page finds the widget's outputs by `_id`, and keeps their still picture equal to this.
     _still = traitlets.Unicode().tag(sync=True)
     _id = traitlets.Unicode().tag(sync=True)
-    _notice = "This is a still picture. Run the cell to bring the table to life."
 
     def __init__(self) -> None:
         super().__init__()
@@ -124,23 +125,25 @@ class TableWidget(anywidget.AnyWidget):
                 boards[-1]["curve"] = _for_page(curve) | more
                 scene = scene.above(curve)
             scenes.append(scene)
-        self._scene, pictured = scenes[0], (position, shown.arrows, boards[0]["curve"])
+        self._scene, pictured = (
+            scenes[0],
+            (position, shown.arrows, boards[0]["curve"], shown.notice),
+        )
         if pictured != self._pictured:
-            self._still = still_html(scenes[0], scenes[1], self._notice)
+            self._still = still_html(scenes[0], scenes[1], shown.notice)
         self._pictured = pictured
         return {
             **boards[0],
             "narrow": boards[1],
-            "narrowBelow": NARROW_BELOW,
             "message": self._message,
-            "stillNotice": self._notice,
+            "stillNotice": shown.notice,
             "buttons": [button._asdict() for button in shown.buttons],
             **shown.more,
         }
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
         data, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
-        picture = still_png(self._scene, self._notice)
+        picture = still_png(self._scene, self._view["stillNotice"])
         return {**data, "text/plain": repr(self), "image/png": picture}, metadata
 
     def _ipython_display_(self) -> None:

@@ -24,7 +24,6 @@ class Turns:
             )
         if not analysis.is_of(game):
             raise SolitaireError(_ANOTHER_GAME)
-        self._last = len(game.history)
         #: By the position in which the player drew. A game with no draw has none.
         self.chances = {row["move_number"] - 1: float(row["win_chance"]) for row in analysis.rows}
         draws = [row["move_number"] for row in analysis.rows]
@@ -38,13 +37,13 @@ class Turns:
     def mistake_at(self, step: int) -> Mistake | None:
         return next((each for each in self.mistakes if each.start <= step <= each.end), None)
 
-    def mistake_after(self, step: int) -> Mistake:
-        """After the last, the first."""
-        return min(self.mistakes, key=lambda each: (each.start <= step, each.start))
-
-    def mistake_before(self, step: int) -> Mistake:
-        """Before the first, the last."""
-        return max(self.mistakes, key=lambda each: (each.end < step, each.start))
+    def mistake_for(self, button: str, step: int) -> Mistake:
+        """Where a button leads. After the last mistake comes the first."""
+        return {
+            "worst": self.mistakes[0],
+            "next": min(self.mistakes, key=lambda each: (each.start <= step, each.start)),
+            "previous": max(self.mistakes, key=lambda each: (each.end < step, each.start)),
+        }[button]
 
     def story(self, mistake: Mistake | None) -> str:
         count = len(self.mistakes)
@@ -59,8 +58,8 @@ class Turns:
             return "The analysis found no clear mistake."
         return f"The analysis found {counted(count, 'mistake')}. A larger red dot is a larger loss."
 
-    def curve(self, step: int, table: Layout) -> tuple[Scene, dict[str, Any]]:
-        """The picture, and where on it the steps and the mistakes are."""
+    def curve(self, step: int, table: Layout, knots: list[int]) -> tuple[Scene, dict[str, Any]]:
+        """The picture, and where on it the steps and the mistakes are. Later dots lie on top."""
         shown = self.mistake_at(step)
         coming = next((chance for end, chance in self.chances.items() if end >= step), None)
         if shown:
@@ -69,10 +68,7 @@ class Turns:
             caption = "The chance of winning is estimated only up to the last draw"
         else:
             caption = f"Estimated chance of winning: {coming:.0%} at the next draw"
-        curve = Curve(table, self.chances, {m.end: m.loss for m in self.mistakes}, self._last)
-        dots = [
-            {"step": each.start, "label": each.cost, "box": curve.dot(each.end)}
-            for each in sorted(self.mistakes, key=lambda each: each.start)
-        ]
+        curve = Curve(table, self.chances, {m.end: m.loss for m in self.mistakes}, knots)
+        dots = [{"step": m.start, "label": m.cost, "box": curve.dot(m.end)} for m in self.mistakes]
         picture = curve.draw(step, caption, shown.end if shown else None)
         return picture, {"xs": curve.xs, "mistakes": dots}

@@ -286,6 +286,11 @@ class Report:
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
 
+    def record_and_review(self, index: int) -> tuple[dict[str, Any], Review | None]:
+        """`records[index]`, without copying the other games, and its review if it has one."""
+        result = self._results[index]
+        return dataclasses.replace(self, _results=[result]).records[0], result.review
+
 
 def _row(result: Result, prompt_version: int | None) -> dict[str, Any]:
     row = {

@@ -1,12 +1,15 @@
 """Shares deals out among workers, and shows how far they have come."""
 
 import contextlib
+import html
 import math
 import multiprocessing.pool
 import sys
 import threading
+import time
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from datetime import timedelta
 from typing import Any, TypeVar
 
 from loky import cpu_count
@@ -151,6 +154,28 @@ def progress_bar(title: str, total: int, *, shown: bool) -> Iterator[Callable[[i
         # Lines for the terminal go above the bar; those for a file or a pipe are left alone.
         redirect_stdout=sys.stdout.isatty(),
     )
-    with bar:
-        task = bar.add_task(title, total=total, note="")
-        yield lambda done, note: bar.update(task, completed=done, note=note)
+    task = bar.add_task(title, total=total, note="")
+    if not console.is_jupyter:
+        with bar:
+            yield lambda done, note: bar.update(task, completed=done, note=note)
+        return
+
+    # In a notebook, Rich draws 115 columns in fixed colours. HTML wraps, and follows the theme.
+    from IPython.display import HTML, display
+
+    output, due = display({}, raw=True, display_id=True), 0.0
+
+    def show(done: int, note: str) -> None:
+        nonlocal due
+        bar.update(task, completed=done)
+        if time.monotonic() >= due:
+            due, left = time.monotonic() + 0.25, bar.tasks[0].time_remaining
+            parts = [title, f"{done:,}/{total:,}", note, left and f"{timedelta(seconds=left)} left"]
+            text = html.escape(" · ".join(map(str, filter(None, parts))))
+            output.update(HTML(f"<progress value={done} max={total}></progress> {text}"))
+
+    try:
+        show(0, "")
+        yield show
+    finally:
+        output.update({}, raw=True)

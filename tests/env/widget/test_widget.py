@@ -15,7 +15,7 @@ import solitaire_env
 from solitaire_env import Game, Move, Review, SolitaireError
 
 pytest.importorskip("anywidget")
-from widget_page import arrow_words, press, tokens
+from widget_page import arrow_words, labels, press, tokens
 
 from solitaire_env.widget import PlayWidget, ReplayWidget
 
@@ -180,7 +180,7 @@ def test_the_widget_shares_no_game_with_its_caller():
     assert tokens(widget) == ["draw", "draw"]
 
 
-def test_undo_brings_back_the_game_before_a_new_deal():
+def test_previous_game_brings_back_the_game_before_a_new_deal():
     widget = PlayWidget(after(Game.from_deal("marie-rose", 1), "draw"))
     press(widget, "new")
     assert widget.game.deal >= 2**20
@@ -188,9 +188,83 @@ def test_undo_brings_back_the_game_before_a_new_deal():
     assert widget._view["deal"] == str(2**63 - 1)
     for text in ("", "-1", "1.5", "1,5", "1 5", "12,34,567", "1,,000", "<b>", "9" * 20, "9" * 5000):
         assert "whole number" in press(widget, "deal", text=text)
-    press(widget, "undo")
-    press(widget, "undo")
+    press(widget, "earlier")
+    press(widget, "earlier")
     assert (widget.game.deal, tokens(widget)) == (1, ["draw"])
+
+
+def test_undo_stops_at_the_start_of_a_deal():
+    widget = PlayWidget(Game.from_deal("marie-rose", 1))
+    press(widget, "deal", text="2")
+    for action in ["draw"] * 3 + ["undo"] * 4:
+        press(widget, action)
+    assert (widget.game.deal, "Undo" in labels(widget)) == (2, False)
+    for action in ["earlier"] * 2 + ["redo"] * 3:
+        press(widget, action)
+    assert (widget.game.deal, tokens(widget)) == (2, ["draw"] * 3)
+
+
+def test_a_restarted_game_can_be_redone_and_outlives_other_moves_and_an_assignment():
+    widget = PlayWidget(after(endgame("marie-rose", "KS QS", stock="KH KD"), "t1-f", "draw"))
+    press(widget, "restart")
+    assert tokens(widget) == []
+    press(widget, "redo")
+    assert tokens(widget) == ["t1-f"]
+    double_click(widget, "t1:0")
+    widget.game = Game.from_deal("fortress", 1)
+    kept = [press(widget, "earlier") and tokens(widget) for _ in range(3)]
+    assert kept == [["t1-f", "t1-f"], ["t1-f", "draw"], []]
+
+
+def test_a_cell_that_runs_again_keeps_the_game_of_each_of_its_tables(monkeypatch):
+    def run(number, *deals):
+        request = {"msg_id": f"run {number}", "metadata": {"cellId": "two tables"}}
+        shell = types.SimpleNamespace(parent_header=request)
+        monkeypatch.setattr("solitaire_env.widget.playing.get_ipython", lambda: shell)
+        return [PlayWidget(Game.from_deal("marie-rose", deal)) for deal in deals]
+
+    for table in run(1, 1, 2):
+        assert "Previous game" not in labels(table)
+        press(table, "draw")
+    for number in range(2, 8):
+        table, _ = run(number, 3, 4)
+    kept = [press(table, "earlier") and (table.game.deal, len(tokens(table))) for _ in range(4)]
+    assert sorted(kept) == [(1, 1), (2, 1), (3, 0), (4, 0)]
+
+
+@pytest.mark.parametrize(
+    ("game", "finishes"),
+    [
+        (endgame("fortress-of-mercy", "KS JS", "QS KH"), True),
+        (endgame("fortress-of-mercy", "QS KS"), False),
+        (endgame("marie-rose", "KS", waste="KH QH"), True),
+        (endgame("marie-rose", "KS", stock="KH"), False),
+        # One foundation is ready for a king, and the other king needs the queen under this one.
+        (endgame("marie-rose", "KS", "QS KS"), True),
+        (endgame("marie-rose", "QS KS", "KS"), True),
+    ],
+)
+def test_a_game_is_finished_in_one_press_once_only_moves_home_are_left(game, finishes):
+    widget = PlayWidget(game)
+    assert ("Finish" in labels(widget)) == finishes
+    assert (press(widget, "finish") == "You have won!") == finishes
+    assert {move.kind for move in widget.game.history} == ({"home"} if finishes else set())
+
+
+def test_the_solvers_win_is_shown_on_request_for_as_long_as_the_game_keeps_to_it():
+    widget = PlayWidget(thrown_away())
+    press(widget, "undo")
+    press(widget, "solve")
+    assert ("Show the win" in labels(widget), arrow_words(widget)) == (True, [])
+    assert press(widget, "solve").startswith("The solver wins in")
+    assert (arrow_words(widget), tokens(widget)) == (["wins"], ["t2-f"])
+    while "Play the next move" in labels(widget):
+        press(widget, "solve")
+    assert widget.game.outcome == "won"
+    press(widget, "restart")
+    assert "Show the win" in labels(widget)
+    widget.game = thrown_away()
+    assert "Can this still be won?" in labels(widget)
 
 
 @pytest.mark.parametrize(
@@ -365,7 +439,7 @@ def test_a_review_that_cannot_tell_says_why_and_what_to_try(options, advice, mon
     monkeypatch.setattr("solitaire_env.widget.replaying.review_game", cut_short)
     said = ReplayWidget(after(Game.from_deal("marie-rose", 1), "draw"), **options)._view["message"]
     assert said.startswith("The solver reached its limit, and cannot tell")
-    assert f"{advice} or analysis=analyse(game)" in said
+    assert f"{advice} or analysis=solitaire_agents.analyse" in said
 
 
 def test_the_replay_marks_the_losing_move():
@@ -463,6 +537,8 @@ def test_a_hint_warns_for_as_long_as_the_game_is_proved_lost():
         (PlayWidget, {"game": "marie-rose"}, "Game.from_deal"),
         (PlayWidget, {"hint": 3}, "hint must be"),
         (PlayWidget, {"max_seconds": 0}, "max_seconds"),
+        (ReplayWidget, {"game": []}, "no games"),
+        (ReplayWidget, {"game": "marie-rose"}, "Game.from_deal"),
         (ReplayWidget, {"policy": 3}, "probabilities method"),
         (ReplayWidget, {"policy": lambda game: "draw"}, "no odds here. It returned 'draw'"),
         (ReplayWidget, {"policy": lambda game: 1 / 0}, "no odds here. ZeroDivisionError"),

@@ -11,7 +11,7 @@ from tables import after, endgame
 from widget_page import arrow_words, press, tokens
 
 from solitaire_agents import Analysis, analyse
-from solitaire_env import Game, SolitaireError
+from solitaire_env import Game, Review, SolitaireError
 from solitaire_env.render import art
 
 pytest.importorskip("anywidget")
@@ -26,13 +26,13 @@ def made_up(*turns):
     return types.SimpleNamespace(rows=rows, mistakes=mistakes, is_of=lambda game: True)
 
 
-def replay():
+def replay(**options):
     """A game of three turns, of which the first and the last are mistakes."""
     start = endgame("marie-rose", "KS QS JS", "KC", stock="KH KD KC")
     game = after(start, "draw", "draw", "t1-f", "t1-f", "draw", "w-f")
     better = ["t1-f", "w-f", "w-f", "t2-f", "draw"]
     analysis = made_up((1, 0.75, 0.01, ["t1-f", "draw"]), (2, 0.5, 0, []), (5, 0.25, 0.36, better))
-    return ReplayWidget(game.to_record(), analysis=analysis)
+    return ReplayWidget(game.to_record(), analysis=analysis, **options)
 
 
 def shown(widget):
@@ -48,10 +48,14 @@ def test_the_replay_opens_on_the_worst_mistake_and_says_how_the_ends_differ():
     assert widget._view["message"] == (
         "The worst of 2 mistakes. Moves 4 to 5 cost about 36 points of winning chance: 25% as "
         "played, 61% by the better line. After 3 moves, that line has 2 more cards home, 1 more "
-        "empty pile and 2 more cards taken from the waste (in green)."
+        "empty pile and 2 more cards taken from the waste."
     )
     remarks = ["+1", "+1", "+1", "-1", "2 more taken", "empty"]
-    assert arrow_words(widget) == sorted([*remarks, "better", "played"])
+    # From here the better line sends three cards home. The game sent the king of spades too.
+    ahead = ["+1", "+1", "+1", "clear", "take 2 more"]
+    assert arrow_words(widget) == sorted([*ahead, "better", "played"])
+    press(widget, "played")
+    assert arrow_words(widget) == sorted([*ahead, "-1"])
     press(widget, "better")
     assert arrow_words(widget) == remarks
     widget.step = 1
@@ -71,12 +75,41 @@ def test_played_and_better_go_to_the_end_of_their_line_and_then_to_its_start():
         press(widget, action)
         assert shown(widget) == expected
     widget.set_state({"_line_step": 1})
-    assert (shown(widget), arrow_words(widget)) == (("_line_step", 1, 3, 151), ["better"])
+    assert shown(widget) == ("_line_step", 1, 3, 151)
+    assert arrow_words(widget) == ["+1", "+1", "better", "clear", "take 1 more"]
     assert widget._view["note"] == "On the better line. Next: K♥ from the waste to a foundation."
     assert widget._view["curve"]["description"].endswith("25% as played, 61% by the better line")
     assert tokens(widget) == ["draw", "draw", "t1-f"]
     press(widget, "go", step=3)
     assert shown(widget) == ("step", 3, 6, 150)
+
+
+def test_a_mark_counts_from_the_position_that_is_shown():
+    game = after(endgame("marie-rose", "KS QS JS TS", stock="KH"), "t1-t2", "t2-f", "draw")
+    better = ["t1-f", "t1-f", "t1-t3", "draw"]
+    widget = ReplayWidget(game, analysis=made_up((3, 0.5, 0.1, better)))
+    assert arrow_words(widget) == ["+2", "better", "fill", "played"]
+    press(widget, "played")
+    assert arrow_words(widget) == ["+1", "fill"]
+    press(widget, "better")
+    assert arrow_words(widget) == ["+1", "filled"]
+
+
+def test_a_still_picture_says_when_it_is_not_of_the_game():
+    widget = replay()
+    for action, says_so in (("better", True), ("better", True), ("played", False)):
+        press(widget, action)
+        for text in (widget._still, widget._view["stillNotice"]):
+            assert ("on the better line, not in the game" in text) == says_so
+
+
+def test_a_mistake_and_the_solvers_win_can_both_be_followed_from_one_position():
+    widget = replay(review=Review("unknown", winnable_after=3, exact=False))
+    press(widget, "better")
+    assert widget._view["note"].startswith("On the solver's winning line")
+    press(widget, "worst")
+    press(widget, "better")
+    assert widget._view["note"].startswith("The better line draws here")
 
 
 def test_a_better_line_may_be_to_draw_at_once():
@@ -98,8 +131,8 @@ def test_the_curve_marks_each_mistake_by_its_size_and_is_in_the_still_pictures()
     widget = replay()
     png = base64.b64decode(widget._repr_mimebundle_()[0]["image/png"])
     picture, curve = Image.open(io.BytesIO(png)).convert("RGB"), widget._view["curve"]
-    assert [dot["step"] for dot in curve["mistakes"]] == [0, 3]
-    small, large = (dot["box"] for dot in curve["mistakes"])
+    assert [dot["step"] for dot in curve["mistakes"]] == [3, 0]  # the small one is on top
+    large, small = (dot["box"] for dot in curve["mistakes"])
     assert large.width == pytest.approx(6 * small.width)
     assert (small.centre[0], large.centre[0]) == pytest.approx((curve["xs"][0], curve["xs"][4]))
     assert small.centre[1] < large.centre[1]

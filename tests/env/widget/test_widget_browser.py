@@ -1,11 +1,15 @@
-"""The notebook views in a real JupyterLab, used in Chromium at 1280 by 800.
+"""The notebook views in a real JupyterLab, used in a browser at 1280 by 800.
 
+The browser is Chromium, or with `TEST_BROWSER=firefox` the system's Firefox.
 Tests leave screenshots in their temporary folders, in the light theme and the dark one.
 """
 
 import base64
 import io
+import itertools
 import json
+import math
+import os
 import re
 import shutil
 import urllib.parse
@@ -13,12 +17,12 @@ import urllib.parse
 import numpy as np
 import pytest
 from PIL import Image
-from tables import MAIN_GAMES, after, heaped
+from tables import MAIN_GAMES, MINI_GAMES, after, heaped
 
 from solitaire_env import Game
 from solitaire_env.render.raster import to_png
 from solitaire_env.render.scene import compose
-from solitaire_env.render.shapes import Label
+from solitaire_env.render.shapes import Box, Label
 from solitaire_env.render.svg import to_svg
 
 for module in ("anywidget", "jupyterlab", "nbformat", "playwright.sync_api"):
@@ -26,20 +30,23 @@ for module in ("anywidget", "jupyterlab", "nbformat", "playwright.sync_api"):
 from jupyter_lab import PATIENCE, ROOT, Notebook, Table, jupyter_lab  # noqa: E402
 from playwright.sync_api import expect, sync_playwright  # noqa: E402
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+FIREFOX = os.environ.get("TEST_BROWSER") == "firefox"
+PROGRAMS = ("firefox-esr", "firefox") if FIREFOX else ("chromium", "chromium-browser")
+PROGRAM = next(filter(None, map(shutil.which, PROGRAMS)), None)
 pytestmark = [
     pytest.mark.heavy,
     pytest.mark.xdist_group("browser"),
-    pytest.mark.skipif(not CHROMIUM, reason="no chromium on PATH"),
+    pytest.mark.skipif(not PROGRAM, reason=f"no {PROGRAMS[0]} on PATH"),
 ]
 
 SET_UP = """\
 import gymnasium as gym
 from solitaire_env import Game, review
 from solitaire_env.widget import PlayWidget, ReplayWidget
-from tables import endgame, heaped, thrown_away"""
+from tables import MINI_GAMES, endgame, heaped, thrown_away"""
 DEAL = "PlayWidget(Game.from_deal('fortress-of-mercy', 10001), hint=lambda g: g.legal_moves[0])"
 STILL = "This is a still picture"
+NO_TOUCH = "Playwright gives Firefox no touch screen"
 
 
 @pytest.fixture(scope="module")
@@ -61,12 +68,27 @@ def browser():
     ]
     expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM, args=flags)
+        if FIREFOX:  # this channel drives an unpatched Firefox, by WebDriver BiDi
+            offline = {
+                "network.dns.disabled": True,
+                "network.trr.mode": 5,
+                "network.proxy.type": 0,
+                "network.captive-portal-service.enabled": False,
+                "network.connectivity-service.enabled": False,
+            }
+            yield driver.firefox.launch(
+                channel="moz-firefox", executable_path=PROGRAM, firefox_user_prefs=offline
+            )
+        else:
+            yield driver.chromium.launch(executable_path=PROGRAM, args=flags)
 
 
 @pytest.fixture(scope="module")
 def window(browser):
-    context = browser.new_context(viewport={"width": 1280, "height": 800}, has_touch=True)
+    # Firefox cannot emulate media features, which Playwright sets unless it is told not to.
+    media = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
+    size = {"width": 1280, "height": 800}
+    context = browser.new_context(viewport=size, has_touch=not FIREFOX, **media)
     context.set_default_timeout(PATIENCE * 1000)
     requests = []
     context.on("request", lambda request: requests.append(request.url))
@@ -111,6 +133,8 @@ def drag_by_mouse(page, start, end, midway):
 
 
 def drag_by_finger(page, start, end, midway):
+    if FIREFOX:
+        pytest.skip(NO_TOUCH)
     screen = page.context.new_cdp_session(page)
 
     def touch(kind, *points):
@@ -215,6 +239,7 @@ def test_every_double_click_sends_a_card_home(notebook):
     assert "154 of 156" in table.progress
 
 
+@pytest.mark.skipif(FIREFOX, reason=NO_TOUCH)
 def test_a_tap_picks_up_and_puts_down(notebook):
     table = Table(notebook.run("PlayWidget(endgame('marie-rose', 'QS', 'KS'))"))
     for label in ("Q♠, pile 1", "K♠, pile 2"):
@@ -308,7 +333,7 @@ def test_a_typed_deal_is_the_one_dealt(notebook):
     deal.fill("15")
     with table.answering():
         table["New deal"].dblclick()
-    table.click("Undo")
+    table.click("Previous game")
     expect(deal).to_have_value("16")
     table.click("New deal")
     assert int(deal.input_value()) >= 2**20
@@ -365,12 +390,67 @@ def test_habitual_keys_take_a_move_back_and_lose_no_game(notebook):
     table.click("Draw")
     assert (code(), "1 of 156" in table.progress) == (before, True)
 
-    for _ in range(2):
-        table = Table(notebook.run(source))
-        expect(table.status).to_contain_text("The cell ran again.")
-    table.click("Undo")
-    assert "1 of 156" in table.progress
     notebook.script("panel.content.widgets[2].model.sharedModel.setSource('')")
+
+
+def test_no_game_is_lost_to_undo_or_to_running_the_cell_again(notebook, photograph):
+    source = "PlayWidget(Game.from_deal('marie-rose', 17))"
+    table = Table(notebook.run(source))
+    deal, waste = table.root.get_by_label("Deal"), table.root.locator("[data-spot^='w:']")
+    table.send_home("A♥, pile 4")
+    table.click("New deal", "Draw", "Draw", "Draw")
+    number = deal.input_value()
+    table.press(*["Control+z"] * 4)
+    expect(deal).to_have_value(number)
+    table.click("Redo", "Redo")
+    expect(waste).to_have_count(2)
+    photograph(table.page, "table")
+
+    for _ in range(2):
+        table = Table(notebook.run(source.replace("17", "18")))
+        expect(table.status).to_contain_text("The cell ran again. Previous game goes back")
+    table.click("Previous game", "Redo")
+    expect(deal).to_have_value(number)
+    expect(waste).to_have_count(3)
+    table.click("Previous game")
+    assert (deal.input_value(), "1 of 156" in table.progress) == ("17", True)
+
+
+def test_each_of_ten_unhurried_clicks_on_hint_counts(notebook):
+    table = Table(
+        notebook.run("PlayWidget(Game.from_deal('marie-rose', 1), hint=lambda _: 'draw')")
+    )
+    table.settle()
+    table.page.mouse.move(*table.middle("Hint"))
+    for count in range(1, 11):  # a system counts on while clicks come within half a second
+        with table.answering():
+            table.page.mouse.down(click_count=count)
+            table.page.mouse.up(click_count=count)
+        table.page.wait_for_timeout(400)
+    expect(table.root.locator("[data-spot^='w:']")).to_have_count(5)
+
+
+def test_escape_dismisses_a_hint_and_keeps_the_keys(notebook):
+    table = Table(notebook.run(DEAL))
+    table.send_home("A♥, pile 8")
+    table.click("Hint")
+    table.press("Escape")
+    assert table.focus == "Hint"
+    table.press("Control+z")
+    assert "0 of 52" in table.progress
+
+
+def test_a_win_is_shown_and_then_finished_in_one_press(notebook, photograph):
+    table = Table(notebook.run("PlayWidget(endgame('fortress', 'JS QS', 'KS', 'KH QH'))"))
+    expect(table["Finish"]).to_be_disabled()
+    table.click("Can this still be won?", "Show the win")
+    photograph(table.page, "win")
+    while table["Finish"].is_disabled():
+        table.click("Play the next move")
+    table.click("Finish")
+    expect(table.status).to_have_text("You have won!")
+    table.click("Restart")
+    assert "47 of 52" in table.progress
 
 
 def test_the_cards_of_a_very_tall_pile_can_be_clicked(notebook):
@@ -400,7 +480,8 @@ def test_the_replay_follows_its_buttons_and_the_arrow_keys(notebook):
     table.click("Play")
     expect(counter).to_have_text("2 / 2")
     expect(table.root.locator(".sol-flag")).to_be_hidden()
-    table.click("Find the losing move")
+    table["Find the losing move"].click()
+    expect(table["Go to the losing move"]).to_be_visible()
     expect(counter).to_have_text("1 / 2")
     expect(table.root.locator(".sol-flag")).to_be_visible()
 
@@ -412,10 +493,11 @@ def wait(game):
     while game.history and not pathlib.Path("go").exists():
         time.sleep(0.05)
     return {}
+review(thrown_away())  # compiled now, so that the button's answer is its first
 ReplayWidget(thrown_away(), policy=wait)"""
     table = Table(notebook.run(source))
     table["Find the losing move"].click()
-    expect(table.status).to_have_text("Solving, for up to 2 seconds a position…")
+    expect(table.status).to_have_text("Solving…")
     table["Forward"].click()
     table.page.keyboard.type("  ")  # Forward, twice more
     table.page.keyboard.press("ArrowRight")
@@ -453,6 +535,47 @@ def test_an_inexact_review_shows_its_uncertain_stretch(notebook, photograph):
     photograph(table.page, "uncertain")
 
 
+def test_a_long_review_shows_its_progress_and_stops(notebook, photograph):
+    table = replay_of_ppo(notebook, "marie-rose", 10001, "max_seconds=600")
+    table["Find the losing move"].click()
+    expect(table.status).to_contain_text(re.compile(r"Solving: \d+ s of at most"))
+    expect(table.status).not_to_have_text(table.status.inner_text())
+    photograph(table.page, "solving")
+    table["Stop"].click()
+    expect(table.status).to_contain_text("Stopped.")
+    expect(table["Find the losing move"]).to_be_visible()
+    threads = "import threading; print({type(t).__name__ for t in threading.enumerate()}, 'end')"
+    expect(notebook.run(threads)).to_contain_text("end")
+    assert "Search" not in notebook.output.inner_text()
+
+
+BROWSED = """\
+from solitaire_agents import evaluate
+report = evaluate("fortress-of-mercy", "ppo-v0", [10051, 10001, 10003], review=True, records=True)
+ReplayWidget(report, policy="ppo-v0")"""
+
+
+def test_a_report_is_browsed_and_the_solvers_win_is_followed(notebook, photograph):
+    table = Table(notebook.run(BROWSED))
+    title, counter = (table.root.locator(f".sol-{part}") for part in ("title", "counter"))
+    expect(title).to_contain_text("Game 1 of 3: ppo-v0 on deal 10051, lost after")
+    expect(table.root.locator(".sol-curve img")).to_have_attribute("alt", re.compile("own value"))
+    losing = counter.inner_text()
+    photograph(table.page, "browsing")
+    table["Better"].click()
+    expect(table.root).to_contain_text("On the solver's winning line.")
+    photograph(table.page, "winning")
+    table.press("End")
+    assert "52 of 52" in table.progress
+    table.click("Played")
+    expect(counter).to_have_text(losing)
+    table.click("Next game")
+    expect(title).to_contain_text("deal 10001, won after")
+    expect(table.root.get_by_role("button", name="losing move")).to_have_count(0)
+    table.click("Next lost game")
+    expect(title).not_to_contain_text("won after")
+
+
 def test_a_replay_that_is_walled_in_says_so(notebook):
     table = replay_of_ppo(notebook, "marie-rose", 10001, "step=len(record['moves'])")
     expect(table.root.locator(".sol-note")).to_have_text("Every move left repeats a position.")
@@ -467,28 +590,45 @@ ReplayWidget(game, analysis=analysis, max_seconds=0.05)"""
 
 
 @pytest.mark.parametrize("size", [(1440, 900), (1024, 768)], ids=str)
-def test_a_click_on_a_dot_opens_its_own_mistake(notebook, size):
+def test_a_click_opens_the_dot_that_is_on_top(notebook, size):
     table = Table(notebook.run(ANALYSED))
     counter, curve = table.root.locator(".sol-counter"), table.root.locator(".sol-curve")
     with notebook.resized(*size, side_bar=True):
         table.settle()
-        widths = {}
-        for dot in curve.get_by_role("button").all():
-            label = dot.get_attribute("aria-label")
+        dots = {dot.get_attribute("aria-label"): dot for dot in curve.get_by_role("button").all()}
+        boxes = {label: dot.bounding_box() for label, dot in dots.items()}
+
+        def depth(label, point):
+            box = boxes[label]
+            radius = box["width"] / 2
+            return radius - math.dist(point, (box["x"] + radius, box["y"] + radius))
+
+        # Every pixel that is clearly in two dots, where the later one is drawn on top.
+        tried = {}
+        for box in boxes.values():
+            corner, side = np.array([box["x"], box["y"]], int), range(int(box["width"]) + 1)
+            for point in np.add(corner, [*itertools.product(side, side)]).tolist():
+                under = tuple(label for label in dots if depth(label, point) > -1)
+                if under and depth(under[-1], point) > 1:
+                    tried.setdefault(under[-2:], point)
+        assert sum(len(pair) == 2 for pair in tried) > 2
+        for (*_, label), point in tried.items():
             with table.answering():
-                table.page.mouse.click(*map(round, table.middle(label)))
+                table.page.mouse.click(*point)
             expect(table.status).to_contain_text(f". {label} ")
-            widths[int(label.split()[-2])] = dot.bounding_box()["width"]
-        assert widths[27] > 2.4 * widths[4]
         for x, step in ((5, 0), (curve.bounding_box()["width"] - 3, 266)):
             with table.answering():
                 curve.click(position={"x": x, "y": 5})
             expect(counter).to_have_text(f"{step} / 266")
-        with table.answering():
-            dot.press("Enter")
-        expect(table.status).to_contain_text(label)
         table.click("Worst mistake")
         expect(counter).to_have_text("79 / 266")
+
+
+def test_tab_passes_the_dots_by(notebook):
+    table = Table(notebook.run(ANALYSED))
+    table.root.locator(".sol-board").focus()
+    table.page.keyboard.press("Tab")
+    assert table.focus == "Back"
 
 
 def test_the_usual_controls_run_the_better_line(notebook, photograph):
@@ -524,13 +664,35 @@ def check_whole_and_readable(table):
         assert min(sizes) * stage["width"] / 960 > 11.5
 
 
+@pytest.mark.parametrize("size", [(1366, 650), (900, 700)], ids=str)
+@pytest.mark.parametrize(
+    "view",
+    [ANALYSED, BROWSED, DEAL, DEAL.replace("fortress-of-mercy", "marie-rose")],
+    ids=["analysis", "report", "fortress", "rose"],
+)
+def test_a_small_window_shows_the_table_the_curve_and_the_controls(
+    notebook, view, size, photograph
+):
+    table = Table(notebook.run(view))
+    with notebook.resized(*size, side_bar=True):
+        table.settle()
+        photograph(table.page, "window")
+        table.settle()
+        expect(table.root).to_be_in_viewport(ratio=0.999)
+        stage, panel = (Box(**table.box(part)) for part in ("stage", "panel"))
+        assert not stage.grown(-0.5).overlaps(panel)
+        assert stage.width >= 400
+
+
 def test_the_replay_keeps_still_and_whole_in_a_small_window(notebook, tmp_path):
     table = Table(notebook.run(ANALYSED))
     with notebook.resized(1024, 768, side_bar=True):
         table.settle()
         before = table.buttons
-        for press, label in enumerate(["Find the losing move", *["Next mistake"] * 6]):
-            table.click(label)
+        table["Find the losing move"].click()
+        expect(table.root.locator(".sol-band")).to_be_visible()
+        for press in range(6):
+            table.click("Next mistake")
             table.page.screenshot(path=tmp_path / f"{press}.png")
             assert table.buttons == before
             check_whole_and_readable(table)
@@ -545,11 +707,35 @@ def test_the_table_is_whole_in_a_short_window(notebook, name, tmp_path):
         check_whole_and_readable(table)
 
 
+def test_a_card_dropped_on_the_controls_is_not_played(notebook):
+    table = Table(notebook.run("PlayWidget(endgame('marie-rose', 'QS', 'KS'))"))
+    with notebook.resized(400, 650):
+        expect(table.root).to_have_class(re.compile("sol-narrow-table"))
+        table.settle()
+        lane, panel = Box(**table["pile 3"].bounding_box()), Box(**table.box("panel"))
+        behind = lane.centre[0], panel.y + 4
+        assert lane.overlaps(Box(*behind, 1, 1))
+        with table.answering(2):
+            drag_by_mouse(table.page, table.middle("Q♠, pile 1"), behind, lambda: None)
+        expect(table.status).to_contain_text("Nothing moved.")
+
+
+@pytest.mark.parametrize("name", MINI_GAMES)
+def test_a_small_game_is_played_at_full_size(notebook, name, photograph):
+    game = f"Game.from_deal(MINI_GAMES[{name!r}], 17)"
+    table = Table(notebook.run(f"PlayWidget({game}, hint=lambda game: game.legal_moves[0])"))
+    table.click("Hint", "Play the hint", "Hint")
+    table.settle()
+    photograph(table.page, "table")
+    expect(table.root).to_be_in_viewport(ratio=0.999)
+    assert table.root.locator("[data-spot=f1]").bounding_box()["width"] > 56
+
+
 @pytest.mark.parametrize("name", MAIN_GAMES)
 def test_a_tall_table_keeps_its_buttons_still_and_hides_no_focus(notebook, name, tmp_path):
     table = Table(notebook.run(DEAL.replace("fortress-of-mercy", name)))
-    with notebook.resized(900, 700, side_bar=True):
-        expect(table.root).to_have_class(re.compile("sol-tall"))
+    with notebook.resized(400, 700):
+        expect(table.root).to_have_class(re.compile("sol-narrow-table"))
         table.settle()
         expect(table.root.locator(".sol-panel")).to_be_in_viewport(ratio=0.99)
         before = table.buttons
@@ -632,6 +818,49 @@ def test_a_table_whose_kernel_has_gone_is_a_still_picture(page, address, home, p
     expect(notice).to_have_count(0)
     notebook.script("await panel.sessionContext.shutdown()")
     expect(notice).to_have_count(1)
+
+
+def test_a_still_picture_of_a_better_line_says_so(page, address, home, photograph):
+    notebook = Notebook(page, address, home, "better.ipynb", SET_UP)
+    Table(notebook.run(ANALYSED)).click("Better: 48%")
+    notice = notebook.output.get_by_text("on the better line, not in the game").filter(visible=True)
+    notebook.script("await panel.sessionContext.restartKernel()")
+    expect(notice).to_have_count(1)
+    notebook.command("docmanager:save")
+    notebook.reload()
+    expect(notebook.output.get_by_text("model not found")).to_be_attached()
+    expect(notice).to_have_count(1)
+    photograph(page, "reloaded")
+
+
+def test_a_progress_bar_is_whole_and_has_the_themes_colour(notebook, home, photograph):
+    source = """\
+import pathlib, time
+from solitaire_agents.jobs.chunks import progress_bar
+with progress_bar("fortress-of-mercy (head_start=12), <b>Net</b>", 100, shown=True) as show:
+    for done in range(1, 100_000):
+        show(min(done, 57), "120,000 steps, won 41.2%, validation 44.0%")
+        time.sleep(0.05)
+        if pathlib.Path("enough").exists():
+            break"""
+    write = "panel.content.activeCell.model.sharedModel.setSource(argument)"
+    run = "jupyterapp.commands.execute('notebook:run-cell')"  # not awaited
+    notebook.script(f"panel.content.activeCellIndex = 1; {write}; {run}", source)
+    shown = notebook.output.locator(".jp-RenderedHTML")
+    try:
+        expect(shown).to_contain_text(
+            re.compile(r"<b>Net</b> · 57/100 · .*44.0% · 0:\d\d:\d\d left")
+        )
+        with notebook.resized(900, 700, side_bar=True):
+            photograph(notebook.page, "progress")
+            # One script, since each update replaces the element.
+            assert notebook.output.evaluate("""(output) => {
+                const line = output.querySelector("progress").parentElement;
+                return line.scrollWidth <= line.clientWidth && !line.querySelector("[style]");
+            }""")
+    finally:
+        (home / "enough").touch()
+    expect(shown).to_have_count(0)
 
 
 def test_the_notice_leads_back_to_a_game_after_a_reload_with_no_save(page, address, home):

@@ -1,11 +1,15 @@
 """Every kind of player as a widget's `hint` or `policy`."""
 
+import types
+
+import numpy as np
 import pytest
 from paths import ROOT
+from tables import MAIN_GAMES, after
 from widget_page import arrow_words, press, tokens
 
-from solitaire_agents import Run, load_agent
-from solitaire_env import Game, Rules, SolitaireError
+from solitaire_agents import Run, evaluate, load_agent
+from solitaire_env import Game, GameBatch, Rules, SolitaireError
 
 pytest.importorskip("anywidget")
 from solitaire_env.widget import PlayWidget, ReplayWidget
@@ -66,6 +70,48 @@ def test_a_player_with_no_odds_gives_hints_and_is_refused_as_a_policy(player):
 def test_a_policy_for_other_rules_is_refused_when_the_replay_is_made():
     with pytest.raises(SolitaireError, match="gives no odds here"):
         ReplayWidget(Game.from_deal("josephine", 1), policy="mlp-v0")
+
+
+def test_hints_that_only_shuffle_cards_say_that_they_have_nothing_left(monkeypatch):
+    monkeypatch.setattr("solitaire_env.widget.playing._MOST_SHUFFLES", 10)
+    [record] = evaluate(FORTRESS, "greedy", [10_001], records=True).records
+    start = Game.from_record(record | {"moves": record["moves"][:80]})
+    table = PlayWidget(start, hint="greedy")
+    said = [press(table, "hint") for _ in range(40)]
+    kinds = [move.kind for move in table.game.history]
+    assert kinds[-11:] == ["home", *["build"] * 10]
+    assert "nothing left to offer" in said[-1]
+    press(table, "undo")
+    assert press(table, "hint").startswith("Hint: ")
+
+
+@pytest.mark.parametrize("name", MAIN_GAMES)
+def test_the_curve_shows_the_networks_own_value(name):
+    agent, game = load_agent("ppo-v0"), Game.from_deal(name, 10_001)
+    wanted = []
+    for _ in range(4):
+        batch = GameBatch.from_games([game])
+        wanted += agent.value(name)(batch.observe(), batch.masks()).tolist()
+        game.play(agent.hint(game))
+    widget = ReplayWidget(game, policy=agent)
+    for widget.step, value in enumerate(wanted):
+        shown = widget._view["curve"]["description"].removeprefix("The network's own value: ")
+        assert float(shown.split()[0]) == pytest.approx(value, rel=0.01, abs=1e-5)
+    assert ReplayWidget(game, policy=agent.probabilities)._view["curve"] is None
+
+
+@pytest.mark.parametrize(
+    ("values", "has_curve", "message"),
+    [
+        ([-3, np.nan], True, ""),
+        ([np.inf] * 2, False, ""),
+        (None, False, "The policy's value failed"),
+    ],
+)
+def test_an_odd_value_does_not_stop_the_replay(values, has_curve, message):
+    policy = types.SimpleNamespace(probabilities=lambda _: {}, value=lambda _: lambda *_: values)
+    view = ReplayWidget(after(Game.from_deal("marie-rose", 1), "draw", "draw"), policy=policy)._view
+    assert (bool(view["curve"]), view["message"].partition(":")[0]) == (has_curve, message)
 
 
 @pytest.mark.parametrize("name", ["ppo-v0", "greedy"])
