@@ -1,5 +1,6 @@
 """The games of a replay: one, several, or those of a report."""
 
+import dataclasses
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -13,8 +14,8 @@ class Games:
     """`entry(index)` gives a game or a record, and any review of it. None is read before that."""
 
     def __init__(self, given: Any) -> None:
-        if hasattr(given, "record_and_review"):
-            self.count, self.entry = given.games, given.record_and_review
+        if hasattr(given, "results"):
+            self.count, self.entry = given.games, lambda index: _entry_of(given, index)
         else:
             several = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
             games = list(given) if several else [given]
@@ -41,3 +42,9 @@ class Games:
         deal = "a given position" if game.deal is None else f"deal {game.deal}"
         end = about.get("end") or game.outcome or "unfinished"
         return f"{place}{agent}{deal}, {end} after {counted(len(game.history), 'move')}"
+
+
+def _entry_of(report: Any, index: int) -> tuple[Any, Any]:
+    """By way of a report of that game alone, since `records` copies every game."""
+    result = report.results[index]
+    return dataclasses.replace(report, results=[result]).records[0], result.review

@@ -15,10 +15,10 @@ from solitaire_env.support.files import PathLike
 
 from ..evaluation.options import Options
 from ..evaluation.playing import Match
-from ..evaluation.text import labelled, span_of
+from ..evaluation.text import span_of
 from ..jobs.chunks import distinct_deals, in_order
 from ..jobs.interrupts import uninterrupted
-from ..registry import Networks
+from ..loading import Networks
 
 if TYPE_CHECKING:
     from minari import MinariDataset
@@ -32,6 +32,7 @@ def make_dataset(
     player: Any,
     deals: DealsLike | None = None,
     *,
+    network: Networks = None,
     games: int | None = None,
     dataset_id: str | None = None,
     out: PathLike | None = None,
@@ -53,7 +54,7 @@ def make_dataset(
     - `out`: the folder of datasets, by default the one in which Minari looks.
     - `wins_only`: store only the games won.
     - `observation`: the kind to store.
-    - `seed`, `workers`, `ray` and `progress`: as in `evaluate`.
+    - `network`, `seed`, `workers`, `ray` and `progress`: as in `evaluate`.
 
     After Ctrl-C or a player's failure, the games so far become the dataset before the error rises.
     """
@@ -61,7 +62,7 @@ def make_dataset(
     options = Options(
         as_rules(rules), seed, observation, workers=workers, ray=ray, progress=progress
     )
-    collection = Collection(player, numbers, options, wins_only, out, dataset_id)
+    collection = Collection(player, numbers, options, wins_only, out, dataset_id, network)
     collection.run()
     return collection.draft.load()
 
@@ -98,8 +99,10 @@ class Collection:
 
         self._match = match = Match(player, deals, options, network)
         self._deals, self._wins_only = deals, wins_only
-        self.label, self.games, self.wins = labelled(match.name, match.player.sees_stock), 0, 0
-        self.draft = Draft(out, dataset_id or _default_id(options.rules, match.name), options)
+        self.label, self.games, self.wins = match.report.label, 0, 0
+        self.draft = Draft(
+            out, dataset_id or _default_id(options.rules, match.report.agent), options
+        )
 
     def run(self) -> None:
         with contextlib.closing(self.draft):
@@ -127,7 +130,7 @@ class Collection:
             "encoding": Encoding.version,
             "rules": options.rules.name or options.rules.to_dict(),
             "deals": span_of(self._deals) or list(self._deals),
-            "agent": match.name,
+            "agent": match.report.agent,
             "sees_stock": match.player.sees_stock,
             "seed": options.seed,
             "wins_only": self._wins_only,

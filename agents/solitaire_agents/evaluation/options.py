@@ -38,13 +38,9 @@ class Options:
     overwrite: bool = False
 
     @classmethod
-    def keywords(cls) -> list[str]:
-        return [field.name for field in dataclasses.fields(cls)[1:]]
-
-    @classmethod
     def from_arguments(cls, rules: RulesLike, arguments: Mapping[str, Any]) -> "Options":
         """From the `locals()` of a function that has a parameter for every option."""
-        return cls(as_rules(rules), **{name: arguments[name] for name in cls.keywords()})
+        return cls(as_rules(rules), *(arguments[f.name] for f in dataclasses.fields(cls)[1:]))
 
     def __post_init__(self) -> None:
         one_of("observation", self.observation, KINDS)
@@ -55,9 +51,9 @@ class Options:
         if not isinstance(self.out, str | os.PathLike | None):
             raise SolitaireError(f"out must be a path, not {brief(self.out)}")
         if self.resume and self.overwrite:
-            raise SolitaireError("give --resume or --overwrite, not both")
+            raise SolitaireError("give resume or overwrite, not both")
         if self.resume and self.out is None and isinstance(self.records, bool):
-            raise SolitaireError("--resume needs a file to resume: give --out or --records")
+            raise SolitaireError("resuming needs a file: give --out (out=) or --records (records=)")
         limit = self.max_episode_steps
         limit = step_limit_for(self.rules) if limit is None else limit
         self.step_limit = whole_number("max_episode_steps", limit, 1, 1_000_000)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -16,6 +15,7 @@ from solitaire_env.support.checks import brief, one_of
 from solitaire_env.support.files import PathLike
 
 from ..figures import check_plot_path, new_figure, save_figure
+from ..storage.migrations import without_seeds
 from ..storage.runs import Run
 from .text import deals_title, numbered_apart
 
@@ -42,7 +42,7 @@ def draw_comparison(methods: Sequence[Any]) -> "Figure":
     from matplotlib.ticker import PercentFormatter
 
     rates, progress = figure.subplots(1, 2)
-    figure.suptitle(deals_title(first.rules, first._deals))
+    figure.suptitle(deals_title(first.rules, first.deals))
     cards = np.arange(first.rules.head_start, first.rules.cards + 1)
     for place, method in enumerate(methods):
         colour, rate, (low, high) = f"C{place % 10}", method.win_rate, method.interval
@@ -65,11 +65,11 @@ def draw_comparison(methods: Sequence[Any]) -> "Figure":
             textcoords="offset points",
             va="center",
         )
-        homes = np.sort([result.cards_home for run in method.reports for result in run._results])
+        homes = np.sort([result.cards_home for run in method.reports for result in run.results])
         reached = 1 - np.searchsorted(homes, cards) / len(homes)
         progress.step(cards, reached, "--" if method.sees_stock else "-", color=colour)
 
-    labels = [each._label + " (unfinished)" * (not each.reports[0].complete) for each in methods]
+    labels = [each.label + " (unfinished)" * (not each.reports[0].complete) for each in methods]
     rates.set_yticks(range(len(methods)), labels, parse_math=False)
     rates.set(xlabel="games won, with 95% interval", ylim=(len(methods) - 0.4, -0.6))
     rates.set_xlim(0, 1.18 * max(max(each.interval[1], *each.win_rates) for each in methods))
@@ -166,8 +166,8 @@ def _flat(settings: dict[str, Any]) -> dict[str, Any]:
         flat |= {f"{name} ": value for name, value in network["kwargs"].items()}  # apart from ours
     if isinstance(after := settings.get("after"), dict):  # the run that made its first weights
         flat["after"] = " ".join(_assignment(*item) for item in _flat(after).items())
-    elif after:  # their name, or in format 1 their command
-        flat["after"] = re.sub(r" --seed \d+", "", str(after))
+    elif after:
+        flat["after"] = without_seeds(after)
     left_out = ("format", "seed", "command", "network", "hyperparameters", "versions")
     return {key: value for key, value in flat.items() if key not in left_out and value is not None}
 

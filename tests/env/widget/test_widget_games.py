@@ -43,7 +43,7 @@ def test_a_large_report_is_read_only_where_it_is_opened(report):
         def __getattr__(self, name):
             raise AssertionError(f"the {name} of a game that is not shown was read")
 
-    large = dataclasses.replace(report, _results=[*report._results, *[Unread()] * 9_997])
+    large = dataclasses.replace(report, results=[*report.results, *[Unread()] * 9_997])
     assert title(ReplayWidget(large), "next-game").startswith("Game 2 of 10,000")
 
 
