@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from .errors import SolitaireError
 from .game import Game, rewound
-from .render import art
 from .render.layout import layout_for
 from .render.scene import compose
+from .render.shapes import Scene
 from .support.checks import brief, finite_number, whole_number
 from .support.files import PathLike, atomic_write
 
@@ -17,18 +17,7 @@ if TYPE_CHECKING:
 # Pillow holds every frame until it has the last, at a byte a pixel.
 MAX_PIXELS = 2_000_000_000
 _FIRST_PAUSE, _LAST_PAUSE = 1000, 3000  # milliseconds
-_BLENDS = 4
-
-# Each pair of colours that meet at a smoothed edge.
-_EDGES = [
-    *((ink, paper) for ink in (art.BLACK, art.RED) for paper in (art.PAPER, art.CREAM, art.GOLD)),
-    *((art.FELT, colour) for colour in (art.PALE, art.GOLD, art.PAPER, art.RAIL)),
-    *((art.RAIL, colour) for colour in (art.PALE, art.GOLD, art.BLACK)),
-    (art.LANE, art.CHALK),
-    (art.EDGE, art.PAPER),
-    (art.NAVY, art.PAPER),
-    (art.NAVY, art.BLUE),
-]
+_COLOURS = 64
 
 
 def save_gif(
@@ -67,21 +56,13 @@ def _frames(game: Game, zoom: float) -> Iterator["Picture"]:
 
     from .render.raster import to_image
 
-    palette = _palette()
+    # The first picture has every card, and the last has the marks of a move and of the end.
+    ends = to_image(_scene(rewound(game, 0)).above(_scene(game)), zoom)
+    palette = ends.quantize(_COLOURS, Image.Quantize.FASTOCTREE)
     for moves in range(len(game.history) + 1):
-        then = rewound(game, moves)
-        image = to_image(compose(then.rules, then.position(), then._last_move()), zoom)
+        image = to_image(_scene(rewound(game, moves)), zoom)
         yield image.quantize(palette=palette, dither=Image.Dither.NONE)
 
 
-def _palette() -> "Picture":
-    from PIL import Image
-
-    colours: dict[bytes, None] = {}
-    for pair in _EDGES:
-        one, other = (Image.new("RGB", (1, 1), colour) for colour in pair)
-        for step in range(_BLENDS + 1):
-            colours[Image.blend(one, other, step / _BLENDS).tobytes()] = None
-    palette = Image.new("P", (1, 1))
-    palette.putpalette(b"".join(colours))
-    return palette
+def _scene(game: Game) -> Scene:
+    return compose(game.rules, game.position(), game._last_move())

@@ -15,7 +15,7 @@ import nbformat
 from playwright.sync_api import expect
 
 ROOT = Path(__file__).parents[1]
-PATIENCE = 45  # seconds: a new kernel may have to compile the engine and the solver
+PATIENCE = 240  # seconds: a new kernel may have to compile the engine and the solver
 
 
 @contextlib.contextmanager

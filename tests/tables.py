@@ -3,10 +3,7 @@
 from solitaire_env import Game, Rules
 
 MAIN_GAMES = ["fortress-of-mercy", "marie-rose"]
-MINI_GAMES = {
-    "mini-fortress": Rules.named("fortress-of-mercy", head_start=32, piles=(5,) * 4),
-    "mini-rose": Rules.named("marie-rose", decks=1, piles=(3,) * 8),
-}
+MINI_GAMES = ["mini-fortress", "mini-rose"]
 
 
 def heaped(rules, height=None):

@@ -3,7 +3,6 @@
 import functools
 import io
 import math
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,13 +12,13 @@ from PIL import Image, ImageDraw, ImageFont
 
 from ..moves import Move
 from ..rules import Rules
-from .art import SUIT_SIGNS, pip
+from .art import SUIT_SIGNS
 from .scene import compose
-from .shapes import Art, Label, Point, Scene, Shape, Stamp, flatten
+from .shapes import Art, Label, Point, Scene, Shape, flatten
 
 _OVERSAMPLING = 4
 _ANCHORS = {"start": "ls", "middle": "ms", "end": "rs"}
-_SUITS = {sign: suit for suit, sign in SUIT_SIGNS.items()}
+_LETTERS = {ord(sign): suit for suit, sign in SUIT_SIGNS.items()}  # the font has no suit signs
 
 
 def draw_array(
@@ -43,31 +42,15 @@ def to_image(scene: Scene, zoom: float = 1) -> Image.Image:
     size = round(scene.width * zoom), round(scene.height * zoom)
     image = Image.new("RGB", size, scene.background)
     pen = ImageDraw.Draw(image)
-    for item in (part for whole in scene.items for part in _drawable(whole)):
+    for item in scene.items:
         if isinstance(item, Label):
             place = round(item.x * zoom), round(item.baseline * zoom)
             font = _font(item.size * zoom)
-            pen.text(place, item.text, item.colour, font, _ANCHORS[item.anchor])
+            pen.text(place, item.text.translate(_LETTERS), item.colour, font, _ANCHORS[item.anchor])
         else:
             sprite, left, top = _sprite(item.art, item.scale * zoom)
             image.paste(sprite, (round(item.x * zoom) + left, round(item.y * zoom) + top), sprite)
     return image
-
-
-def _drawable(item: Stamp | Label) -> Iterator[Stamp | Label]:
-    """The item, with art in place of any suit signs in its text, since the font has none."""
-    if isinstance(item, Stamp) or _SUITS.keys().isdisjoint(item.text):
-        yield item
-        return
-    pieces = re.split(f"([{''.join(_SUITS)}])", item.text)
-    widths = [0.8 * item.size if p in _SUITS else _font(item.size).getlength(p) for p in pieces]
-    x = item.x - sum(widths) * {"start": 0, "middle": 0.5, "end": 1}[item.anchor]
-    for piece, width in zip(pieces, widths, strict=True):
-        if piece in _SUITS:
-            yield Stamp(pip(_SUITS[piece], item.colour), x + width / 2, item.y, item.size / 140)
-        else:
-            yield item._replace(text=piece, x=x, anchor="start")
-        x += width
 
 
 @functools.lru_cache(maxsize=32)

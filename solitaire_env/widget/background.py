@@ -22,7 +22,7 @@ class Search(threading.Thread):
     def run(self) -> None:
         try:
             self.answer.set_result(self._work())
-        except Exception as error:
+        except BaseException as error:
             self.answer.set_exception(error)
 
     def stop(self) -> None:

@@ -16,7 +16,7 @@ from ..render.marks import Arrow
 from ..repeats import is_within_tableau
 from ..solver.solve import solve
 from ..support.checks import brief, finite_number
-from .advisers import as_adviser
+from .advisers import as_adviser, attribute_of
 from .hand import Hand
 from .shortcuts import positions_along
 from .table import Button, Description, GameLike, TableWidget, as_game
@@ -53,7 +53,7 @@ class PlayWidget(TableWidget):
         super().__init__()
         self._adviser, self._max_seconds = adviser, max_seconds
         #: None if it does not say. A function is given the whole game, and may look or not.
-        self._hint_sees_stock = adviser and getattr(adviser.source, "sees_stock", None)
+        self._hint_sees_stock = attribute_of(adviser, "sees_stock")
         self._proved_lost: list[dict[str, Any]] = []  # records
         self._win: dict[str, Any] | None = None  # the record of the last win that the solver found
         self._just_moved = False
@@ -156,7 +156,7 @@ class PlayWidget(TableWidget):
         if self._adviser is None:
             raise SolitaireError("this widget was given no hint")
         trial = self.game
-        trial.play(self._adviser.ask(self.game))
+        trial.play(self._adviser(self.game))
         move = trial.history[-1]
         if trial.key() in self._shuffled:
             raise SolitaireError(_NO_HINT.format("it would only go round in a circle"))
@@ -179,10 +179,8 @@ class PlayWidget(TableWidget):
         if shown and shown.colour == art.LIME:
             self._answer(shown.move)
         if moves := self._winning_moves():
-            self._hand, self._arrow = (
-                Hand(self._game),
-                Arrow(Move.parse(moves[0]), art.LIME, "wins"),
-            )
+            self._hand = Hand(self._game)
+            self._arrow = Arrow(Move.parse(moves[0]), art.LIME, "wins")
             name = name_move(self._game, self._arrow.move)
             self._message = f"The solver wins in {counted(len(moves), 'move')}. Next: {name}."
 

@@ -14,7 +14,7 @@ _STYLE = f"""
 .jp-OutputArea-child:has(> .jupyter-widgets):has(+ * .sol-still),
 .jp-OutputArea-child:has(img) + .jp-OutputArea-child:has(.sol-still) {{ display: none }}
 .jp-OutputArea-child .sol-still {{ display: block !important; background: {art.RAIL} }}
-.sol-still > :last-child {{ padding: 6px 16px; background: {art.CREAM}; color: {art.RAIL} }}
+.sol-still > :first-child {{ padding: 6px 16px; background: {art.CREAM}; color: {art.RAIL} }}
 """
 
 
@@ -33,5 +33,5 @@ def still_html(wide: Scene, narrow: Scene, notice: str) -> str:
     """For the output after the widget's. JupyterLab shows it only if the widget is missing."""
     return (
         f'<div class="sol-still" style="display:none;max-width:{wide.width}px">'
-        f"<style>{_STYLE}</style>{to_html(wide, narrow)}<div>{html.escape(notice)}</div></div>"
+        f"<div>{html.escape(notice)}</div><style>{_STYLE}</style>{to_html(wide, narrow)}</div>"
     )

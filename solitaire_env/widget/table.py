@@ -1,5 +1,6 @@
 """What the two widgets share. The page shows what `_view` says, and reports what is done."""
 
+import dataclasses
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -73,7 +74,6 @@ class TableWidget(anywidget.AnyWidget):
         super().__init__()
         self._id, self._message = self.model_id, ""
         self._scene: Scene
-        self._pictured: object = None
         self._acting = False
         self.on_msg(self._receive)
 
@@ -111,27 +111,20 @@ class TableWidget(anywidget.AnyWidget):
         """The view, in both layouts: each page that shows the widget has a width of its own."""
         game, position, last_move = shown.game, shown.game.position(), shown.game._last_move()
         name = name_last_move(game) if last_move else ""
-        scenes, boards = [], []
+        stills, boards = [], []
         for narrow in (False, True):
             places = Places(game.rules, position, narrow)
             scene = compose(game.rules, position, last_move, narrow=narrow, move_name=name)
-            scene.items += shown.hand.marks(places) if shown.hand else []
             remarks = [*shown.remarks(places)] if shown.remarks else []
             scene.items += draw_arrows(places, shown.arrows, remarks)
+            curve, more = shown.curve(places.layout) if shown.curve else (None, {})
+            stills.append(scene.above(curve) if curve else scene)
+            # What is in hand is marked on the page alone, and not in the still pictures.
+            marks = shown.hand.marks(places) if shown.hand else []
+            board = _for_page(dataclasses.replace(scene, items=[*scene.items, *marks]))
             spots = shown.hand.describe(places) if shown.hand else []
-            boards.append(_for_page(scene) | {"spots": spots, "curve": None})
-            if shown.curve:
-                curve, more = shown.curve(places.layout)
-                boards[-1]["curve"] = _for_page(curve) | more
-                scene = scene.above(curve)
-            scenes.append(scene)
-        self._scene, pictured = (
-            scenes[0],
-            (position, shown.arrows, boards[0]["curve"], shown.notice),
-        )
-        if pictured != self._pictured:
-            self._still = still_html(scenes[0], scenes[1], shown.notice)
-        self._pictured = pictured
+            boards.append(board | {"spots": spots, "curve": curve and _for_page(curve) | more})
+        self._scene, self._still = stills[0], still_html(stills[0], stills[1], shown.notice)
         return {
             **boards[0],
             "narrow": boards[1],

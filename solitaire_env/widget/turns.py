@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..errors import IllegalMoveError, SolitaireError
+from ..errors import SolitaireError
 from ..game import Game
 from ..render.curve import Curve
 from ..render.layout import Layout
@@ -10,8 +10,6 @@ from ..render.shapes import Scene
 from ..support.checks import brief
 from .mistakes import Mistake
 from .words import counted
-
-_ANOTHER_GAME = "the analysis is of another game: give analyse the game that is to be replayed"
 
 
 class Turns:
@@ -23,16 +21,13 @@ class Turns:
                 f"analysis must be what solitaire_agents.analyse returns, not {brief(analysis)}"
             )
         if not analysis.is_of(game):
-            raise SolitaireError(_ANOTHER_GAME)
+            raise SolitaireError("the analysis is of another game: give analyse the one to replay")
         #: By the position in which the player drew. A game with no draw has none.
         self.chances = {row["move_number"] - 1: float(row["win_chance"]) for row in analysis.rows}
         draws = [row["move_number"] for row in analysis.rows]
         starts = dict(zip(draws, [0, *draws], strict=False))
-        try:
-            #: Worst first.
-            self.mistakes = [Mistake(game, starts[m["move_number"]], m) for m in analysis.mistakes]
-        except IllegalMoveError:
-            raise SolitaireError(_ANOTHER_GAME) from None
+        #: Worst first.
+        self.mistakes = [Mistake(game, starts[m["move_number"]], m) for m in analysis.mistakes]
 
     def mistake_at(self, step: int) -> Mistake | None:
         return next((each for each in self.mistakes if each.start <= step <= each.end), None)

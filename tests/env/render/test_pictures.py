@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from PIL import Image, ImageColor, ImageSequence
-from tables import MAIN_GAMES, MINI_GAMES, after, endgame, heaped
+from tables import MAIN_GAMES, after, endgame, heaped
 
 from solitaire_env import Game, Rules, SolitaireError, gif, save_gif
 from solitaire_env.cards import CODES
@@ -29,7 +29,7 @@ ODD_RULES = [
     Rules(1, (52,)),
     Rules.named("marie-rose", head_start=150),
 ]
-ALL_RULES = [*PRESETS.values(), *MINI_GAMES.values(), *ODD_RULES]
+ALL_RULES = [*PRESETS.values(), *ODD_RULES]
 
 
 def pixels(game):
@@ -83,7 +83,7 @@ def test_the_parts_of_the_table_fit_and_do_not_overlap(rules, narrow):
     ],
 )
 def test_a_table_suits_the_size_of_its_game(name, size, tmp_path):
-    game = Game.from_deal(MINI_GAMES.get(name, name), 1)
+    game = Game.from_deal(name, 1)
     save_gif(game, tmp_path / "game.gif")
     with Image.open(tmp_path / "game.gif") as image:
         assert image.size == pixels(game).shape[1::-1] == size

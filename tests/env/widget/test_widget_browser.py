@@ -43,7 +43,7 @@ SET_UP = """\
 import gymnasium as gym
 from solitaire_env import Game, review
 from solitaire_env.widget import PlayWidget, ReplayWidget
-from tables import MINI_GAMES, endgame, heaped, thrown_away"""
+from tables import endgame, heaped, thrown_away"""
 DEAL = "PlayWidget(Game.from_deal('fortress-of-mercy', 10001), hint=lambda g: g.legal_moves[0])"
 STILL = "This is a still picture"
 NO_TOUCH = "Playwright gives Firefox no touch screen"
@@ -722,7 +722,7 @@ def test_a_card_dropped_on_the_controls_is_not_played(notebook):
 
 @pytest.mark.parametrize("name", MINI_GAMES)
 def test_a_small_game_is_played_at_full_size(notebook, name, photograph):
-    game = f"Game.from_deal(MINI_GAMES[{name!r}], 17)"
+    game = f"Game.from_deal({name!r}, 17)"
     table = Table(notebook.run(f"PlayWidget({game}, hint=lambda game: game.legal_moves[0])"))
     table.click("Hint", "Play the hint", "Hint")
     table.settle()

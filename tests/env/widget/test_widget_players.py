@@ -97,7 +97,7 @@ def test_the_curve_shows_the_networks_own_value(name):
     for widget.step, value in enumerate(wanted):
         shown = widget._view["curve"]["description"].removeprefix("The network's own value: ")
         assert float(shown.split()[0]) == pytest.approx(value, rel=0.01, abs=1e-5)
-    assert ReplayWidget(game, policy=agent.probabilities)._view["curve"] is None
+    assert ReplayWidget(game, policy=lambda game: agent.probabilities(game))._view["curve"] is None
 
 
 @pytest.mark.parametrize(
