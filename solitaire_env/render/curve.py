@@ -1,7 +1,7 @@
 """A curve that goes under a replay: of winning chances, or of a network's value."""
 
 import math
-from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -9,27 +9,23 @@ from . import art
 from .layout import Layout
 from .shapes import Box, Label, Point, Scene, Shape, Stamp, circle, line
 
+ByStep: TypeAlias = dict[int, float]
+
 
 class Curve:
-    """`heights` are by step. `losses` gives the chance given up at each mistake, largest first.
+    """A line through the `heights`. `losses` has the cost of each mistake, largest first.
 
     The `knots` are evenly spaced, from step 0 to the last. An analysis makes its draws the knots,
     since mistakes often come in turns of one move, which would crowd together.
     """
 
-    def __init__(
-        self,
-        table: Layout,
-        heights: Mapping[int, float],
-        losses: Mapping[int, float],
-        knots: Sequence[int],
-    ) -> None:
+    def __init__(self, table: Layout, heights: ByStep, losses: ByStep, knots: list[int]) -> None:
         self._heights, self._losses, self._text = heights, losses, table.text
         self._width, self._height = table.width, 5 * table.text + 24
         highest = max(height + losses.get(step, 0) for step, height in heights.items())
         self._low = min(0, *heights.values())
         self._top = max(highest, self._low + 0.01)
-        left, top = 3 * table.text + 14, 1.8 * table.text
+        left, top = 4 * table.text + 8, 1.8 * table.text
         self.plot = Box(left, top, table.width - left - 16, self._height - top - 12)
         xs = np.linspace(left, left + self.plot.width, len(knots))
         #: Where each step lies, from the start to the last move.

@@ -15,8 +15,6 @@ from .art import CARD, CHIP, Way
 from .shapes import Box, Point
 
 FOOTER = 36
-#: The width in pixels below which a page shows the narrow layout.
-NARROW_BELOW = 540
 _WIDTH = 960
 _MARGIN = 16
 _COLUMN = 76  # from one card to the next beside it
@@ -218,19 +216,14 @@ class Places:
         slots = self.slots[pile][-count:]
         return slots[0].box.joined(slots[-1].box) if slots else self.lanes[pile].base
 
-    def lifted(self, move: Move) -> tuple[int | None, int]:
-        """The pile and index of the card that a move picks up: of a run, the deepest."""
-        if move.kind == "merci":
-            pile = next(p for p, cards in self.cards.items() if p and move.card in cards)
-            return pile, self.cards[pile].index(str(move.card))
-        return move.source, len(self.cards[move.source]) - move.count
-
     def origin(self, move: Move) -> Box:
-        """Where a move's arrow starts: the part in sight of what it picks up."""
+        """Where a move's arrow starts: the part in sight of the deepest card that it picks up."""
         if move.kind == "draw" and (stock := self.layout.stock):
             return stock._replace(y=stock.y + stock.height - 30, height=30)  # below its count
-        pile, index = self.lifted(move)
-        return self.slots[pile][index].visible
+        if move.kind == "merci":
+            pile = next(p for p, cards in self.cards.items() if p and move.card in cards)
+            return self.slots[pile][self.cards[pile].index(str(move.card))].visible
+        return self.slots[move.source][-move.count].visible
 
     def destination(self, move: Move) -> Box:
         """What a move puts its cards on."""
@@ -255,10 +248,6 @@ class Places:
         boxes += [_corner(box, "down") for box in layout.foundations]
         numbers = map(self.number, self.lanes)
         return boxes + [box for box in (*numbers, layout.stock, layout.merci) if box]
-
-    def foundation_under(self, card: str) -> int:
-        """The foundation that a card has just gone to: the last of those that show it."""
-        return max(index for index, (_, top) in enumerate(self.homes) if top == card)
 
 
 def _corner(card: Box, way: Way) -> Box:

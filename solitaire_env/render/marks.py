@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,6 @@ from .layout import Places
 from .scene import tag
 from .shapes import Box, Label, Point, Shape, Stamp, circle, curve, line
 
-_BENDS = (1, -1, 2, -2, 3, -3)
 _CLEAR = 30
 
 
@@ -26,11 +25,8 @@ class Arrow(NamedTuple):
     width: float = 5
 
 
-class Remark(NamedTuple):
-    """A ring round a part of the table, with a word or two inside its foot."""
-
-    box: Box
-    text: str
+#: A part of the table to ring, and a word or two to put inside its foot.
+Remark: TypeAlias = tuple[Box, str]
 
 
 def draw_selection(places: Places, held: Box, moves: Sequence[Move]) -> list[Stamp]:
@@ -46,18 +42,17 @@ def draw_selection(places: Places, held: Box, moves: Sequence[Move]) -> list[Sta
 def draw_arrows(
     places: Places, arrows: Sequence[Arrow], remarks: Sequence[Remark] = ()
 ) -> list[Stamp | Label]:
-    """The first arrow is on top. Each keeps clear of the others, and its text hides no rank."""
-    paths: list[list[Point]] = []
-    for arrow in arrows:
-        others = [point for path in paths for point in path]
-        paths.append(max(_flights(places, arrow.move), key=lambda p: _clearance(p[2:-2], others)))
+    """The first arrow is on top. Those that share an end bow apart. No text hides a rank."""
+    ends = [(places.origin(arrow.move), places.destination(arrow.move)) for arrow in arrows]
+    rivals = [sum(not {*pair}.isdisjoint(o) for o in ends[:n]) for n, pair in enumerate(ends)]
+    paths = [_flight(places, arrow.move, n) for arrow, n in zip(arrows, rivals, strict=True)]
 
     strokes: list[Stamp] = []
     tags: list[Stamp | Label] = []
     taken = places.inscriptions() + [_around(end) for path in paths for end in (path[0], path[-1])]
-    for remark in remarks:
-        taken.append(_remark_box(places, remark))
-        tags += tag(taken[-1], remark.text, art.LIME, art.BLACK, places.layout.text)
+    for ringed, text in remarks:
+        taken.append(_remark_box(places, ringed, text))
+        tags += tag(taken[-1], text, art.LIME, art.BLACK, places.layout.text)
     for arrow, path in zip(arrows, paths, strict=True):
         strokes.insert(0, _stroke(path, arrow))
         if arrow.text:
@@ -68,11 +63,11 @@ def draw_arrows(
             nearest = min(middle, key=lambda point: math.dist(point, box.centre))
             strokes.append(Stamp((Shape(line(nearest, box.centre), stroke=arrow.colour, width=2),)))
             tags[:0] = tag(box, arrow.text, arrow.colour, art.BLACK, places.layout.text)
-    return [*(art.ring(remark.box, art.LIME, 4) for remark in remarks), *strokes, *tags]
+    return [*(art.ring(ringed, art.LIME, 4) for ringed, _ in remarks), *strokes, *tags]
 
 
-def _flights(places: Places, move: Move) -> list[list[Point]]:
-    """Bows from where the cards are to where they go. The first bends gently inwards."""
+def _flight(places: Places, move: Move, rivals: int) -> list[Point]:
+    """A bow that bends gently inwards. After each rival it changes side, or bends further."""
     start, end = places.origin(move).centre, places.destination(move).centre
     (x0, y0), (x1, y1) = start, end
     length = math.dist(start, end)
@@ -84,17 +79,12 @@ def _flights(places: Places, move: Move) -> list[list[Point]]:
         return (x0 + x1) / 2 + side * bend * (y0 - y1), (y0 + y1) / 2 + side * bend * (x1 - x0)
 
     inwards = min((1, -1), key=lambda side: math.dist(control(side), felt.centre))
-    first, *others = ([start, *curve(start, control(inwards * b), end)] for b in _BENDS)
-    return [first, *(bow for bow in others if felt.grown(-14).overlaps(_around(bow[6])))]
+    x, y = control(inwards * (-1) ** rivals * (1 + rivals // 2))
+    return [start, *curve(start, (np.clip(x, 0, felt.width), np.clip(y, 0, felt.height)), end)]
 
 
 def _around(point: Point) -> Box:
     return Box(*point, 0, 0).grown(6)
-
-
-def _clearance(points: list[Point], others: list[Point]) -> float:
-    """How far the points keep from the others, with nothing gained by more than enough."""
-    return sum(min([_CLEAR, *(math.dist(point, other) for other in others)]) for point in points)
 
 
 def _stroke(path: list[Point], arrow: Arrow) -> Stamp:
@@ -121,8 +111,8 @@ def _tag_size(places: Places, text: str) -> tuple[int, int]:
     return round(16 + 0.54 * places.layout.text * len(text)), places.layout.text + 6
 
 
-def _remark_box(places: Places, remark: Remark) -> Box:
-    box, (width, height) = remark.box, _tag_size(places, remark.text)
+def _remark_box(places: Places, box: Box, text: str) -> Box:
+    width, height = _tag_size(places, text)
     x = min(box.centre[0] - width / 2, places.layout.width - width - 2)
     return Box(max(x, 2), box.y + box.height - height - 2, width, height)
 

@@ -102,9 +102,9 @@ def _pile(places: Places, pile: int | None, last_move: Move | None) -> list[Stam
 
 
 def _foundations(places: Places, last_move: Move | None) -> list[Stamp]:
-    marked = None
-    if last_move and last_move.kind == "home" and last_move.card:
-        marked = places.foundation_under(last_move.card)
+    arrived = last_move.card if last_move and last_move.kind == "home" else ""
+    # A card that has just gone home lies on the last of the foundations that show it.
+    marked = max((n for n, (_, top) in enumerate(places.homes) if top == arrived), default=None)
     items = []
     for index, box in enumerate(places.layout.foundations):
         suit, top = places.homes[index]

@@ -5,6 +5,8 @@ import math
 import re
 from typing import Literal, NamedTuple, TypeAlias
 
+import numpy as np
+
 Point: TypeAlias = tuple[float, float]
 
 _CURVE_STEPS = 12
@@ -130,11 +132,6 @@ def flatten(path: str) -> list[list[Point]]:
 
 def curve(*controls: Point) -> list[Point]:
     """Points along a Bézier curve, its start left out."""
-    degree = len(controls) - 1
-    points = []
-    for step in range(1, _CURVE_STEPS + 1):
-        t = step / _CURVE_STEPS
-        weights = [math.comb(degree, i) * t**i * (1 - t) ** (degree - i) for i in range(degree + 1)]
-        x, y = (sum(w * p[axis] for w, p in zip(weights, controls, strict=True)) for axis in (0, 1))
-        points.append((x, y))
-    return points
+    degree, t = len(controls) - 1, np.linspace(0, 1, _CURVE_STEPS + 1)[1:]
+    weights = [math.comb(degree, i) * t**i * (1 - t) ** (degree - i) for i in range(degree + 1)]
+    return [(x, y) for x, y in (np.transpose(weights) @ np.array(controls)).tolist()]

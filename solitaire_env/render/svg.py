@@ -7,18 +7,17 @@ from typing import Any
 
 from ..moves import Move
 from ..rules import Rules
-from .layout import NARROW_BELOW
 from .scene import compose
 from .shapes import Art, Label, Scene, Shape, Stamp
 
-_STYLE = f"""
-.jp-RenderedHTMLCommon:has(.sol-figure) {{ padding-right: 0 }}
-.sol-figure {{ container-type: inline-size }}
-.sol-figure img {{ display: block; max-width: 100%; height: auto; margin: 0 }}
-@container (width < {NARROW_BELOW}px) {{
-  .sol-figure .sol-wide {{ display: none }}
-  .sol-figure .sol-narrow {{ display: block !important }}
-}}
+_STYLE = """
+.jp-RenderedHTMLCommon:has(.sol-figure) { padding-right: 0 }
+.sol-figure { container-type: inline-size }
+.sol-figure img { display: block; max-width: 100%; height: auto; margin: 0 }
+@container (width < 540px) {
+  .sol-figure .sol-wide { display: none }
+  .sol-figure .sol-narrow { display: block !important }
+}
 """
 
 

@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 from ..batch import GameBatch
 from ..errors import SolitaireError
@@ -11,7 +11,11 @@ from ..game import Game, rewound
 from ..moves import Move
 from ..support.checks import brief
 
-Adviser: TypeAlias = Callable[[Game], Any]
+
+class Adviser(NamedTuple):
+    ask: Callable[[Game], Any]
+    #: The player or the function, which may say whether it `sees_stock`, and may have a `value`.
+    source: Any
 
 
 def as_adviser(name: str, given: Any, method: str) -> Adviser | None:
@@ -20,19 +24,14 @@ def as_adviser(name: str, given: Any, method: str) -> Adviser | None:
         return None
     if isinstance(given, type) or not callable(getattr(given, method, None)):
         if _is_function_of_a_game(given):
-            return given
+            return Adviser(given, given)
         given = _as_player(name, given, method)
-    return getattr(given, method)
-
-
-def attribute_of(adviser: Adviser | None, name: str) -> Any:
-    """An attribute of the function, or of the player whose method it is. None if it has none."""
-    return getattr(getattr(adviser, "__self__", adviser), name, None)
+    return Adviser(getattr(given, method), given)
 
 
 def odds(policy: Adviser, game: Game) -> dict[Move, float]:
     """The policy's probability of each move."""
-    given = policy(game.copy())
+    given = policy.ask(game.copy())
     if not isinstance(given, Mapping):
         raise SolitaireError(f"it returned {brief(given)}, and not {{move: probability}}")
     return {Move.parse(str(move)): float(chance) for move, chance in given.items()}
@@ -40,12 +39,12 @@ def odds(policy: Adviser, game: Game) -> dict[Move, float]:
 
 def values(policy: Adviser | None, game: Game) -> dict[int, float]:
     """The policy's value of the position before each move, by step, if it has a value."""
-    if not (callable(value_for := attribute_of(policy, "value")) and game.history):
+    if not (policy and callable(getattr(policy.source, "value", None)) and game.history):
         return {}
     positions = [rewound(game, step) for step in range(len(game.history))]
     batch = GameBatch.from_games(positions)
-    seen = batch.observe(attribute_of(policy, "observation") or "flat")
-    found = map(float, value_for(game.rules)(seen, batch.masks()))
+    seen = batch.observe(getattr(policy.source, "observation", "flat"))
+    found = map(float, policy.source.value(game.rules)(seen, batch.masks()))
     return {step: value for step, value in enumerate(found) if math.isfinite(value)}
 
 

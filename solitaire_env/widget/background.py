@@ -11,9 +11,7 @@ from typing import Any
 class Search(threading.Thread):
     """`work` takes at most `seconds`. The widget hands its `answer` to `then`."""
 
-    def __init__(
-        self, work: Callable[[], Any], then: Callable[[Any], None], seconds: float
-    ) -> None:
+    def __init__(self, work: Callable[[], Any], then: Callable[[Any], Any], seconds: float) -> None:
         super().__init__(daemon=True)
         self._work, self._seconds, self._began = work, seconds, time.monotonic()
         self.answer, self.then = Future[Any](), then

@@ -63,7 +63,7 @@ class Mistake:
         homes = zip(places.layout.foundations, base.homes, better.homes, strict=True)
         for box, (_, top), (_, better_top) in homes:
             if gain := _rank(better_top) - _rank(top):
-                yield Remark(box, f"{gain:+}")
+                yield box, f"{gain:+}"
         fill, clear = ("filled", "empty") if at_end else ("fill", "clear")
         for pile, lane in places.lanes.items():
             before, after = len(base.cards[pile]), len(better.cards[pile])
@@ -71,9 +71,9 @@ class Mistake:
                 slots = places.slots[None][min(before, after) : max(before, after)]
                 box = slots[0].visible.joined(slots[-1].visible) if slots else places.top(None)
                 taken = _more(before - after)
-                yield Remark(box, f"{taken} taken" if at_end else f"take {taken}")
+                yield box, f"{taken} taken" if at_end else f"take {taken}"
             elif bool(before) != bool(after):
-                yield Remark(lane.box, fill if after else clear)
+                yield lane.box, fill if after else clear
 
 
 def _counts(game: Game) -> tuple[int, int, int]:

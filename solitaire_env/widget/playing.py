@@ -16,7 +16,7 @@ from ..render.marks import Arrow
 from ..repeats import is_within_tableau
 from ..solver.solve import solve
 from ..support.checks import brief, finite_number
-from .advisers import as_adviser, attribute_of
+from .advisers import as_adviser
 from .hand import Hand
 from .shortcuts import positions_along
 from .table import Button, Description, GameLike, TableWidget, as_game
@@ -30,7 +30,6 @@ _STILL = (
     "This is a still picture. Running the cell starts the game again. "
     "To go on with a game that the kernel still holds, run its widget's variable in a new cell."
 )
-_LONGEST_MESSAGE = 160
 #: How many hints in a row may only move cards between piles.
 _MOST_SHUFFLES = 60
 
@@ -53,7 +52,7 @@ class PlayWidget(TableWidget):
         super().__init__()
         self._adviser, self._max_seconds = adviser, max_seconds
         #: None if it does not say. A function is given the whole game, and may look or not.
-        self._hint_sees_stock = attribute_of(adviser, "sees_stock")
+        self._hint_sees_stock = adviser and getattr(adviser.source, "sees_stock", None)
         self._proved_lost: list[dict[str, Any]] = []  # records
         self._win: dict[str, Any] | None = None  # the record of the last win that the solver found
         self._just_moved = False
@@ -156,7 +155,7 @@ class PlayWidget(TableWidget):
         if self._adviser is None:
             raise SolitaireError("this widget was given no hint")
         trial = self.game
-        trial.play(self._adviser(self.game))
+        trial.play(self._adviser.ask(self.game))
         move = trial.history[-1]
         if trial.key() in self._shuffled:
             raise SolitaireError(_NO_HINT.format("it would only go round in a circle"))
@@ -229,7 +228,7 @@ class PlayWidget(TableWidget):
         deal = "" if game.deal is None else str(game.deal)
         arrows = [self._arrow] if self._arrow else []
         holding = bool(arrows) or not hand.is_empty  # whether Escape has something to put away
-        more = {"deal": deal, "holding": holding, "letters": _LONGEST_MESSAGE}
+        more = {"deal": deal, "holding": holding}
         return Description(game, arrows, buttons, _STILL, more, hand)
 
 

@@ -32,8 +32,6 @@ _ENDINGS = {"won": "The game is won.", "lost": "No move is left.", None: "The re
 _STILL = "This is a still picture. Run the cell to bring the table to life."
 _BROWSING = {"back-game": "Previous game", "next-game": "Next game", "lost-game": "Next lost game"}
 _MISTAKES = {"worst": "Worst mistake", "previous": "Previous", "next": "Next mistake"}
-# The most letters that the text under the table has, so that it can keep one height.
-_LETTERS = {"review": 310, "analysis": 70, "policy": 170}
 
 
 class ReplayWidget(TableWidget):
@@ -101,15 +99,15 @@ class ReplayWidget(TableWidget):
     def _open(self, index: int) -> None:
         self._stop()
         self._index = index = index % self._games.count  # first, so that a bad record can be passed
-        given, review = self._games.entry(index)
-        if index == 0 and self._review not in (True, False, None):
+        record, review = self._games.entry(index)
+        if index == 0 and not isinstance(self._review, bool | None):
             review = self._review
-        game, analysis = as_game(given), self._analysis if index == 0 else None
+        game, analysis = as_game(record), self._analysis if index == 0 else None
         analysis = self._analysis(game) if callable(self._analysis) else analysis
         self._turns = turns = None if analysis is None else Turns(game, analysis)
         self._game, self._moves, self._hindsight = game, game.history, self._reviewed.get(index)
-        self._title, by_agent = self._games.title(index, game), "agent" in self._games.about(index)
-        self._avoid_repeats = by_agent if self._masking is None else self._masking
+        self._title = self._games.title(index, record, game)
+        self._avoid_repeats = "agent" in record if self._masking is None else self._masking
         self._go(turns.mistakes[0].start if turns and turns.mistakes else 0)
         if review or self._hindsight:
             self._show_review(review, "Review it again with a larger limit")
@@ -230,13 +228,11 @@ class ReplayWidget(TableWidget):
             note = self._annotate(game, arrows)
 
         story = turns.story(mistake) if turns and (mistake or not known) else known and known.story
-        parts = {"review": True, "analysis": turns, "policy": self._policy}
         more = {
             "replay": replay,
             "title": self._title,
             "message": str(self._search or self._message or story or ""),
             "note": note,
-            "letters": sum(_LETTERS[part] for part, present in parts.items() if present),
         }
         return Description(
             game,

@@ -4,6 +4,7 @@
 const PATIENCE_MILLISECONDS = 3000;
 const WIDGET_TYPE = "application/vnd.jupyter.widget-view+json";
 const LETTER_PIXELS = 7; // the mean width of a letter, in the widest of the usual fonts
+const MOST_LETTERS = { play: 160, replay: 480 }; // of the text under the table
 const MARGIN_PIXELS = 8;
 const SIDE_PIXELS = 320; // the panel's width beside the table
 const SLIM_PIXELS = 560; // a panel below this width has no room for its rows
@@ -133,12 +134,13 @@ function render({ model, el }) {
   }
   // The panel keeps one height whatever it says. A wide table shrinks until both are in view, with
   // the panel under it or beside it, whichever leaves the cards larger. A narrow table scrolls.
-  function fitWindow({ width, height, curve, letters }) {
+  function fitWindow({ width, height, curve }) {
     const room = (scroller()?.clientHeight ?? innerHeight) - MARGIN_PIXELS;
     const shape = width / (height + (curve?.height ?? 0));
     root.classList.remove("sol-beside");
     root.style.maxWidth = `${width}px`;
     root.classList.toggle("sol-slim", root.clientWidth < SLIM_PIXELS);
+    const letters = MOST_LETTERS[isReplay ? "replay" : "play"];
     const lines = Math.ceil((letters * LETTER_PIXELS) / Math.max(text.clientWidth, 400));
     text.style.setProperty("--lines", Math.min(lines + (isReplay && lines < 4), 6));
     root.style.setProperty("--panel", `${panel.offsetHeight}px`);

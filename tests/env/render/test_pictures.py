@@ -183,13 +183,16 @@ def test_no_arrow_hides_another(narrow):
     places = Places(game.rules, game.position(), narrow)
     moves = [move for move in game.legal_moves if (move.target or 0) < 5]
 
+    def pile(move):
+        return move.source or next(p for p, cards in places.cards.items() if move.card in cards)
+
     def green(*arrows):
         size = places.layout.width, places.layout.height
         image = np.array(to_image(Scene(*size, art.FELT, "", draw_arrows(places, arrows))))
         return (image == ImageColor.getrgb(art.LIME)).all(axis=2).sum()
 
     for one, other in itertools.combinations(moves, 2):
-        if places.lifted(one)[0] == places.lifted(other)[0] and one.target == other.target == 4:
+        if pile(one) == pile(other) and one.target == other.target == 4:
             under = Arrow(other, art.LIME, "wins")
             assert green(Arrow(one, art.ALARM, "loses"), under) > 0.7 * green(under)
 

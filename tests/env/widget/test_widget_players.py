@@ -21,11 +21,13 @@ def first_action(observations, masks):
     return masks.argmax(axis=1)
 
 
-def check_hints_and_odds(player, rules=FORTRESS):
+def check_hints_and_odds(player, rules=FORTRESS, has_value=True):
     table = PlayWidget(Game.from_deal(rules, 10_000), hint=player)
     assert press(table, "hint").startswith("Hint: ")
     press(table, "hint")
-    assert "played, policy" in " ".join(arrow_words(ReplayWidget(table.game, policy=player)))
+    replay = ReplayWidget(table.game, policy=player)
+    assert "played, policy" in " ".join(arrow_words(replay))
+    assert bool(replay._view["curve"]) == has_value
 
 
 def test_an_agent_by_its_name_gives_hints_and_odds():
@@ -56,7 +58,7 @@ def test_a_stable_baselines_model_gives_hints_and_odds_live_or_saved(tmp_path):
     model = sb3.MaskablePPO(CardGraphPolicy, envs, n_steps=32, seed=0)
     model.save(tmp_path / "mine.zip")
     for player in (model, load_agent(tmp_path / "mine.zip"), tmp_path / "mine.zip"):
-        check_hints_and_odds(player)
+        check_hints_and_odds(player, has_value=False)
 
 
 @pytest.mark.parametrize("player", [first_action, load_agent("random"), "search-v0"])
