@@ -139,10 +139,10 @@ function render({ model, el }) {
     const shape = width / (height + (curve?.height ?? 0));
     root.classList.remove("sol-beside");
     root.style.maxWidth = `${width}px`;
-    root.classList.toggle("sol-slim", root.clientWidth < SLIM_PIXELS);
+    const slim = root.classList.toggle("sol-slim", root.clientWidth < SLIM_PIXELS);
     const letters = MOST_LETTERS[isReplay ? "replay" : "play"];
     const lines = Math.ceil((letters * LETTER_PIXELS) / Math.max(text.clientWidth, 400));
-    text.style.setProperty("--lines", Math.min(lines + (isReplay && lines < 4), 6));
+    text.style.setProperty("--lines", Math.min(lines + (isReplay && lines < 4), slim ? 6 : 5));
     root.style.setProperty("--panel", `${panel.offsetHeight}px`);
     const above = Math.min(root.clientWidth, (room - panel.offsetHeight) * shape);
     const beside = Math.min(width, el.clientWidth - SIDE_PIXELS, room * shape);
