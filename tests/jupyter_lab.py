@@ -60,15 +60,20 @@ def jupyter_lab(home):
             server.terminate()
 
 
+def write_notebook(path, first):
+    """With two empty cells after the first."""
+    cells = [nbformat.v4.new_code_cell(source) for source in (first, "", "")]
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), path)
+
+
 class Notebook:
     """A notebook with a cell of set-up, and then one in which `run` runs any code."""
 
     def __init__(self, page, address, home, name, set_up=None):
         """With no `set_up`, it opens a notebook that is there already, and runs nothing."""
         if set_up:
-            cells = [nbformat.v4.new_code_cell(source) for source in (set_up, "", "")]
-            kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-            nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), home / name)
+            write_notebook(home / name, set_up)
         self.page, self.path = page, home / name
         page.goto(address(f"lab/workspaces/{self.path.stem}/tree/{name}"))
         self.wait_for_kernel()

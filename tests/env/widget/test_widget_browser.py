@@ -1,6 +1,5 @@
-"""The notebook views in a real JupyterLab, used in a browser at 1280 by 800.
+"""The notebook views in a real JupyterLab, used in Chromium at 1280 by 800.
 
-The browser is Chromium, or with `TEST_BROWSER=firefox` the system's Firefox.
 Tests leave screenshots in their temporary folders, in the light theme and the dark one.
 """
 
@@ -9,7 +8,6 @@ import io
 import itertools
 import json
 import math
-import os
 import re
 import shutil
 import urllib.parse
@@ -30,13 +28,11 @@ for module in ("anywidget", "jupyterlab", "nbformat", "playwright.sync_api"):
 from jupyter_lab import PATIENCE, ROOT, Notebook, Table, jupyter_lab  # noqa: E402
 from playwright.sync_api import expect, sync_playwright  # noqa: E402
 
-FIREFOX = os.environ.get("TEST_BROWSER") == "firefox"
-PROGRAMS = ("firefox-esr", "firefox") if FIREFOX else ("chromium", "chromium-browser")
-PROGRAM = next(filter(None, map(shutil.which, PROGRAMS)), None)
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = [
     pytest.mark.heavy,
     pytest.mark.xdist_group("browser"),
-    pytest.mark.skipif(not PROGRAM, reason=f"no {PROGRAMS[0]} on PATH"),
+    pytest.mark.skipif(not CHROMIUM, reason="no chromium on PATH"),
 ]
 
 SET_UP = """\
@@ -46,7 +42,6 @@ from solitaire_env.widget import PlayWidget, ReplayWidget
 from tables import endgame, heaped, thrown_away"""
 DEAL = "PlayWidget(Game.from_deal('fortress-of-mercy', 10001), hint=lambda g: g.legal_moves[0])"
 STILL = "This is a still picture"
-NO_TOUCH = "Playwright gives Firefox no touch screen"
 
 
 @pytest.fixture(scope="module")
@@ -68,27 +63,12 @@ def browser():
     ]
     expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as driver:
-        if FIREFOX:  # this channel drives an unpatched Firefox, by WebDriver BiDi
-            offline = {
-                "network.dns.disabled": True,
-                "network.trr.mode": 5,
-                "network.proxy.type": 0,
-                "network.captive-portal-service.enabled": False,
-                "network.connectivity-service.enabled": False,
-            }
-            yield driver.firefox.launch(
-                channel="moz-firefox", executable_path=PROGRAM, firefox_user_prefs=offline
-            )
-        else:
-            yield driver.chromium.launch(executable_path=PROGRAM, args=flags)
+        yield driver.chromium.launch(executable_path=CHROMIUM, args=flags)
 
 
 @pytest.fixture(scope="module")
 def window(browser):
-    # Firefox cannot emulate media features, which Playwright sets unless it is told not to.
-    media = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
-    size = {"width": 1280, "height": 800}
-    context = browser.new_context(viewport=size, has_touch=not FIREFOX, **media)
+    context = browser.new_context(viewport={"width": 1280, "height": 800}, has_touch=True)
     context.set_default_timeout(PATIENCE * 1000)
     requests = []
     context.on("request", lambda request: requests.append(request.url))
@@ -133,8 +113,6 @@ def drag_by_mouse(page, start, end, midway):
 
 
 def drag_by_finger(page, start, end, midway):
-    if FIREFOX:
-        pytest.skip(NO_TOUCH)
     screen = page.context.new_cdp_session(page)
 
     def touch(kind, *points):
@@ -239,7 +217,6 @@ def test_every_double_click_sends_a_card_home(notebook):
     assert "154 of 156" in table.progress
 
 
-@pytest.mark.skipif(FIREFOX, reason=NO_TOUCH)
 def test_a_tap_picks_up_and_puts_down(notebook):
     table = Table(notebook.run("PlayWidget(endgame('marie-rose', 'QS', 'KS'))"))
     for label in ("Q♠, pile 1", "K♠, pile 2"):
