@@ -370,7 +370,7 @@ def test_habitual_keys_take_a_move_back_and_lose_no_game(notebook):
     notebook.script("panel.content.widgets[2].model.sharedModel.setSource('')")
 
 
-def test_no_game_is_lost_to_undo_or_to_running_the_cell_again(notebook, photograph):
+def test_no_game_is_lost_to_undo_or_to_running_the_cell_again(notebook):
     source = "PlayWidget(Game.from_deal('marie-rose', 17))"
     table = Table(notebook.run(source))
     deal, waste = table.root.get_by_label("Deal"), table.root.locator("[data-spot^='w:']")
@@ -381,7 +381,6 @@ def test_no_game_is_lost_to_undo_or_to_running_the_cell_again(notebook, photogra
     expect(deal).to_have_value(number)
     table.click("Redo", "Redo")
     expect(waste).to_have_count(2)
-    photograph(table.page, "table")
 
     for _ in range(2):
         table = Table(notebook.run(source.replace("17", "18")))
@@ -417,11 +416,10 @@ def test_escape_dismisses_a_hint_and_keeps_the_keys(notebook):
     assert "0 of 52" in table.progress
 
 
-def test_a_win_is_shown_and_then_finished_in_one_press(notebook, photograph):
+def test_a_win_is_shown_and_then_finished_in_one_press(notebook):
     table = Table(notebook.run("PlayWidget(endgame('fortress', 'JS QS', 'KS', 'KH QH'))"))
     expect(table["Finish"]).to_be_disabled()
     table.click("Can this still be won?", "Show the win")
-    photograph(table.page, "win")
     while table["Finish"].is_disabled():
         table.click("Play the next move")
     table.click("Finish")
@@ -512,12 +510,11 @@ def test_an_inexact_review_shows_its_uncertain_stretch(notebook, photograph):
     photograph(table.page, "uncertain")
 
 
-def test_a_long_review_shows_its_progress_and_stops(notebook, photograph):
+def test_a_long_review_shows_its_progress_and_stops(notebook):
     table = replay_of_ppo(notebook, "marie-rose", 10001, "max_seconds=600")
     table["Find the losing move"].click()
     expect(table.status).to_contain_text(re.compile(r"Solving: \d+ s of at most"))
     expect(table.status).not_to_have_text(table.status.inner_text())
-    photograph(table.page, "solving")
     table["Stop"].click()
     expect(table.status).to_contain_text("Stopped.")
     expect(table["Find the losing move"]).to_be_visible()
@@ -541,7 +538,6 @@ def test_a_report_is_browsed_and_the_solvers_win_is_followed(notebook, photograp
     photograph(table.page, "browsing")
     table["Better"].click()
     expect(table.root).to_contain_text("On the solver's winning line.")
-    photograph(table.page, "winning")
     table.press("End")
     assert "52 of 52" in table.progress
     table.click("Played")
@@ -647,18 +643,17 @@ def check_whole_and_readable(table):
     [ANALYSED, BROWSED, DEAL, DEAL.replace("fortress-of-mercy", "marie-rose")],
     ids=["analysis", "report", "fortress", "rose"],
 )
-def test_a_small_window_shows_the_table_the_curve_and_the_controls(
-    notebook, view, size, photograph
-):
+def test_a_small_window_shows_the_table_the_curve_and_the_controls(notebook, view, size, tmp_path):
     table = Table(notebook.run(view))
     with notebook.resized(*size, side_bar=True):
         table.settle()
-        photograph(table.page, "window")
-        table.settle()
+        table.page.screenshot(path=tmp_path / "window.png")
         expect(table.root).to_be_in_viewport(ratio=0.999)
         stage, panel = (Box(**table.box(part)) for part in ("stage", "panel"))
         assert not stage.grown(-0.5).overlaps(panel)
         assert stage.width >= 400
+        for title in table.root.locator(".sol-title").all():
+            assert title.evaluate("(line) => line.scrollWidth <= line.clientWidth")
 
 
 def test_the_replay_keeps_still_and_whole_in_a_small_window(notebook, tmp_path):
@@ -698,12 +693,12 @@ def test_a_card_dropped_on_the_controls_is_not_played(notebook):
 
 
 @pytest.mark.parametrize("name", MINI_GAMES)
-def test_a_small_game_is_played_at_full_size(notebook, name, photograph):
+def test_a_small_game_is_played_at_full_size(notebook, name, tmp_path):
     game = f"Game.from_deal({name!r}, 17)"
     table = Table(notebook.run(f"PlayWidget({game}, hint=lambda game: game.legal_moves[0])"))
     table.click("Hint", "Play the hint", "Hint")
     table.settle()
-    photograph(table.page, "table")
+    table.page.screenshot(path=tmp_path / "table.png")
     expect(table.root).to_be_in_viewport(ratio=0.999)
     assert table.root.locator("[data-spot=f1]").bounding_box()["width"] > 56
 
