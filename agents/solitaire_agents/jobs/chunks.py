@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 import warnings
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, TypeAlias, TypeVar
@@ -136,12 +137,9 @@ def distinct_deals(deals: DealsLike) -> Sequence[int]:
     numbers = as_deals(deals)
     if len(numbers) > MAX_DEALS:
         raise SolitaireError(f"a run takes at most {MAX_DEALS:,} deals, not {len(numbers):,}")
-    if not isinstance(numbers, range):
-        seen = set()
-        for deal in numbers:
-            if deal in seen:
-                raise SolitaireError(f"deal {deal} is listed twice, and would count as two games")
-            seen.add(deal)
+    if not isinstance(numbers, range) and len(set(numbers)) < len(numbers):
+        [(deal, _)] = Counter(numbers).most_common(1)
+        raise SolitaireError(f"deal {deal} is listed twice, and would count as two games")
     return numbers
 
 

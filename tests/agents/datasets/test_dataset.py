@@ -94,7 +94,7 @@ def test_an_existing_dataset_is_never_replaced(capsys):
     assert "exists" in err
 
 
-@pytest.mark.parametrize("name", ["no-version", "../up-v0", "a b-v0", "one//two/a-v0"])
+@pytest.mark.parametrize("name", ["no-version", "../up-v0", "a b-v0"])
 def test_a_bad_id_is_refused(capsys, name):
     status, _, err = run(capsys, "chance", "--id", name)
     assert status == 2
@@ -118,6 +118,11 @@ def test_no_dataset_is_put_where_minari_would_lose_sight_of_one(root, dataset_id
     assert list(minari.list_local_datasets()) == ["mine/first-v0"]
 
 
+def test_an_id_with_a_doubled_slash_is_listed():
+    make_dataset(RULES, first_legal, games=1, dataset_id="one//two/a-v0")
+    assert list(minari.list_local_datasets()) == ["one/two/a-v0"]
+
+
 def test_games_before_a_failure_are_kept(capsys):
     status, out, err = run(
         capsys, "failing", "--deals", "0:9", "--allow-test-deals", "--id", "a-v0"
@@ -130,7 +135,7 @@ def test_games_before_a_failure_are_kept(capsys):
     assert dataset.storage.metadata["solitaire_env"]["complete"] is False
 
 
-@pytest.mark.parametrize("size", [100, 40_000, 700_000])
+@pytest.mark.parametrize("size", [100, 40_000, 1_700_000])
 def test_a_failed_write_names_the_dataset_and_leaves_nothing(capsys, root, size):
     run(capsys, "first_legal", "--games", 1, "--out", root / "warm")
     with files_limited_to(size):
@@ -141,7 +146,7 @@ def test_a_failed_write_names_the_dataset_and_leaves_nothing(capsys, root, size)
 
 def test_a_folder_that_cannot_be_written_is_refused_before_any_game(capsys, root):
     (root / "file").touch()
-    status, _, err = run(capsys, "chatty", "--out", root / "file" / "data")
+    status, _, err = run(capsys, "chatty", "--id", "a-v0", "--out", root / "file" / "data")
     assert (status, err) == (2, f"solitaire: {root / 'file' / 'data'}: Not a directory\n")
 
 
