@@ -43,6 +43,7 @@ class TrainingEnv(VectorWrapper):
     observation. The run chooses the deals and the seed. Rewards are multiplied by `reward_scale`.
     """
 
+    #: The env inside, for reading such things as `cards_home`. Its own steps would not be counted.
     env: SolitaireVectorEnv
 
     def __init__(
