@@ -6,7 +6,6 @@ import itertools
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
@@ -25,6 +24,7 @@ from .text import read_reply, write_prompt
 FOLDER = Path(__file__).parent / "solver" / "puzzles"
 #: The version of the puzzles, and of their files. Raise it if any deal's puzzle changes.
 PUZZLE_VERSION = 1
+TIERS = ("hard", "medium", "easy")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Puzzle:
     #: The number of the deal that leads to the position.
     deal: int
     #: "hard", "medium" or "easy", by the share of the mercis that win.
-    tier: Literal["hard", "medium", "easy"]
+    tier: str
     #: The mercis that keep a win. Every other one is proved to lose.
     winning: tuple[Move, ...] = dataclasses.field(repr=False)
 
@@ -86,12 +86,8 @@ def puzzle_of(rules: RulesLike, deal: int) -> Puzzle | None:
     # The small game has so few mercis that a single one is over 1% of them.
     hard, medium = (3, 10) if rules.name == "mini-fortress" else (1, 3)
     percent = 100 * len(winning) / len(codes)
-    return Puzzle(
-        rules,
-        deal,
-        "hard" if percent <= hard else "medium" if percent <= medium else "easy",
-        winning,
-    )
+    tier = "hard" if percent <= hard else "medium" if percent <= medium else "easy"
+    return Puzzle(rules, deal, tier, winning)
 
 
 def puzzle_rules(rules: RulesLike) -> Rules:

@@ -43,6 +43,10 @@ def command(
     ] = None,
     networks: NetworkClasses = None,
     deals: Annotated[str, typer.Option(metavar="A:B", help=running.DEALS_HELP)] = DEFAULT_DEALS,
+    puzzles: Annotated[
+        bool,
+        typer.Option("--puzzles", help="Make one move in each deal's puzzle: which merci wins?"),
+    ] = False,
     rule: RuleChanges = None,
     as_json: AsJson = False,
     out: Annotated[

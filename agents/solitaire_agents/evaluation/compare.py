@@ -22,7 +22,7 @@ from ..storage.results import rows_format, write_entries
 from .lineup import Lineup
 from .options import DEFAULT_DEALS, Options
 from .plots import draw_comparison
-from .report import REPORT_FORMAT, Report
+from .report import REPORT_FORMAT, Report, json_values
 from .statistics import method_difference, method_interval, paired_difference
 from .text import describe, identical_runs_note, labelled
 
@@ -45,11 +45,8 @@ def compare(
     """
     if isinstance(players, str) or not isinstance(players, Sequence | Mapping) or not players:
         raise SolitaireError(f"players must be a list or a dict of players, not {brief(players)}")
-    known = [field.name for field in dataclasses.fields(Options)[1:]]
-    if unknown := sorted(options.keys() - known):
-        raise TypeError(
-            f"compare() has no option {unknown[0]!r}; it has network, {', '.join(known)}"
-        )
+    if unknown := options.keys() - {field.name for field in dataclasses.fields(Options)}:
+        raise TypeError(f"compare() has no option {min(unknown)!r}: it takes those of evaluate()")
     entries = players.items() if isinstance(players, Mapping) else [(None, p) for p in players]
     lineup = Lineup(entries, deals, Options(as_rules(rules), **options), network)
     comparison = Comparison(lineup.play(), lineup.groups)
@@ -60,7 +57,7 @@ def compare(
 def warn_of_identical_runs(comparison: "Comparison") -> None:
     for method in comparison.methods.values():
         if method.distinct_runs < len(method.reports):
-            warnings.warn(identical_runs_note(method.to_dict()), stacklevel=3)
+            warnings.warn(identical_runs_note(method), stacklevel=3)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -102,11 +99,7 @@ class Method:
             "version": __version__,
             "method": self.name,
             "agents": [report.agent for report in self.reports],
-            "distinct_runs": self.distinct_runs,
-            "sees_stock": self.sees_stock,
-            "win_rates": self.win_rates,
-            "win_rate": self.win_rate,
-            "interval": list(self.interval),
+            **json_values(self, "distinct_runs", "sees_stock", "win_rates", "win_rate", "interval"),
         }
 
     @property
@@ -175,6 +168,8 @@ class Comparison:
         """Two players or methods by name. The difference is the first's rate less the second's."""
         one, other = (self.methods.get(name) or self._method(name) for name in (first, second))
         reports = one.reports + other.reports
+        if len({bool(report.puzzles) for report in reports}) > 1:
+            raise SolitaireError(f"{first} and {second} mix puzzles with whole games")
         played = {(report.rules, frozenset(r.deal for r in report.results)) for report in reports}
         if len(played) > 1 or not (games := reports[0].games):
             raise SolitaireError(f"{first} and {second} did not play the same deals")
@@ -206,23 +201,17 @@ class Comparison:
 
     def plot(self, path: PathLike | None = None) -> "Figure":
         """Win rates with their intervals, and how far games got. Needs the `plots` extra."""
-        if all(report.complete for report in self.reports.values()):
-            figure = draw_comparison(list(self.methods.values()))
-        else:
-            figure = draw_comparison(
-                [Method(name, [r]) for name, r in self.reports.items() if r.games]
-            )
+        methods = list(self.methods.values())
+        if not all(report.complete for report in self.reports.values()):
+            methods = [Method(name, [r]) for name, r in self.reports.items() if r.games]
+        figure = draw_comparison(methods)
         if path is not None:
             save_figure(figure, path)
         return figure
 
     def __str__(self) -> str:
-        first = next(iter(self.reports.values()))
-        reports = [report.to_dict() for report in self.reports.values()]
-        methods = [method.to_dict() for method in self.methods.values() if self.groups]
-        return describe(
-            first.rules, first.deals, reports, [vars(pair) for pair in self.pairs], methods
-        )
+        methods = list(self.methods.values()) if self.groups else []
+        return describe(list(self.reports.values()), self.pairs, methods)
 
     def __repr__(self) -> str:
         return f"<Comparison of {', '.join(report.label for report in self.reports.values())}>"

@@ -17,6 +17,7 @@ def evaluate(
     player: Any,
     deals: DealsLike = DEFAULT_DEALS,
     *,
+    puzzles: bool = False,
     network: Networks = None,
     seed: int = Options.seed,
     observation: str = Options.observation,
@@ -38,6 +39,7 @@ def evaluate(
     `Planner`, a `TextPlayer`, a network, an SB3 model, a `Run`, or what `load_agent` takes. If
     it fails, PlayerError names the deal and the move, and holds the finished games.
 
+    - `puzzles`: in place of whole games, make one move in the puzzle of each deal that has one.
     - `network`: for saved weights of your own network, its class, or a list that has it.
     - `seed`: for the `rng` that an agent is given, and the shuffled stocks that a planner is given.
     - `observation`: the kind for a player with no `observation` attribute of its own.

@@ -23,6 +23,7 @@ from .report import (
     REPORT_FORMAT,
     REVIEW_COLUMNS,
     Result,
+    is_win,
     record_of,
     reply_counts,
     row_of,
@@ -44,7 +45,8 @@ class Journal:
         self._records = None if isinstance(options.records, bool) else ResultFile(options.records)
         # The record goes first, since a row can be made from it after a kill between the two.
         self._files = [file for file in (self._records, self._rows) if file]
-        self._places = {deal: place for place, deal in enumerate(matches[0].report.deals)}
+        deals = matches[0].report.puzzles or matches[0].report.deals
+        self._places = {deal: place for place, deal in enumerate(deals)}
         self._stored: dict[tuple[ResultFile | None, Match], dict[int, Any]] = defaultdict(dict)
         self._unchecked: dict[tuple[Match, int], Result] = {}
         paths = [file.path.resolve() for file in self._files]
@@ -116,14 +118,16 @@ class Journal:
                 check_version("a result", known["format"], REPORT_FORMAT)
                 if isinstance(known["moves"], list) == is_rows or "verdict" in known:
                     raise FormatError(f"this is not a file of {kind}: name another")
+                if ("puzzle_version" in known) != self._options.puzzles:
+                    played = "whole games" if self._options.puzzles else "puzzles"
+                    raise SolitaireError(f"its results are those of {played}, {_NOT_RESUMED}")
                 name = known["agent"] if is_rows else known.get("agent", "")
                 if match := by_name.get(name) or by_setup.get(known.get("setup", "")):
                     _check_settings(known, match, setups.get(match, set()))
-                    first = self._stored[file, match].setdefault(int(known["deal"]), entry)
+                    deal = int(known["puzzle" if self._options.puzzles and not is_rows else "deal"])
+                    first = self._stored[file, match].setdefault(deal, entry)
                     if any(first[key] != known[key] for key in ("end", "moves")):
-                        raise FormatError(
-                            f"{name} has two games of deal {known['deal']}: delete one"
-                        )
+                        raise FormatError(f"{name} has two games of deal {deal}: delete one")
         return entries
 
     def _kept(self, match: Match) -> Iterator[Result]:
@@ -153,7 +157,7 @@ def _agree(one: Result, other: Result) -> bool:
     """Whether they can be the same game."""
     if one.record and other.record and one.record["moves"] != other.record["moves"]:
         return False
-    fields = ("end", "cards_home", "moves", "invalid_replies")
+    fields = ("end", "cards_home", "moves", "invalid_replies", "move")
     return all(getattr(one, field) == getattr(other, field) for field in fields)
 
 
@@ -206,6 +210,8 @@ def _from_record(entry: Entry, match: Match) -> Result:
         moves = len(game.history)
         unused = match.options.step_limit - moves if record["end"] == "step limit" else 0
         row = {"illegal_actions": unused, **record, **reply_counts(record, moves)}
+        if match.options.puzzles:
+            row |= {"deal": record["puzzle"], "move": str(game.history[0]) if moves else None}
     row |= {"cards_home": game.cards_home, "moves": moves}
     return _from_row(row, match)._replace(record=record)
 
@@ -223,12 +229,9 @@ def _from_row(entry: Entry, match: Match) -> Result:
             invalid_replies=int(row.get("invalid_replies", 0)),
             unanswered_replies=int(row.get("unanswered_replies", 0)),
             review=Review.from_dict(review) if match.options.review and "finding" in row else None,
+            move=row.get("move") if match.options.puzzles else None,
         )
-        if (
-            not row.get("won", game.won)
-            == game.won
-            == (game.cards_home == match.report.rules.cards)
-        ):
+        if not row.get("won", game.won) == game.won == is_win(match.report, game):
             raise ValueError(f"its end is {game.end!r}, and the rest of it says otherwise")
     steps, agent = game.moves + game.illegal_actions, match.report.agent
     if migrations.had_other_step_limit(game.end, steps, match.options.step_limit):

@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Iterable
 from typing import Any
 
-from solitaire_env import SolitaireError
+from solitaire_env import SolitaireError, puzzles
 from solitaire_env.deals import DealsLike
 
 from ..jobs.chunks import distinct_deals
@@ -29,6 +29,12 @@ class Lineup:
     ) -> None:
         self.matches: list[Match] = []
         numbers, names, methods = distinct_deals(deals), [], []
+        found = (
+            puzzles(options.rules, numbers, progress=options.progress) if options.puzzles else ()
+        )
+        by_deal = {puzzle.deal: puzzle for puzzle in found}
+        if options.puzzles and not by_deal:
+            raise SolitaireError(f"none of these deals gives a puzzle of {options.rules}")
         for name, given in entries:
             is_method = isinstance(given, list | tuple)
             if is_method and (name is None or not given):
@@ -43,7 +49,7 @@ class Lineup:
         for match, name, method in zip(self.matches, numbered_apart(names), methods, strict=True):
             if method is None and name in methods:
                 raise SolitaireError(f"{name} is the name of both a player and a method")
-            match.report = dataclasses.replace(match.report, agent=name)
+            match.report = dataclasses.replace(match.report, agent=name, puzzles=by_deal)
             if any(methods):
                 match.method = method or name
                 self.groups.setdefault(match.method, []).append(name)

@@ -36,6 +36,7 @@ class Options:
     out: PathLike | None = None
     resume: bool = False
     overwrite: bool = False
+    puzzles: bool = False
 
     @classmethod
     def from_arguments(cls, rules: RulesLike, arguments: Mapping[str, Any]) -> "Options":
@@ -44,6 +45,8 @@ class Options:
 
     def __post_init__(self) -> None:
         one_of("observation", self.observation, KINDS)
+        if not isinstance(self.puzzles, bool):
+            raise SolitaireError("puzzles must be True or False: `deals` chooses the puzzles")
         if not isinstance(self.records, bool | str | os.PathLike):
             raise SolitaireError(
                 f"records must be True, False or a path, not {brief(self.records)}"
@@ -54,7 +57,9 @@ class Options:
             raise SolitaireError("give resume or overwrite, not both")
         if self.resume and self.out is None and isinstance(self.records, bool):
             raise SolitaireError("resuming needs a file: give --out (out=) or --records (records=)")
-        limit = self.max_episode_steps
+        if self.puzzles and (self.review or self.max_episode_steps not in (None, 1)):
+            raise SolitaireError("a puzzle is one move, so it takes no review and no step limit")
+        limit = 1 if self.puzzles else self.max_episode_steps
         limit = step_limit_for(self.rules) if limit is None else limit
         self.step_limit = whole_number("max_episode_steps", limit, 1, 1_000_000)
         self.seed = whole_number("seed", self.seed, 0)

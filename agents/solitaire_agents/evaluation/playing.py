@@ -31,7 +31,9 @@ from solitaire_env import (
 )
 from solitaire_env.batch import fair_copy, seed_from
 from solitaire_env.encodings.kind import take
+from solitaire_env.engine.board import to_position
 from solitaire_env.envs.masks import MaskIgnoredWarning
+from solitaire_env.solver.mercis import stuck_state
 from solitaire_env.support.checks import brief
 
 from ..importing import prefer_folder_of
@@ -39,10 +41,9 @@ from ..jobs.chunks import map_deals, progress_bar
 from ..jobs.sending import NotPortableError, dumps, unchanged_modules
 from ..loading import Networks, as_player, built_in
 from ..players.base import BatchPlayer, ForfeitError, Player, Turn, name_of, new_ids
-from ..players.text import TextPlayer
 from ..storage.runs import Run
 from .options import Options
-from .report import END_NAMES, FORFEIT, PlayerError, Report, Result, reply_counts
+from .report import END_NAMES, FORFEIT, PlayerError, Report, Result, is_win, reply_counts
 
 # A player that calls `sys.exit` has failed like any other.
 _PLAYER_ERRORS = (Exception, SystemExit)
@@ -92,7 +93,8 @@ class Match:
         packed = b""
         with contextlib.suppress(Exception) if self.source else contextlib.nullcontext():
             packed = dumps(self.player)
-        return vars(self) | {"player": packed, "report": replace(self.report, deals=(), results=[])}
+        report = replace(self.report, deals=(), puzzles={}, results=[])
+        return vars(self) | {"player": packed, "report": report}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -108,22 +110,31 @@ class Match:
         """Play the deals that the report lacks, and give each with its game as that ends."""
         player, options, report = self.player, self.options, self.report
         done, wins = {game.deal for game in report.results}, report.wins
+        deals = list(report.puzzles) or report.deals
         prefer_folder_of(self.source or "")
         games = map_deals(
             self._play_chunk,
-            [deal for deal in report.deals if deal not in done] if done else report.deals,
+            [deal for deal in deals if deal not in done] if done else deals,
             workers=options.workers,
             ray=options.ray,
             batch_size=options.batch_size if isinstance(player, BatchPlayer) else None,
             threads=player.waits_for_server,
             importable=self.importable,
         )
-        bar = progress_bar(report.label, len(report.deals), shown=options.progress)
+        bar = progress_bar(report.label, len(deals), shown=options.progress)
         with bar as show, contextlib.closing(games):
             for played, (deal, game) in enumerate(games, len(done) + 1):
+                if report.puzzles and game.end != FORFEIT:  # the workers lack the answers
+                    game = game._replace(end="won" if is_win(report, game) else "lost")
                 yield deal, game
                 wins += game.won
                 show(played, f"won {wins / played:.1%}")
+
+    def start_of(self, deal: int) -> dict[str, Any]:
+        """The options of an env's reset, for a deal or for its puzzle."""
+        if self.options.puzzles:
+            return {"position": to_position(stuck_state(self.options.rules, deal))}
+        return {"deal": deal}
 
     def _play_chunk(self, deals: Sequence[int]) -> Iterator[tuple[int, Result]]:
         _load_kernels(self.options.rules, self.player.observation)
@@ -138,7 +149,7 @@ class Match:
     def _play_one(self, env: SolitaireEnv, deal: int) -> Result:
         clock = time.thread_time if self.player.waits_for_server else time.process_time
         began, width = clock(), int(env.encoding.action_space.n)
-        observation, info = env.reset(options={"deal": deal})
+        observation, info = env.reset(options=self.start_of(deal))
         actions, illegal, end, notes = list[int](), 0, END_NAMES[info["end"]], {}
         try:
             if info["end"] == End.PLAYING:
@@ -171,12 +182,14 @@ class Match:
 
     def _with_record_and_review(self, env: SolitaireEnv, result: Result) -> Result:
         options = self.options
-        if not (options.records or options.review):
+        if not (options.records or options.review or options.puzzles):
             return result
-        env.reset(options={"deal": result.deal})
+        env.reset(options=self.start_of(result.deal))
         with _no_mask_warnings(result.illegal_actions > 0):
             for action in result.actions:
                 env.step(action)
+        if options.puzzles and result.moves:
+            result = result._replace(move=str(env.game.history[0]))
         if options.records:
             record = env.game.to_record()
             record["moves"] = [sys.intern(token) for token in record["moves"]]
@@ -218,7 +231,10 @@ class _Batch:
     def play(self) -> Iterator[Result]:
         began, seconds = time.process_time(), 0.0  # of each game in play, which share each step
         envs, illegal = self._envs(len(self._deals)), np.zeros(len(self._deals), np.int64)
-        observations, info = envs.reset(options={"deal": list(self._deals)})
+        starts = [self._match.start_of(deal) for deal in self._deals]
+        observations, info = envs.reset(
+            options={key: [s[key] for s in starts] for key in starts[0]}
+        )
         rows, over = self._games, info["end"] != End.PLAYING
         if self._player.needs_shuffled_rows:
             seen = GameBatch.from_env(envs, 0).observe()
@@ -300,8 +316,8 @@ class _Batch:
 
 def _settings_of(player: Player) -> dict[str, Any]:
     """A letter keeps a checksum from passing for a number."""
-    weights, own = player.checksum(), player.settings if isinstance(player, TextPlayer) else {}
-    return own | {"weights": f"w{weights}" if weights else "none"}
+    weights = player.checksum()
+    return {**player.settings, "weights": f"w{weights}" if weights else "none"}
 
 
 @functools.cache

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import solitaire_env
-from solitaire_env import End, Review, Rules, SolitaireError
+from solitaire_env import End, Puzzle, Review, Rules, SolitaireError
+from solitaire_env.puzzle import PUZZLE_VERSION, TIERS
 from solitaire_env.support.files import PathLike
 
 from ..storage.results import rows_format, write_entries
@@ -28,6 +29,7 @@ FORFEIT = "forfeit"
 ENDS = (*END_NAMES.values(), FORFEIT)
 REVIEW_COLUMNS = ["finding", "move_number", "move", "better", "winnable_after", "cause"]
 REVIEW_COLUMNS += ["exact", "hindsight"]
+_SCORE = ("games", "wins", "win_rate", "interval")
 _name_of = functools.cache(Rules.__str__)  # every row has it, and it is slow to find
 
 
@@ -59,11 +61,13 @@ class Result(NamedTuple):
     unanswered_replies: int = 0
     record: dict[str, Any] | None = None
     review: Review | None = None
+    #: In a puzzle, the merci that was played.
+    move: str | None = None
 
     @property
-    def outcome(self) -> tuple[int, str, int, int, int]:
+    def outcome(self) -> tuple[object, ...]:
         """All that a row shows of how the game went."""
-        return self.deal, self.end, self.cards_home, self.moves, self.illegal_actions
+        return self.deal, self.end, self.cards_home, self.moves, self.illegal_actions, self.move
 
     @property
     def won(self) -> bool:
@@ -88,6 +92,8 @@ class Report:
     prompt_version: int | None = None
     #: The deals that were to be played.
     deals: Sequence[int]
+    #: With `puzzles=True`, the puzzle of each of `deals` that has one. Each counts as a game.
+    puzzles: Mapping[int, Puzzle] = dataclasses.field(default_factory=dict)
     #: The rest of what resuming checks, such as `weights`. Every row and record has these keys.
     settings: Mapping[str, Any]
     #: The games that finished. `rows` has the same as dicts.
@@ -101,7 +107,7 @@ class Report:
     @property
     def complete(self) -> bool:
         """False if the run stopped early. Short games finish first, so its figures are biased."""
-        return self.games == len(self.deals)
+        return self.games == len(self.puzzles or self.deals)
 
     @property
     def wins(self) -> int:
@@ -117,6 +123,19 @@ class Report:
     def interval(self) -> tuple[float, float]:
         """The 95% Wilson interval of the win rate."""
         return wilson_interval(self.wins, self.games)
+
+    @property
+    def tiers(self) -> dict[str, "Report"]:
+        """A report for each tier of the puzzles, hardest first. Whole games have none."""
+        reports = {}
+        for tier in TIERS:
+            if chosen := {deal: each for deal, each in self.puzzles.items() if each.tier == tier}:
+                results = [result for result in self.results if result.deal in chosen]
+                part = dataclasses.replace(
+                    self, deals=list(chosen), puzzles=chosen, results=results
+                )
+                reports[tier] = part
+        return reports
 
     @property
     def mean_cards_home(self) -> float:
@@ -160,10 +179,10 @@ class Report:
         """The least and the most that the wins can be as a share of the winnable deals.
 
         The two differ where verdicts are unknown. None if no deal played has a shipped verdict,
-        or none can be won.
+        or none can be won, and for puzzles.
         """
         verdicts = solitaire_env.verdicts(self.rules)
-        if not any(result.deal in verdicts for result in self.results):
+        if self.puzzles or not any(result.deal in verdicts for result in self.results):
             return None
         missed = Counter(
             str(verdicts.get(result.deal, "unknown")) for result in self.results if not result.won
@@ -213,37 +232,23 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """The summary, as JSON values."""
-        deals, share = self.deals, self.share_of_winnable
         summary = {
             "format": REPORT_FORMAT,
             "version": solitaire_env.__version__,
             "rules": self.rules.name or self.rules.to_dict(),
-            "deals": span_of(deals) or list(deals),
-            "agent": self.agent,
-            "sees_stock": self.sees_stock,
-            "seed": self.seed,
-            "max_episode_steps": self.max_episode_steps,
-            "complete": self.complete,
-            "games": self.games,
-            "wins": self.wins,
-            "win_rate": self.win_rate,
-            "interval": list(self.interval),
-            "share_of_winnable": share and list(share),
-            "mean_cards_home": self.mean_cards_home,
-            "ends": self.ends,
-            "illegal_actions": self.illegal_actions,
-            "seconds_per_game": self.seconds_per_game,
+            "deals": span_of(self.deals) or list(self.deals),
+            **json_values(self, "agent", "sees_stock", "seed", "max_episode_steps", "complete"),
+            **json_values(self, *_SCORE, "share_of_winnable", "mean_cards_home", "ends"),
+            **json_values(self, "illegal_actions", "seconds_per_game"),
         }
         if self.prompt_version:
-            summary["prompt_version"] = self.prompt_version
-            summary["invalid_replies"] = self.invalid_replies
-            summary["unanswered_replies"] = self.unanswered_replies
+            summary |= json_values(self, "prompt_version", "invalid_replies", "unanswered_replies")
+        if self.puzzles:
+            summary |= {"puzzle_version": PUZZLE_VERSION, "puzzles": len(self.puzzles)}
+            summary["tiers"] = {tier: json_values(r, *_SCORE) for tier, r in self.tiers.items()}
         if self._reviewed:
-            summary["review"] = {
-                "findings": self.findings,
-                "mistakes": self.mistakes,
-                "hindsight": any(review.hindsight for review in self.reviews.values()),
-            }
+            hindsight = any(review.hindsight for review in self.reviews.values())
+            summary["review"] = json_values(self, "findings", "mistakes") | {"hindsight": hindsight}
         return summary
 
     @property
@@ -259,13 +264,26 @@ class Report:
         return math.fsum(values) / self.games if self.games else math.nan
 
     def __str__(self) -> str:
-        return describe(self.rules, self.deals, [self.to_dict()])
+        return describe([self])
 
     def __repr__(self) -> str:
         return f"<Report of {self.label} on {self.rules}: won {self.wins:,} of {self.games:,}>"
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
+
+
+def json_values(source: object, *names: str) -> dict[str, Any]:
+    """Some attributes under their own names, with a list for each tuple."""
+    values = {name: getattr(source, name) for name in names}
+    return {name: list(each) if isinstance(each, tuple) else each for name, each in values.items()}
+
+
+def is_win(report: Report, result: Result) -> bool:
+    """Judged by the merci that was played or by the cards at home, whatever `end` says."""
+    if report.puzzles:
+        return any(str(move) == result.move for move in report.puzzles[result.deal].winning)
+    return result.cards_home == report.rules.cards
 
 
 def record_of(report: Report, result: Result) -> dict[str, Any]:
@@ -275,12 +293,15 @@ def record_of(report: Report, result: Result) -> dict[str, Any]:
     record |= {"agent": report.agent, "sees_stock": report.sees_stock, "end": result.end}
     if result.illegal_actions:
         record["illegal_actions"] = result.illegal_actions
+    if report.puzzles:  # its `start` is not the deal's, so it cannot have a `deal`
+        record["puzzle"] = result.deal
     return record | settings_of(report)
 
 
 def settings_of(report: Report) -> dict[str, Any]:
     """All that decided a game but the rules, the deal and the player's name."""
     version = {"prompt_version": report.prompt_version} if report.prompt_version else {}
+    version |= {"puzzle_version": PUZZLE_VERSION} if report.puzzles else {}
     limit = report.max_episode_steps
     return {**version, "seed": report.seed, "max_episode_steps": limit, **report.settings}
 
@@ -289,20 +310,15 @@ def row_of(report: Report, result: Result) -> dict[str, Any]:
     row: dict[str, Any] = {
         "format": REPORT_FORMAT,
         "rules": _name_of(report.rules),
-        "agent": report.agent,
-        "sees_stock": report.sees_stock,
-        "deal": result.deal,
-        "won": result.won,
-        "end": result.end,
-        "cards_home": result.cards_home,
-        "moves": result.moves,
-        "illegal_actions": result.illegal_actions,
+        **json_values(report, "agent", "sees_stock"),
+        **json_values(result, "deal", "won", "end", "cards_home", "moves", "illegal_actions"),
         "seconds": result.seconds and round(result.seconds, 6),
     }
     if report.prompt_version:
         row["prompt_version"] = report.prompt_version
-        row["invalid_replies"] = result.invalid_replies
-        row["unanswered_replies"] = result.unanswered_replies
+        row |= json_values(result, "invalid_replies", "unanswered_replies")
+    if report.puzzles:
+        row |= {"tier": report.puzzles[result.deal].tier, "move": result.move}
     if result.review is not None:
         review = result.review.to_dict()
         row |= {key: review[key] for key in REVIEW_COLUMNS}

@@ -81,8 +81,9 @@ class RecordsPlayer(Player):
         return checksum(json.dumps([deal, r["moves"]]) for deal, r in sorted(self._records.items()))
 
     def start_at(self, game: Game, rng: np.random.Generator) -> Act:
-        record = self._records.get(-1 if game.deal is None else game.deal)
-        played = list(game.history)
+        if game.deal is None:
+            raise SolitaireError("records replay whole deals, and not puzzles or other positions")
+        record, played = self._records.get(game.deal), game.history
         if record is None or played != [*map(as_move, record["moves"][: len(played)])]:
             raise SolitaireError(f"no game of {self.name} came this way")
         return _Replay(record, game.copy())

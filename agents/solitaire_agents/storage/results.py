@@ -33,7 +33,7 @@ _ARRAY_END = b"\n]\n"
 _CHECKSUM = re.compile(r"none|[scw][0-9a-f]{12}")
 _COUNTS = {"format", "deal", "cards_home", "moves", "illegal_actions", "seed", "max_episode_steps"}
 _COUNTS |= {"prompt_version", "invalid_replies", "unanswered_replies", "retries"}
-_COUNTS |= {"move_number", "winnable_after"}
+_COUNTS |= {"move_number", "winnable_after", "puzzle_version"}
 _FLAGS = {"sees_stock", "won", "exact", "hindsight"}
 # Users choose these, and a spreadsheet would run one that begins like a formula.
 _NAMES = {"agent", "method", "model"}
