@@ -1,8 +1,8 @@
-"""Score a language model beside the baselines, on an easy Fortress of Mercy.
+"""Score a language model beside the baselines, on whole games or on puzzles.
 
 It needs `pip install openai`, and any server with OpenAI's chat API: see docs/text.md.
 
-python examples/language_model.py MODEL --url http://127.0.0.1:8000/v1
+python examples/language_model.py MODEL --url http://127.0.0.1:8000/v1 [--puzzles]
 """
 
 import argparse
@@ -14,7 +14,7 @@ import time
 import openai
 
 from solitaire_agents import Comparison, TextPlayer, compare
-from solitaire_env import Rules, SolitaireError
+from solitaire_env import SolitaireError
 
 
 class Model:
@@ -57,9 +57,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", help="the name that the server knows the model by")
     parser.add_argument("--url", default="http://127.0.0.1:8000/v1", help="the server's address")
+    parser.add_argument("--game", default="mini-fortress")
     parser.add_argument("--deals", default="10000:10020")
-    parser.add_argument("--head-start", type=int, default=20, help="cards that begin at home")
-    parser.add_argument("--max-moves", type=int, default=200, help="the length of a game")
+    task = parser.add_mutually_exclusive_group()
+    task.add_argument("--puzzles", action="store_true", help="ask for one merci in each puzzle")
+    task.add_argument("--max-moves", type=int, default=200, help="the length of a whole game")
+    parser.add_argument("--retries", type=int, default=2, help="tries after an invalid reply")
     parser.add_argument("--max-tokens", type=int, default=1024, help="the length of a reply")
     parser.add_argument("--temperature", type=float, help="by default, the model's own")
     parser.add_argument(
@@ -77,13 +80,13 @@ def main() -> None:
     print(f"Each finished game goes to {path}", file=sys.stderr)
     model = Model(args)
     try:
-        rules = Rules.named("fortress-of-mercy", head_start=args.head_start)
-        limit = {"deals": args.deals, "max_episode_steps": args.max_moves}
+        played = {"puzzles": True} if args.puzzles else {"max_episode_steps": args.max_moves}
+        shared = {"rules": args.game, "deals": args.deals, **played}
         files = {"records": path, "resume": args.resume, "overwrite": args.overwrite}
-        player = {args.model: TextPlayer(model, retries=2)}
-        played = compare(rules, player, workers=args.workers, progress=True, **limit, **files)
-        baselines = compare(rules, ["random", "greedy"], **limit)
-        print(Comparison(baselines.reports | played.reports))
+        player = TextPlayer(model, args.retries, name=args.model)
+        own = compare(players=[player], workers=args.workers, progress=True, **shared, **files)
+        baselines = compare(players=["random", "greedy"], **shared)
+        print(Comparison(baselines.reports | own.reports))
     except (SolitaireError, OSError) as error:
         sys.exit(str(error))
     finally:

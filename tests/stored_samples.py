@@ -62,6 +62,13 @@ def write_resumable(path):
     command("evaluate", *EASY_WORDS, "--deals=10000:10003", "--agent=ppo-v0", *files)
 
 
+def write_puzzle_results(path):
+    files = ["--out", path / "rows.csv", "--records", path / "games.jsonl", "--workers=1"]
+    command(
+        "evaluate", "mini-fortress", "--puzzles", "--deals=10000:10009", "--agent=graph-v2", *files
+    )
+
+
 def write_learnt_model(path):
     """As a user's own script saves one: after an update, with the optimizer and our buffer."""
     from sb3_contrib import MaskablePPO
@@ -145,6 +152,7 @@ def writers():
         yield name, write_run
     yield "run-network-2", write_own_network
     yield "resumable-2", write_resumable
+    yield "puzzle-results-1", write_puzzle_results
     yield "model-mlp-1.zip", write_learnt_model
     yield "model-buffer-1.zip", write_learnt_model
     yield "model-graph-1.zip", write_graph_model

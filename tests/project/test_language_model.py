@@ -64,7 +64,8 @@ def run(tmp_path, monkeypatch, capsys):
     def run(answer, *flags):
         server.answer, server.requests = answer, []
         url = f"--url=http://127.0.0.1:{server.server_port}/v1"
-        monkeypatch.setattr("sys.argv", ["", "m", url, "--deals=0:2", "--max-moves=2", *flags])
+        task = [] if "--puzzles" in flags else ["--game=fortress-of-mercy", "--max-moves=2"]
+        monkeypatch.setattr("sys.argv", ["", "m", url, "--deals=0:2", *task, *flags])
         try:
             runpy.run_path(str(EXAMPLE), run_name="__main__")
         except SystemExit as error:
@@ -83,6 +84,17 @@ def test_by_default_it_keeps_its_games_limits_the_reply_and_sets_no_temperature(
     assert [len(record["moves"]) for record in read_records(path)] == [2, 2]
     assert path.name in said and "m - greedy" in said and "prompt version 3" in said
     assert [(r["max_tokens"], "temperature" in r) for r in requests] == [(1024, False)] * 4
+
+
+def test_it_scores_puzzles_with_one_request_for_each(run):
+    found = {puzzle.prompt: puzzle for puzzle in puzzles("mini-fortress", "0:9")}
+    said, requests = run(
+        lambda request: completion(str(found[request["messages"][0]["content"]].winning[0])),
+        "--puzzles",
+        "--deals=0:9",
+    )
+    assert len(requests) == len(found) and "easy puzzles" in said
+    assert re.search(f"^m +{len(found)}/{len(found)} ", said, re.MULTILINE)
 
 
 def test_the_limit_reaches_a_model_that_refuses_max_tokens(run):
