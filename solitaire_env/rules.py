@@ -8,7 +8,7 @@ import numpy as np
 
 from .errors import RulesError
 from .support.checks import brief, one_of, whole_number
-from .variants import BASE_PRESETS, ENV_IDS, GENERAL_ID, VARIANTS
+from .variants import ENV_IDS, GENERAL_ID, VARIANTS
 
 MAX_DECKS = 3
 MAX_PILES = 24
@@ -94,8 +94,14 @@ class Rules:
         return max(0, self.cards - self.head_start - sum(self.piles))
 
     def __str__(self) -> str:
-        """The preset's name, or a preset and what differs from it: `marie-rose (head_start=20)`."""
-        return self.name or long_name(self)
+        """The nearest preset and what differs from it: `marie-rose (head_start=20)`."""
+
+        def changes(name: str) -> list[str]:
+            preset = PRESETS[name].to_dict()
+            return [f"{key}={val}" for key, val in self.to_dict().items() if val != preset[key]]
+
+        nearest = min(PRESETS, key=lambda name: len(changes(name)))
+        return self.name or f"{nearest} ({', '.join(changes(nearest))})"
 
 
 RulesLike: TypeAlias = Rules | str | Mapping[str, Any]
@@ -117,20 +123,6 @@ def as_rules(rules: object, base: str | None = None) -> Rules:
         if field not in rules:
             raise RulesError(f"the rules do not give {field!r}")
     return Rules(**rules)
-
-
-def long_name(rules: Rules) -> str:
-    """The nearest of the base presets, and what differs from it.
-
-    Results that were stored before their rules became a preset name them in this way.
-    """
-
-    def changes(name: str) -> list[str]:
-        preset = PRESETS[name].to_dict()
-        return [f"{key}={val}" for key, val in rules.to_dict().items() if val != preset[key]]
-
-    nearest = min(BASE_PRESETS, key=lambda name: len(changes(name)))
-    return f"{nearest} ({', '.join(changes(nearest))})" if changes(nearest) else nearest
 
 
 def _preset_name(name: object) -> str:

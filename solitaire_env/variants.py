@@ -17,9 +17,6 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "streets-and-alleys": dict(decks=1, piles=(7,) * 4 + (6,) * 4, match="any"),
     "beleaguered-castle": dict(decks=1, piles=(6,) * 8, match="any", head_start=4),
 }
-#: The presets that `str(rules)` describes other rules by. Never add to these: stored results
-#: name their rules by that description, and would stop matching.
-BASE_PRESETS = tuple(VARIANTS)
 VARIANTS["mini-fortress"] = VARIANTS["fortress-of-mercy"] | dict(piles=(5,) * 4, head_start=32)
 VARIANTS["mini-rose"] = VARIANTS["marie-rose"] | dict(decks=1, piles=(3,) * 8)
 
@@ -32,10 +29,11 @@ class EnvId(NamedTuple):
 
 
 GENERAL_ID = "Solitaire-v0"
+#: A new id takes the limit of the general one, under which results of its rules may be stored.
 ENV_IDS = {
     "FortressOfMercy-v0": EnvId("fortress-of-mercy", 1000),
     "MarieRose-v0": EnvId("marie-rose", 2000),
-    "MiniFortress-v0": EnvId("mini-fortress", 200),
-    "MiniRose-v0": EnvId("mini-rose", 1000),
+    "MiniFortress-v0": EnvId("mini-fortress", 2000),
+    "MiniRose-v0": EnvId("mini-rose", 2000),
     GENERAL_ID: EnvId("fortress-of-mercy", 2000),
 }

@@ -3,7 +3,7 @@
 from gymnasium.envs.registration import register, registry
 
 from ..rules import Rules
-from ..variants import BASE_PRESETS, ENV_IDS, GENERAL_ID
+from ..variants import ENV_IDS, GENERAL_ID
 
 
 def register_envs() -> None:
@@ -28,6 +28,4 @@ def env_id_for(rules: Rules) -> str:
 
 
 def step_limit_for(rules: Rules) -> int:
-    """The limit that rules are scored under. It stays as it is when they gain an id of their own,
-    since stored results resume only under the limit that they were played with."""
-    return ENV_IDS[env_id_for(rules) if rules.name in BASE_PRESETS else GENERAL_ID].step_limit
+    return ENV_IDS[env_id_for(rules)].step_limit

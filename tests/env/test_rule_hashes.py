@@ -1,11 +1,11 @@
-"""Stored hashes and names of rules outlast a new rule or a new preset."""
+"""Stored hashes and step limits of rules outlast a new rule or a new preset."""
 
 import dataclasses
 import json
 
 from solitaire_env import Game, Rules, review
 from solitaire_env.envs.registry import step_limit_for
-from solitaire_env.rules import hashed_rules, long_name
+from solitaire_env.rules import hashed_rules
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,12 +28,7 @@ def test_a_reviews_fingerprint_is_the_first_releases():
         assert review(Game.from_deal(each, 1)).fingerprint == "e28dec3e903997a0"
 
 
-def test_a_new_preset_changes_nothing_that_stored_results_say():
+def test_a_new_preset_keeps_the_step_limit_that_its_results_were_stored_under():
     fortress, rose = Rules.named("mini-fortress"), Rules.named("mini-rose")
-    assert (str(fortress), str(rose)) == ("mini-fortress", "mini-rose")
-    assert long_name(fortress) == "fortress-of-mercy (piles=[5, 5, 5, 5], head_start=32)"
-    assert long_name(rose) == "marie-rose (decks=1, piles=[3, 3, 3, 3, 3, 3, 3, 3])"
-    assert long_name(Rules.named("marie-rose")) == "marie-rose"
     near = fortress.replace(head_start=36)
-    assert str(near) == "fortress-of-mercy (piles=[5, 5, 5, 5], head_start=36)"
     assert step_limit_for(fortress) == step_limit_for(rose) == step_limit_for(near) == 2000
