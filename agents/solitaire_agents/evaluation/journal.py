@@ -232,7 +232,7 @@ def _from_row(entry: Entry, match: Match) -> Result:
             move=row.get("move") if match.options.puzzles else None,
         )
         if not row.get("won", game.won) == game.won == is_win(match.report, game):
-            raise ValueError(f"its end is {game.end!r}, and the rest of it says otherwise")
+            raise ValueError(f"its end is {game.end!r}, but its won, cards_home or move disagrees")
     steps, agent = game.moves + game.illegal_actions, match.report.agent
     if migrations.had_other_step_limit(game.end, steps, match.options.step_limit):
         raise SolitaireError(f"the games of {agent} had another step limit, {_NOT_RESUMED}")

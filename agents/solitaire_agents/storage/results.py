@@ -148,7 +148,7 @@ def _value(key: str, cell: Any) -> Any:
         if key in _FLAGS:
             return {"1": True, "true": True, "0": False, "false": False}.get(word, cell)
         return int(word) if re.fullmatch("[0-9]{1,99}", word) else cell
-    return cell
+    return str(cell).strip() if key in ("end", "move") else cell
 
 
 def _columns_of(entries: Iterable[Entry]) -> list[str]:
@@ -194,7 +194,7 @@ def _csv_entries(text: str) -> list[dict[str, Any]]:
     columns, entries = list[str](), []
     for line, cells in rows:
         may_be_torn = line == reader.line_num and not text.endswith("\n")
-        names = [cell.strip().lower() for cell in cells]
+        names = [cell.strip().lower().replace(" ", "_") for cell in cells]
         if "format" in names and (not columns or "deal" in names):
             columns = cells if "format" in cells else names
         elif not columns:

@@ -153,13 +153,22 @@ def test_puzzles_and_whole_games_of_the_same_deals_are_never_paired():
 
 @pytest.mark.parametrize(
     ("changes", "fault"),
-    [({"puzzle_version": 2}, "puzzle version 2"), ({"won": True, "end": "won"}, "otherwise")],
+    [({"puzzle_version": 2}, "puzzle version 2"), ({"won": True, "end": "won"}, "move disagrees")],
 )
 def test_a_stored_row_is_checked(changes, fault):
     lost = next(row for row in score("greedy").rows if not row["won"])
     Path("rows.jsonl").write_text(json.dumps(lost | changes) + "\n")
     with pytest.raises(SolitaireError, match=fault):
         score("greedy", out="rows.jsonl", resume=True)
+
+
+def test_rows_resume_with_spaces_around_values_and_a_header_in_words():
+    first = score(TextPlayer(first_open_move, name="m"), out="rows.csv")
+    header, rows = Path("rows.csv").read_text().split("\n", 1)
+    rows = rows.replace(",won,", ", won ,").replace("-t1,", "-t1 ,")
+    Path("rows.csv").write_text(f"{header.replace('_', ' ').title()}\n{rows}")
+    again = score(TextPlayer(str, name="m"), out="rows.csv", resume=True)
+    assert first.wins and untimed(again) == untimed(first)
 
 
 def test_the_stored_sample_resumes_whole(monkeypatch):

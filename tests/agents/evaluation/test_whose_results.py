@@ -115,7 +115,7 @@ def test_rows_and_records_that_disagree_are_refused_with_advice_that_works():
 def test_a_record_that_claims_a_win_is_not_believed():
     records = evaluate(RULES, first_legal, records=True, **SHORT).records
     write_records("games.jsonl", [record | {"end": "won"} for record in records])
-    with pytest.raises(SolitaireError, match="says otherwise"):
+    with pytest.raises(SolitaireError, match="disagrees"):
         evaluate(RULES, first_legal, records="games.jsonl", resume=True, **SHORT)
 
 
