@@ -41,6 +41,7 @@ from ..jobs.chunks import map_deals, progress_bar
 from ..jobs.sending import NotPortableError, dumps, unchanged_modules
 from ..loading import Networks, as_player, built_in
 from ..players.base import BatchPlayer, ForfeitError, Player, Turn, name_of, new_ids
+from ..players.text import TextPlayer
 from ..storage.runs import Run
 from .options import Options
 from .report import END_NAMES, FORFEIT, PlayerError, Report, Result, is_win, reply_counts
@@ -316,8 +317,8 @@ class _Batch:
 
 def _settings_of(player: Player) -> dict[str, Any]:
     """A letter keeps a checksum from passing for a number."""
-    weights = player.checksum()
-    return {**player.settings, "weights": f"w{weights}" if weights else "none"}
+    weights, own = player.checksum(), player.settings if isinstance(player, TextPlayer) else {}
+    return own | {"weights": f"w{weights}" if weights else "none"}
 
 
 @functools.cache

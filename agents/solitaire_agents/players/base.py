@@ -3,7 +3,7 @@
 import abc
 import hashlib
 import secrets
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
@@ -46,8 +46,6 @@ class Player:
     observation = "flat"
     #: For a player that is asked by text, the version of its prompts.
     prompt_version: int | None = None
-    # What else decides its games. Its results keep these, and resume only with the same.
-    settings: Mapping[str, Any] = {}
     # Whether it mostly waits for a server, so that its workers are threads.
     waits_for_server = False
 
