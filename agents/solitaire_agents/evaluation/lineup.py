@@ -28,20 +28,20 @@ class Lineup:
         network: Networks = None,
     ) -> None:
         self.matches: list[Match] = []
-        numbers, names, methods = distinct_deals(deals), [], []
-        found = (
-            puzzles(options.rules, numbers, progress=options.progress) if options.puzzles else ()
-        )
-        by_deal = {puzzle.deal: puzzle for puzzle in found}
-        if options.puzzles and not by_deal:
-            raise SolitaireError(f"none of these deals gives a puzzle of {options.rules}")
+        numbers, names, methods, by_deal = distinct_deals(deals), [], [], {}
+        if options.puzzles:
+            found = puzzles(options.rules, numbers, progress=options.progress)
+            if not (by_deal := {puzzle.deal: puzzle for puzzle in found}):
+                raise SolitaireError(f"none of these deals gives a puzzle of {options.rules}")
         for name, given in entries:
             is_method = isinstance(given, list | tuple)
             if is_method and (name is None or not given):
                 raise SolitaireError("a method needs a name and runs: {'mine': [run0, run1, run2]}")
-            for run in given if is_method else [given]:
-                self.matches.append(match := Match(run, numbers, options, network))
-                own = match.report.agent
+            runs = [Match(r, numbers, options, network) for r in (given if is_method else [given])]
+            if len({match.report.prompt_version for match in runs}) > 1:
+                raise SolitaireError(f"the runs of {name} were not played from one prompt version")
+            self.matches += runs
+            for own in (match.report.agent for match in runs):
                 names.append(f"{name}: {own}" if is_method else own if name is None else str(name))
                 methods.append(str(name) if is_method else None)
         #: As `Comparison.groups`.

@@ -183,6 +183,8 @@ def test_games_of_an_earlier_prompt_version_open_and_are_never_mixed_with_new(ve
     for place in ({"out": out}, {"records": records}):
         with pytest.raises(SolitaireError, match=f"prompt version {version}, and this run has 3"):
             evaluate(RULES, player, "0:2", resume=True, **place)
+    with pytest.raises(SolitaireError, match="one prompt version"):
+        compare(RULES, {"both": [records, player]}, [0])
     result = compare(RULES, {"old": records, "new": player}, [0])
     old, new = result.rows
     assert (old["prompt_version"], new["prompt_version"]) == (version, 3)
