@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Iterable
 from typing import Any
 
-from solitaire_env import SolitaireError
+from solitaire_env import SolitaireError, puzzles
 from solitaire_env.deals import DealsLike
 
 from ..jobs.chunks import distinct_deals
@@ -28,14 +28,20 @@ class Lineup:
         network: Networks = None,
     ) -> None:
         self.matches: list[Match] = []
-        numbers, names, methods = distinct_deals(deals), [], []
+        numbers, names, methods, by_deal = distinct_deals(deals), [], [], {}
+        if options.puzzles:
+            found = puzzles(options.rules, numbers, progress=options.progress)
+            if not (by_deal := {puzzle.deal: puzzle for puzzle in found}):
+                raise SolitaireError(f"none of these deals gives a puzzle of {options.rules}")
         for name, given in entries:
             is_method = isinstance(given, list | tuple)
             if is_method and (name is None or not given):
                 raise SolitaireError("a method needs a name and runs: {'mine': [run0, run1, run2]}")
-            for run in given if is_method else [given]:
-                self.matches.append(match := Match(run, numbers, options, network))
-                own = match.report.agent
+            runs = [Match(r, numbers, options, network) for r in (given if is_method else [given])]
+            if len({match.report.prompt_version for match in runs}) > 1:
+                raise SolitaireError(f"the runs of {name} were not played from one prompt version")
+            self.matches += runs
+            for own in (match.report.agent for match in runs):
                 names.append(f"{name}: {own}" if is_method else own if name is None else str(name))
                 methods.append(str(name) if is_method else None)
         #: As `Comparison.groups`.
@@ -43,7 +49,7 @@ class Lineup:
         for match, name, method in zip(self.matches, numbered_apart(names), methods, strict=True):
             if method is None and name in methods:
                 raise SolitaireError(f"{name} is the name of both a player and a method")
-            match.report = dataclasses.replace(match.report, agent=name)
+            match.report = dataclasses.replace(match.report, agent=name, puzzles=by_deal)
             if any(methods):
                 match.method = method or name
                 self.groups.setdefault(match.method, []).append(name)
