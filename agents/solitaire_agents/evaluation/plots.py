@@ -42,7 +42,7 @@ def draw_comparison(methods: Sequence[Any]) -> "Figure":
     from matplotlib.ticker import PercentFormatter
 
     rates, progress = figure.subplots(1, 2)
-    figure.suptitle(deals_title(first.rules, first.deals))
+    figure.suptitle(deals_title(first.rules, first.deals) + (", puzzles" if first.puzzles else ""))
     cards = np.arange(first.rules.head_start, first.rules.cards + 1)
     for place, method in enumerate(methods):
         colour, rate, (low, high) = f"C{place % 10}", method.win_rate, method.interval
@@ -65,9 +65,13 @@ def draw_comparison(methods: Sequence[Any]) -> "Figure":
             textcoords="offset points",
             va="center",
         )
-        homes = np.sort([result.cards_home for run in method.reports for result in run.results])
-        reached = 1 - np.searchsorted(homes, cards) / len(homes)
-        progress.step(cards, reached, "--" if method.sees_stock else "-", color=colour)
+        line = "--" if method.sees_stock else "-"
+        if first.puzzles:
+            shares = [[part.win_rate for part in run.tiers.values()] for run in method.reports]
+            progress.plot(list(first.tiers), np.mean(shares, axis=0), f"o{line}", color=colour)
+        else:
+            homes = np.sort([result.cards_home for run in method.reports for result in run.results])
+            progress.step(cards, 1 - np.searchsorted(homes, cards) / len(homes), line, color=colour)
 
     labels = [each.label + " (unfinished)" * (not each.reports[0].complete) for each in methods]
     rates.set_yticks(range(len(methods)), labels, parse_math=False)
@@ -77,6 +81,9 @@ def draw_comparison(methods: Sequence[Any]) -> "Figure":
     rates.set_xticks([tick for tick in rates.get_xticks() if tick <= min(1, rates.get_xlim()[1])])
     rates.xaxis.set_major_formatter(PercentFormatter(1))
     progress.set(xlabel="cards home", ylabel="games that got this far", ylim=(0, 1.02))
+    if first.puzzles:
+        rates.set_xlabel("puzzles solved, with 95% interval")
+        progress.set(xlabel="tier", ylabel="puzzles solved")
     progress.yaxis.set_major_formatter(PercentFormatter(1))
     progress.grid(alpha=0.3)
     for axes in (rates, progress):

@@ -197,3 +197,10 @@ def test_records_of_whole_games_answer_no_puzzles():
     evaluate(MINI, "greedy", DEALS, records="games.jsonl")
     with pytest.raises(SolitaireError, match="not puzzles"):
         score("games.jsonl")
+
+
+def test_the_plot_shows_each_tier():
+    pytest.importorskip("matplotlib")
+    result = compare(MINI, ["graph"], DEALS, puzzles=True)
+    [line], [report] = result.plot().axes[1].lines, result.reports.values()
+    assert list(line.get_ydata()) == [part.win_rate for part in report.tiers.values()]
