@@ -21,7 +21,7 @@ from .solver.labels import verdicts, winnable_deals
 from .solver.review import Review, review
 from .solver.solve import Solution, action_verdicts, solve
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "Encoding",

@@ -8,4 +8,4 @@ from .base import Algorithm  # noqa: E402
 from .env import TrainingEnv  # noqa: E402
 from .ppo import PPO, Minibatch, Rollout, Transition  # noqa: E402
 
-__all__ = ["PPO", "Algorithm", "Minibatch", "Rollout", "TrainingEnv", "Transition"]
+__all__ = ["Algorithm", "TrainingEnv", "PPO", "Minibatch", "Rollout", "Transition"]  # noqa: RUF022

@@ -54,6 +54,7 @@ class TrainingEnv(VectorWrapper):
         deals: Sequence[int] | None,
         seed: int,
     ) -> None:
+        """Internal: the run makes it."""
         env = SolitaireVectorEnv(
             hyperparameters.envs,
             rules,
