@@ -3,6 +3,7 @@
 from solitaire_env import Game, Rules
 
 MAIN_GAMES = ["fortress-of-mercy", "marie-rose"]
+MINI_GAMES = ["mini-fortress", "mini-rose"]
 
 
 def heaped(rules, height=None):

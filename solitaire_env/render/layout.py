@@ -15,8 +15,6 @@ from .art import CARD, CHIP, Way
 from .shapes import Box, Point
 
 FOOTER = 36
-#: The width in pixels below which a page shows the narrow layout.
-NARROW_BELOW = 540
 _WIDTH = 960
 _MARGIN = 16
 _COLUMN = 76  # from one card to the next beside it
@@ -116,14 +114,15 @@ class Layout:
 
 @functools.lru_cache(maxsize=64)
 def layout_for(rules: Rules, narrow: bool = False) -> Layout:
-    """A `narrow` one is five or six cards wide, for a phone or a slim panel."""
+    """A `narrow` one is five or six cards wide, for a phone. A small game gets a small table."""
     piles = len(rules.piles)
-    if narrow:
-        across = max(_per_row(piles, 6), 5)
-        layout = _columns(rules, across, margin=8, fanned=12, footer=FOOTER + 24)
-        return dataclasses.replace(layout, text=15)
-    if rules.decks == 1 and not rules.stock_size and 6 <= piles <= 12:
+    if not narrow and rules.decks == 1 and not rules.stock_size and 6 <= piles <= 12:
         return _wings(rules)
+    small = rules.decks == 1 and piles <= 8 and sum(rules.piles) <= 26
+    if narrow or small:
+        across = max(_per_row(piles, 6 if narrow else 8), 5)
+        layout = _columns(rules, across, margin=8, fanned=9 if small else 12, footer=FOOTER + 24)
+        return dataclasses.replace(layout, text=15)
     return _columns(rules, max(piles, 12), margin=3 * _MARGIN, fanned=17, footer=FOOTER)
 
 
@@ -217,19 +216,14 @@ class Places:
         slots = self.slots[pile][-count:]
         return slots[0].box.joined(slots[-1].box) if slots else self.lanes[pile].base
 
-    def lifted(self, move: Move) -> tuple[int | None, int]:
-        """The pile and index of the card that a move picks up: of a run, the deepest."""
-        if move.kind == "merci":
-            pile = next(p for p, cards in self.cards.items() if p and move.card in cards)
-            return pile, self.cards[pile].index(str(move.card))
-        return move.source, len(self.cards[move.source]) - move.count
-
     def origin(self, move: Move) -> Box:
-        """Where a move's arrow starts: the part in sight of what it picks up."""
+        """Where a move's arrow starts: the part in sight of the deepest card that it picks up."""
         if move.kind == "draw" and (stock := self.layout.stock):
             return stock._replace(y=stock.y + stock.height - 30, height=30)  # below its count
-        pile, index = self.lifted(move)
-        return self.slots[pile][index].visible
+        if move.kind == "merci":
+            pile = next(p for p, cards in self.cards.items() if p and move.card in cards)
+            return self.slots[pile][self.cards[pile].index(str(move.card))].visible
+        return self.slots[move.source][-move.count].visible
 
     def destination(self, move: Move) -> Box:
         """What a move puts its cards on."""
@@ -254,10 +248,6 @@ class Places:
         boxes += [_corner(box, "down") for box in layout.foundations]
         numbers = map(self.number, self.lanes)
         return boxes + [box for box in (*numbers, layout.stock, layout.merci) if box]
-
-    def foundation_under(self, card: str) -> int:
-        """The foundation that a card has just gone to: the last of those that show it."""
-        return max(index for index, (_, top) in enumerate(self.homes) if top == card)
 
 
 def _corner(card: Box, way: Way) -> Box:

@@ -41,8 +41,8 @@ def compose(
     if home == rules.cards:
         scene.items += _victory(places)
 
-    # A narrow footer has two lines. The news of a loss takes the title's place.
-    top = layout.height - layout.footer
+    # A narrow table's footer has two lines. The news of a loss takes the title's place.
+    top, narrow = layout.height - layout.footer, layout.footer > FOOTER
     upper, lower = top + FOOTER / 2, layout.height - FOOTER / 2
     caption = f"Last move: {move_name or last_move}" if last_move else ""
     scene.items += [
@@ -102,9 +102,9 @@ def _pile(places: Places, pile: int | None, last_move: Move | None) -> list[Stam
 
 
 def _foundations(places: Places, last_move: Move | None) -> list[Stamp]:
-    marked = None
-    if last_move and last_move.kind == "home" and last_move.card:
-        marked = places.foundation_under(last_move.card)
+    arrived = last_move.card if last_move and last_move.kind == "home" else ""
+    # A card that has just gone home lies on the last of the foundations that show it.
+    marked = max((n for n, (_, top) in enumerate(places.homes) if top == arrived), default=None)
     items = []
     for index, box in enumerate(places.layout.foundations):
         suit, top = places.homes[index]

@@ -1,5 +1,6 @@
 """What the two widgets share. The page shows what `_view` says, and reports what is done."""
 
+import dataclasses
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -10,7 +11,7 @@ from IPython.display import display
 
 from ..errors import SolitaireError
 from ..game import Game
-from ..render.layout import NARROW_BELOW, Layout, Places
+from ..render.layout import Layout, Places
 from ..render.marks import Arrow, Remark, draw_arrows
 from ..render.scene import compose
 from ..render.shapes import Scene
@@ -40,6 +41,8 @@ class Description(NamedTuple):
     game: Game
     arrows: list[Arrow]
     buttons: list[Button]
+    #: What a still picture of it says.
+    notice: str
     #: What else its part of the page needs.
     more: dict[str, Any]
     hand: Hand | None = None
@@ -66,13 +69,11 @@ class TableWidget(anywidget.AnyWidget):
     #: The page finds the widget's outputs by `_id`, and keeps their still picture equal to this.
     _still = traitlets.Unicode().tag(sync=True)
     _id = traitlets.Unicode().tag(sync=True)
-    _notice = "This is a still picture. Run the cell to bring the table to life."
 
     def __init__(self) -> None:
         super().__init__()
         self._id, self._message = self.model_id, ""
         self._scene: Scene
-        self._pictured: object = None
         self._acting = False
         self.on_msg(self._receive)
 
@@ -110,37 +111,32 @@ class TableWidget(anywidget.AnyWidget):
         """The view, in both layouts: each page that shows the widget has a width of its own."""
         game, position, last_move = shown.game, shown.game.position(), shown.game._last_move()
         name = name_last_move(game) if last_move else ""
-        scenes, boards = [], []
+        stills, boards = [], []
         for narrow in (False, True):
             places = Places(game.rules, position, narrow)
             scene = compose(game.rules, position, last_move, narrow=narrow, move_name=name)
-            scene.items += shown.hand.marks(places) if shown.hand else []
             remarks = [*shown.remarks(places)] if shown.remarks else []
             scene.items += draw_arrows(places, shown.arrows, remarks)
+            curve, more = shown.curve(places.layout) if shown.curve else (None, {})
+            stills.append(scene.above(curve) if curve else scene)
+            # What is in hand is marked on the page alone, and not in the still pictures.
+            marks = shown.hand.marks(places) if shown.hand else []
+            board = _for_page(dataclasses.replace(scene, items=[*scene.items, *marks]))
             spots = shown.hand.describe(places) if shown.hand else []
-            boards.append(_for_page(scene) | {"spots": spots, "curve": None})
-            if shown.curve:
-                curve, more = shown.curve(places.layout)
-                boards[-1]["curve"] = _for_page(curve) | more
-                scene = scene.above(curve)
-            scenes.append(scene)
-        self._scene, pictured = scenes[0], (position, shown.arrows, boards[0]["curve"])
-        if pictured != self._pictured:
-            self._still = still_html(scenes[0], scenes[1], self._notice)
-        self._pictured = pictured
+            boards.append(board | {"spots": spots, "curve": curve and _for_page(curve) | more})
+        self._scene, self._still = stills[0], still_html(stills[0], stills[1], shown.notice)
         return {
             **boards[0],
             "narrow": boards[1],
-            "narrowBelow": NARROW_BELOW,
             "message": self._message,
-            "stillNotice": self._notice,
+            "stillNotice": shown.notice,
             "buttons": [button._asdict() for button in shown.buttons],
             **shown.more,
         }
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
         data, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
-        picture = still_png(self._scene, self._notice)
+        picture = still_png(self._scene, self._view["stillNotice"])
         return {**data, "text/plain": repr(self), "image/png": picture}, metadata
 
     def _ipython_display_(self) -> None:

@@ -33,7 +33,7 @@ _ARRAY_END = b"\n]\n"
 _CHECKSUM = re.compile(r"none|[scw][0-9a-f]{12}")
 _COUNTS = {"format", "deal", "cards_home", "moves", "illegal_actions", "seed", "max_episode_steps"}
 _COUNTS |= {"prompt_version", "invalid_replies", "unanswered_replies", "retries"}
-_COUNTS |= {"move_number", "winnable_after"}
+_COUNTS |= {"move_number", "winnable_after", "puzzle_version"}
 _FLAGS = {"sees_stock", "won", "exact", "hindsight"}
 # Users choose these, and a spreadsheet would run one that begins like a formula.
 _NAMES = {"agent", "method", "model"}
@@ -148,7 +148,7 @@ def _value(key: str, cell: Any) -> Any:
         if key in _FLAGS:
             return {"1": True, "true": True, "0": False, "false": False}.get(word, cell)
         return int(word) if re.fullmatch("[0-9]{1,99}", word) else cell
-    return cell
+    return str(cell).strip() if key in ("end", "move") else cell
 
 
 def _columns_of(entries: Iterable[Entry]) -> list[str]:
@@ -194,7 +194,7 @@ def _csv_entries(text: str) -> list[dict[str, Any]]:
     columns, entries = list[str](), []
     for line, cells in rows:
         may_be_torn = line == reader.line_num and not text.endswith("\n")
-        names = [cell.strip().lower() for cell in cells]
+        names = [cell.strip().lower().replace(" ", "_") for cell in cells]
         if "format" in names and (not columns or "deal" in names):
             columns = cells if "format" in cells else names
         elif not columns:

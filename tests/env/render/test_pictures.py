@@ -73,6 +73,22 @@ def test_the_parts_of_the_table_fit_and_do_not_overlap(rules, narrow):
     assert len(layout.foundations) == 4 * rules.decks
 
 
+@pytest.mark.parametrize(
+    ("name", "size"),
+    [
+        ("fortress-of-mercy", (960, 560)),
+        ("marie-rose", (960, 672)),
+        ("mini-fortress", (400, 448)),
+        ("mini-rose", (624, 544)),
+    ],
+)
+def test_a_table_suits_the_size_of_its_game(name, size, tmp_path):
+    game = Game.from_deal(name, 1)
+    save_gif(game, tmp_path / "game.gif")
+    with Image.open(tmp_path / "game.gif") as image:
+        assert image.size == pixels(game).shape[1::-1] == size
+
+
 def test_fortress_has_its_foundations_between_two_wings():
     layout = layout_for(Rules.named("fortress-of-mercy"))
     (middle,) = {box.x for box in layout.foundations}
@@ -167,13 +183,16 @@ def test_no_arrow_hides_another(narrow):
     places = Places(game.rules, game.position(), narrow)
     moves = [move for move in game.legal_moves if (move.target or 0) < 5]
 
+    def pile(move):
+        return move.source or next(p for p, cards in places.cards.items() if move.card in cards)
+
     def green(*arrows):
         size = places.layout.width, places.layout.height
         image = np.array(to_image(Scene(*size, art.FELT, "", draw_arrows(places, arrows))))
         return (image == ImageColor.getrgb(art.LIME)).all(axis=2).sum()
 
     for one, other in itertools.combinations(moves, 2):
-        if places.lifted(one)[0] == places.lifted(other)[0] and one.target == other.target == 4:
+        if pile(one) == pile(other) and one.target == other.target == 4:
             under = Arrow(other, art.LIME, "wins")
             assert green(Arrow(one, art.ALARM, "loses"), under) > 0.7 * green(under)
 
