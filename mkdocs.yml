@@ -31,6 +31,7 @@ nav:
       - "Notebook 3: write a policy": notebooks/3-policy.ipynb
       - "Notebook 4: ask the solver": notebooks/4-solver.ipynb
       - "Notebook 5: write a network": notebooks/5-network.ipynb
+      - "Notebook 6: learn from puzzles": notebooks/6-puzzles.ipynb
   - Guides:
       - docs/training.md
       - docs/own-network.md
