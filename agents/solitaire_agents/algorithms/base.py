@@ -2,6 +2,7 @@
 
 import abc
 import contextlib
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -46,6 +47,7 @@ class Algorithm(abc.ABC):
         self.rng = np.random.default_rng(torch.initial_seed())
         #: The share of the budget that was spent before this call of `learn`, from 0 to 1.
         self.progress = 0.0
+        #: In `learn`, `workers.all_gather(value)` gives a list of every worker's value.
         self.workers = Workers()
         #: What `make_optimizer` gave. The run lowers the learning rate of every optimizer.
         self.optimizer = self.make_optimizer()
@@ -105,7 +107,14 @@ class Algorithm(abc.ABC):
 
 
 def attributes_of(algorithm: Algorithm, kind: Any) -> dict[str, Any]:
-    return {name: value for name, value in vars(algorithm).items() if isinstance(value, kind)}
+    """Its attributes of a kind, and the items of those that are lists or dicts of that kind."""
+    found = {name: value for name, value in vars(algorithm).items() if isinstance(value, kind)}
+    for name, value in vars(algorithm).items():
+        if isinstance(value, dict | list | tuple):
+            items = value.items() if isinstance(value, dict) else enumerate(value)
+            for key, each in itertools.takewhile(lambda item: isinstance(item[1], kind), items):
+                found[f"{name}[{key}]"] = each
+    return found
 
 
 def parameters_of(algorithm: Algorithm, optimizer: torch.optim.Optimizer) -> dict[str, Tensor]:

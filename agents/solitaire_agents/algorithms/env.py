@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import sys
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -75,7 +76,7 @@ class TrainingEnv(VectorWrapper):
         self.steps_left = sys.maxsize
         #: The games that the latest step won.
         self.won = np.zeros(self.num_envs, bool)
-        self.counts = Counts()
+        self.counts, self.deadline = Counts(), float("inf")
         self._hyperparameters, self._rng = hyperparameters, np.random.default_rng([seed, 1])
         self._observations, self._info = env.reset(seed=seed)
         self._plays_out = np.ones(self.num_envs, bool)
@@ -103,7 +104,7 @@ class TrainingEnv(VectorWrapper):
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         """Take an action in each game, from an array or a tensor."""
-        if not self.steps_left:
+        if not self.steps_left or time.monotonic() > self.deadline:
             raise BudgetSpent
         actions = to_array(actions) if isinstance(actions, Tensor) else actions
         seen, rewards, terminated, truncated, info = self.env.step(actions)

@@ -1,5 +1,6 @@
 """How an algorithm declares its hyperparameters, and how their values are checked."""
 
+import copy
 import functools
 import inspect
 import json
@@ -69,7 +70,7 @@ class Hyperparameters:
 
     def __init__(self, changes: Mapping[str, Any]) -> None:
         defaults = self.defaults()
-        for name, value in changes.items():
+        for name, value in (defaults | dict(changes)).items():
             setattr(self, one_of("each hyperparameter", name, defaults), self._checked(name, value))
 
     @classmethod
@@ -89,7 +90,7 @@ class Hyperparameters:
 
     def for_workers(self, workers: int) -> Self:
         """What each of several processes follows. By default, each plays all of `envs`."""
-        return self
+        return copy.copy(self)
 
     @classmethod
     def _checked(cls, name: str, value: Any) -> Any:
@@ -98,12 +99,16 @@ class Hyperparameters:
             if checks := [each for each in getattr(hint, "__metadata__", ()) if callable(each)]:
                 return checks[0](name, value)
         default = getattr(cls, name)
-        if isinstance(default, float) or float in hints:
+        if isinstance(default, float) or float in hints or "float" in hints:
             return finite_number(name, value)
         if isinstance(default, str):
             return str(value)
-        if type(default) in (bool, int) and type(value) is not type(default):
-            raise SolitaireError(f"{name} must be a {type(default).__name__}, not {brief(value)}")
+        if type(default) is int and isinstance(value, float) and value.is_integer():
+            return int(value)
+        kinds = (list, tuple) if isinstance(default, list | tuple) else (type(default),)
+        if type(value) not in kinds and (default is not None or value == "None"):
+            like = json.dumps(default, default=repr)
+            raise SolitaireError(f"{name} must be a value like {like}, not {brief(value)}")
         try:  # as run.json will give it back
             return json.loads(json.dumps(value, allow_nan=False))
         except (TypeError, ValueError):

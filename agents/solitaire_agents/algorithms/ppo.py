@@ -136,14 +136,6 @@ class PPO(Algorithm):
         env.play_out = hyperparameters.play_out
         self._teachers = Teachers(env, hyperparameters, self.rng)
         self.is_taught |= bool(self._teachers.loss_weights or hyperparameters.coach)
-        # Where a teacher plays some of the moves, the policy gradient would be biased.
-        on_policy = float(not hyperparameters.teacher)
-        #: What each term of `losses` is multiplied by. A term that is not here counts once.
-        self.loss_weights = self._teachers.loss_weights | {
-            "policy_gradient_loss": on_policy,
-            "entropy_loss": hyperparameters.entropy * on_policy,
-            "value_loss": hyperparameters.value_weight,
-        }
 
     def learn(self) -> dict[str, float]:
         """Play a rollout, and take a gradient step on each minibatch of it."""
@@ -184,6 +176,7 @@ class PPO(Algorithm):
         """Each term of the loss by name, with a number for each step.
 
         `log_probs`, of every action, and `values` are what the network now gives for the batch.
+        `entropy` and `value_weight` then weight their terms, and a new term counts once.
         """
         return {
             "policy_gradient_loss": self.policy_loss(_ratios(batch, log_probs), batch.advantages),
@@ -235,7 +228,14 @@ class PPO(Algorithm):
         if not isinstance(terms, dict):
             raise SolitaireError(f"losses must return a dict of terms, not {described(terms)}")
         terms = {name: self._checked(name, term, values) for name, term in terms.items()}
-        weighted = [self.loss_weights.get(name, 1) * term for name, term in terms.items()]
+        # Where a teacher plays some of the moves, the policy gradient would be biased.
+        on_policy = float(not self.hyperparameters.teacher)
+        weights = self._teachers.loss_weights | {
+            "policy_gradient_loss": on_policy,
+            "entropy_loss": self.hyperparameters.entropy * on_policy,
+            "value_loss": self.hyperparameters.value_weight,
+        }
+        weighted = [weights.get(name, 1) * term for name, term in terms.items()]
         loss = torch.stack(weighted).sum(0)
         self.update(batch.weights @ loss)
 

@@ -51,7 +51,7 @@ def command(
     ] = None,
     algorithm: Annotated[
         str | None,
-        typer.Option(metavar="FILE.py:CLASS", help="Your own algorithm.", show_default="PPO"),
+        typer.Option(metavar="FILE.py:CLASS", help="Your own algorithm, in place of PPO."),
     ] = None,
     rule: RuleChanges = None,
     changes: Annotated[

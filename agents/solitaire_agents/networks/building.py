@@ -116,13 +116,14 @@ def arrays_of(net: nn.Module) -> dict[str, NDArray[Any]]:
     for name, value in net.state_dict().items():
         if not isinstance(value, Tensor):
             raise SolitaireError(f"a weights file holds only tensors, and {name!r} is not one")
-        arrays[name] = to_array(value)
+        arrays[_stored_name(name)] = to_array(value)
     return arrays
 
 
 def load_arrays(net: nn.Module, arrays: Mapping[str, NDArray[Any]]) -> None:
     """Set a network's weights, refusing arrays that are for another shape of network."""
-    wanted = {name: tuple(value.shape) for name, value in net.state_dict().items()}
+    layers = net.state_dict()
+    wanted = {_stored_name(name): tuple(value.shape) for name, value in layers.items()}
     stored = {name: array.shape for name, array in arrays.items()}
     for name in wanted | stored:
         if wanted.get(name) != stored.get(name):
@@ -130,4 +131,8 @@ def load_arrays(net: nn.Module, arrays: Mapping[str, NDArray[Any]]) -> None:
                 f"the stored network has another shape than this one: its layer {name!r} is "
                 f"{stored.get(name, 'absent')}, not {wanted.get(name, 'absent')}"
             )
-    net.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+    net.load_state_dict({name: torch.tensor(arrays[_stored_name(name)]) for name in layers})
+
+
+def _stored_name(name: str) -> str:
+    return name.replace("_orig_mod.", "")  # which `torch.compile` adds to the layers that it wraps

@@ -118,8 +118,7 @@ def weights_of(net: nn.Module, spec: NetworkSpec | None, card: dict[str, Any]) -
     card["began_by_imitation"] |= bool(loaded.get("began_by_imitation"))
     if getattr(net, "q_values", False) is True:
         card["q_values"] = True
-    # `torch.compile` puts "_orig_mod." in the names of the layers that it wraps.
-    arrays = {name.replace("_orig_mod.", ""): array for name, array in arrays_of(net).items()}
+    arrays = arrays_of(net)
     if any(np.isnan(array).any() for array in arrays.values()):
         raise SolitaireError("the network has diverged: some of its weights or buffers are NaN")
     if spec is None:

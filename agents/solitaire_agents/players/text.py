@@ -56,7 +56,8 @@ class TextPlayer(Player):
         self._ask, self._retries = ask, whole_number("retries", retries, 0)
         self.name = name.strip() if name else _name_after(ask)
         # Its results keep these, since a command or a comparison may call it something else.
-        self.settings = {"retries": self._retries} | ({"model": self.name} if name else {})
+        model = self.name if name else _model_of(ask)
+        self.settings = {"retries": self._retries} | ({"model": model} if model else {})
 
     def start_at(self, game: Game, rng: np.random.Generator) -> Act:
         return _Conversation(self._reply_to, self._retries, game.copy())
@@ -88,13 +89,24 @@ def _name_after(ask: Any) -> str:
     elif (name := name_of(ask)) == "<lambda>":
         name, code = "lambda", ask.__code__
         parts = [*code.co_names, *code.co_consts, *(ask.__defaults__ or ())]
-        with contextlib.suppress(ValueError):  # it uses a variable that has no value yet
-            used = inspect.getclosurevars(ask)
-            parts += [each for _, each in sorted({**used.globals, **used.nonlocals}.items())]
+        parts += _variables_of(ask).values()
     else:
         return name
     words = (repr(part) if isinstance(part, str | float) else name_of(part) for part in parts)
     return f"{name}-{checksum(words)[:6]}"
+
+
+def _model_of(ask: Any) -> str:
+    """The text in its variables and its object's attributes whose names have "model" in them."""
+    found = _variables_of(ask) | getattr(getattr(ask, "__self__", ask), "__dict__", {})
+    return " ".join(v for k, v in found.items() if "model" in k.lower() and isinstance(v, str))
+
+
+def _variables_of(ask: Any) -> dict[str, Any]:
+    with contextlib.suppress(TypeError, ValueError):  # no function, or a variable has no value yet
+        used = inspect.getclosurevars(ask)
+        return dict(sorted({**used.globals, **used.nonlocals}.items()))
+    return {}
 
 
 class _Conversation:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 from solitaire_env import FormatError, SolitaireError
+from solitaire_env.support.files import error_context
 
 from ..algorithms.base import Algorithm, attributes_of, parameters_of
 from ..networks.building import arrays_of, load_arrays
@@ -40,22 +41,33 @@ def state_of(algorithm: Algorithm) -> State:
     """What an algorithm keeps beside its network, under the names of its attributes."""
     state = {name: to_array(each) for name, each in attributes_of(algorithm, nn.Parameter).items()}
     for name in algorithm.saved:
-        try:
-            value = getattr(algorithm, name)
-            state[name] = to_array(
-                value if torch.is_tensor(value) else torch.tensor(np.array(value))
-            )
-        except (AttributeError, TypeError, ValueError):
+        value = getattr(algorithm, name, None)
+        is_plain = isinstance(value, int | float | list | np.number | np.ndarray)
+        array = (
+            to_array(value)
+            if isinstance(value, torch.Tensor)
+            else np.array(value if is_plain else None)
+        )
+        if array.dtype.kind not in "biufc":
             raise SolitaireError(
                 f"{type(algorithm).__name__}.saved must be a tuple of the names of attributes that "
                 f"hold numbers, arrays or tensors, and {name!r} is not one"
-            ) from None
+            )
+        state[name] = array
     for owner, module in _other_modules(algorithm).items():
         state |= {f"{owner}/{name}": array for name, array in arrays_of(module).items()}
     for owner, optimizer in attributes_of(algorithm, torch.optim.Optimizer).items():
         for name, parameter in parameters_of(algorithm, optimizer).items():
             for moment, value in optimizer.state.get(parameter, {}).items():
                 state[f"{owner}/{name}/{moment}"] = to_array(torch.as_tensor(value))
+        state[f"{owner}.class"] = np.array(type(optimizer).__name__)
+        # Some optimizers adapt a number in each group, as Prodigy does its step size.
+        for place, group in enumerate(optimizer.param_groups):
+            for key in group.keys() - {"lr", "initial_lr"}:
+                if isinstance(group[key], int | float) and group[key] != optimizer.defaults.get(
+                    key
+                ):
+                    state[f"{owner}.{place}/{key}"] = np.array(group[key])
     return state
 
 
@@ -65,21 +77,24 @@ def restore(algorithm: Algorithm, state: State) -> None:
         for name, parameter in attributes_of(algorithm, nn.Parameter).items():
             parameter.detach().copy_(torch.tensor(state[name]))
         for name in algorithm.saved:
-            value, stored = getattr(algorithm, name), state[name]
+            value, array = getattr(algorithm, name), state[name]
             if isinstance(value, torch.Tensor):
-                setattr(algorithm, name, torch.tensor(stored).to(value))
+                setattr(algorithm, name, torch.tensor(array).to(value))
             else:
-                setattr(
-                    algorithm, name, stored if isinstance(value, np.ndarray) else stored.tolist()
-                )
+                setattr(algorithm, name, array if isinstance(value, np.ndarray) else array.tolist())
         for owner, module in _other_modules(algorithm).items():
-            load_arrays(module, _under(owner, state))
+            with error_context(f"the checkpoint's {owner}"):
+                load_arrays(module, _under(owner, state))
         for owner, optimizer in attributes_of(algorithm, torch.optim.Optimizer).items():
+            if (stored := state.get(f"{owner}.class")) and stored != type(optimizer).__name__:
+                raise SolitaireError(f"the run trains by {stored}, and cannot change its {owner}")
             names, loaded = list(parameters_of(algorithm, optimizer)), optimizer.state_dict()
             for key, array in _under(owner, state).items():
                 name, _, moment = key.rpartition("/")
                 place = names.index(parameter_name(name, names))
                 loaded["state"].setdefault(place, {})[moment] = torch.tensor(array)
+            for place, group in enumerate(loaded["param_groups"]):
+                group |= {k: each.item() for k, each in _under(f"{owner}.{place}", state).items()}
             optimizer.load_state_dict(loaded)
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 import pickle
 import random
+import time
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ from ..storage.weights import Weights
 from .checkpoint import restore, state_of
 from .hardware import tuned_torch, usable_device
 from .settings import RunSettings
-from .trials import MOST_BYTES
+from .trials import MOST_BYTES, check_all_trained, check_new_algorithm
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,14 +59,13 @@ class Learner:
         if settings.algorithm_class.q_values:
             network.q_values = True
 
-        kind = observation_of(network)
+        kind, first_weights = observation_of(network), arrays_of(network)
         self._env = TrainingEnv(settings.rules, hyperparameters, kind, settings.deals, seed)
         self.algorithm = algorithm = settings.algorithm_class(network, self._env, hyperparameters)
-        if not isinstance(getattr(algorithm, "optimizer", None), torch.optim.Optimizer):
-            raise SolitaireError(
-                f"{type(algorithm).__name__} has no optimizer: its __init__ must call "
-                "super().__init__, and make_optimizer must return one"
-            )
+        check_new_algorithm(algorithm)
+        if job.weights:  # the algorithm may have initialised the layers in its own way
+            load_arrays(network, first_weights)
+        self._copy_from_first(network)
         algorithm.workers = workers
         # In a new run too, since each process has made the algorithm's modules from its own seed.
         restore(
@@ -93,7 +93,9 @@ class Learner:
     def learn(self, share_done: float, steps_left: int) -> tuple[Counts, dict[str, float], bool]:
         """What it played, what the algorithm logged, and whether its win rate is biased."""
         algorithm, env, workers = self.algorithm, self._env, self._workers
-        algorithm.progress, env.counts = share_done, Counts()
+        algorithm.progress = share_done
+        if minutes := self._settings.minutes:  # ends a call that would go on for as long as it may
+            env.deadline = time.monotonic() + 60 * (minutes + 1)
         env.steps_left = -(-steps_left // (env.num_envs * workers.size))
         if decay := algorithm.hyperparameters.decay:
             factor = min((1 - share_done) / decay, 1)
@@ -101,9 +103,11 @@ class Learner:
                 for group in optimizer.param_groups:
                     group["lr"] = group.setdefault("initial_lr", group["lr"]) * factor
         losses = self._checked_learn()
+        check_all_trained(algorithm)
         losses["learning_rate"] = float(algorithm.optimizer.param_groups[0]["lr"])
         self._copy_from_first(algorithm.network)  # for its buffers, such as BatchNorm's statistics
-        return env.counts, losses, env.win_rate_is_biased
+        counts, env.counts = env.counts, Counts()
+        return counts, losses, env.win_rate_is_biased
 
     def _checked_learn(self) -> dict[str, float]:
         network, workers = self.algorithm.network, self._workers

@@ -64,8 +64,8 @@ class Training:
         return self._settings.share_done(self._progress.steps, self._progress.seconds)
 
     def run(self, *, shown: bool) -> None:
-        rows = self._progress.rows
-        if self._done >= 1 and rows and "validation_win_rate" in rows[-1]:
+        validated = [row["steps"] for row in self._progress.rows if "validation_win_rate" in row]
+        if self._done >= 1 and self._progress.steps in validated:
             if not (self._path / runs.BEST).exists():
                 self._validate()
         else:
@@ -158,7 +158,7 @@ class Training:
     def _is_stopped_by_callback(self, row: dict[str, float]) -> bool:
         try:
             answer = self._callback and self._callback(self._losses | row)
-        except Exception:
+        except (Exception, SystemExit):
             self._save()
             self._workers.broadcast(None)  # under torchrun, the script may go on to another run
             raise
@@ -170,7 +170,8 @@ class Training:
         if not all((weights.abs() < _LARGEST_WEIGHT).all() for weights in parameters):
             raise SolitaireError(
                 f"training diverged after {self._progress.steps:,} steps: lower learning_rate or "
-                f"reward_scale. Any checkpoint in {self._path} is still good to resume from"
+                f"reward_scale, or look for a NaN in your own loss. Any checkpoint in {self._path} "
+                "is still good to resume from"
             ) from None
 
     def _row(self, recent: Counts | None) -> dict[str, float]:

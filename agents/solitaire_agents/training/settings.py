@@ -167,8 +167,10 @@ def _checked_size(name: str, value: Any) -> Any:
 
 def _describe_algorithm(algorithm: type) -> dict[str, Any]:
     own = [each for each in algorithm.__mro__ if not each.__module__.startswith("solitaire_agents")]
-    methods = [each for owner in own for each in vars(owner).values() if inspect.isfunction(each)]
-    return describe_class(algorithm) | {"kwargs": {}, "checksum": _checksum("", methods)}
+    members = [each for owner in own for each in vars(owner).values()]
+    constants = repr([each for each in members if isinstance(each, int | float)])
+    checksum = _checksum(constants, list(filter(inspect.isfunction, members)))
+    return describe_class(algorithm) | {"kwargs": {}, "checksum": checksum}
 
 
 def _checksum(text: str, functions: list[Any]) -> str:

@@ -62,6 +62,8 @@ def _resumed(path: Path, weights: Weights, done: Progress, given: dict[str, Any]
         check_class_entry(entry := stored.get("algorithm"))
         kept = {name: stored.get(name) for name in ("policy", "seed", "after")}
         kept["rules"] = as_rules(stored.get("rules"))
+    if given.get("after") not in (None, kept["after"]):
+        raise SolitaireError(f"the run in {path} began from other weights: leave out start_from")
     for name, value in kept.items():
         if given.get(name) not in (None, value):
             raise SolitaireError(

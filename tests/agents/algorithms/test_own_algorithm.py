@@ -1,6 +1,7 @@
 """A user's own algorithm goes the whole way, on the terms that PPO has."""
 
 import copy
+import dataclasses
 import json
 import random
 
@@ -229,8 +230,81 @@ def test_bfloat16_is_used_in_training_and_the_weights_stay_float32(tmp_path, uns
     assert seen == {torch.bfloat16} and layers(run).dtype == np.float32
 
 
+def test_resuming_keeps_all_that_was_learnt_whatever_init_does(tmp_path, unscored):
+    class Busy(Keeper):
+        def __init__(self, network, env, hyperparameters):
+            torch.nn.init.orthogonal_(network.card.weight)
+            super().__init__(network, env, hyperparameters)
+            self.critics = [torch.nn.Linear(2, 2), torch.nn.Linear(2, 2)]
+            env.step(sample_actions(env.masks))
+
+        def learn(self):
+            self.optimizer.param_groups[0]["k"] = self.optimizer.param_groups[0].get("k", 0) + 1
+            return super().learn()
+
+    first = layers(quick(tmp_path, Busy, 32))
+    before = read_weights(tmp_path / "checkpoint.npz")
+    assert before.card["steps"] == 40  # with those of __init__
+    assert np.array_equal(
+        first, layers(quick(tmp_path, Busy, 72, {"learning_rate": 0}, resume=True))
+    )
+    after = read_weights(tmp_path / "checkpoint.npz").state
+    assert np.array_equal(after["critics[1]/weight"], before.state["critics[1]/weight"])
+    assert after["optimizer.0/k"] == 2
+    Busy.make_optimizer = WithMomentum.make_optimizer
+    with pytest.raises(SolitaireError, match="trains by Adam"):
+        quick(tmp_path, Busy, 999, resume=True)
+
+
+def test_a_hyperparameter_can_be_annealed_and_the_run_keeps_its_first_value(tmp_path, unscored):
+    class Annealed(PPO):
+        def learn(self):
+            self.hyperparameters.entropy = 0.5
+            return super().learn()
+
+    run = quick(tmp_path / "a", Annealed)
+    assert np.array_equal(layers(run), layers(quick(tmp_path / "b", changes={"entropy": 0.5})))
+    assert run.settings["hyperparameters"]["entropy"] == 0.01
+
+
+def test_a_run_that_was_stopped_in_its_last_validation_validates_when_resumed(
+    tmp_path, monkeypatch
+):
+    def score(training, weights):
+        if weights.card["steps"] == 256 and not stops:
+            stops.append(True)
+            raise KeyboardInterrupt
+        return weights.card["steps"] / 1000, 0
+
+    stops = []
+    monkeypatch.setattr(loop, "_STEPS_A_BRIEF_VALIDATION", 1)
+    monkeypatch.setattr(loop.Training, "_score", score)
+    with pytest.raises(KeyboardInterrupt):
+        quick(tmp_path)
+    assert load_agent(quick(tmp_path, resume=True)).card["steps"] == 256
+
+
 def subclass(parent, **members):
     return type("Wrong", (parent,), members)
+
+
+def declaring(decorator=lambda declared: declared, **defaults):
+    return subclass(PPO, Hyperparameters=decorator(type("Own", (PPO.Hyperparameters,), defaults)))
+
+
+class Scheduled(PPO):
+    def __init__(self, *given):
+        super().__init__(*given)
+        self.scheduler = torch.optim.lr_scheduler.ExponentialLR(self.optimizer, 0.9)
+
+
+class Untrained(PPO):
+    def __init__(self, *given):
+        super().__init__(*given)
+        self.head = torch.nn.Linear(1, 1)
+
+    def losses(self, batch, log_probs, values):
+        return super().losses(batch, log_probs, values) | {"own": self.head(values[:, None])[:, 0]}
 
 
 @pytest.mark.parametrize(
@@ -244,7 +318,14 @@ def subclass(parent, **members):
         (subclass(Keeper, learn=lambda self: self.update(torch.ones(3))), {}, r"shape \(3,\)"),
         (subclass(Keeper, saved=("env",)), {}, "'env' is not one"),
         (subclass(PPO, clip_range=0.1), {}, "put it in Wrong.Hyperparameters"),
-        (subclass(PPO, Hyperparameters=type("Own", (), {})), {}, "subclass of its parent's"),
+        (subclass(PPO, Hyperparameters=type("Own", (), {})), {}, r"class Hyperparameters\(PPO.Hyp"),
+        (subclass(PPO, HyperParameters=WithPenalty.Hyperparameters), {}, "must declare"),
+        (declaring(dataclasses.dataclass, flag=False), {}, "no dataclass"),
+        (declaring(max_grad_norm=0), {}, "max_grad_norm must be"),
+        (declaring(limit=float("inf")), {}, "limit must be"),
+        (declaring(betas=(0.9, 0.99)), {"betas": "0.8,0.9"}, r"like \[0.9, 0.99\]"),
+        (Scheduled, {}, "scheduler would begin again"),
+        (Untrained, {}, "no optimizer trains self.head"),
         (
             subclass(PPO, policy_loss=lambda self, a, b: a[:, None] * b),
             {},

@@ -104,16 +104,16 @@ class Unclipped(PPO):
 
 
 class ReversedEntropy(PPO):
-    def __init__(self, *arguments):
-        super().__init__(*arguments)
-        self.loss_weights["entropy_loss"] *= -1
+    def losses(self, *arguments):
+        terms = super().losses(*arguments)
+        return terms | {"entropy_loss": -terms["entropy_loss"]}
 
 
 @pytest.mark.parametrize(
     ("wrong", "differences"),
     [
         (Unclipped, {"policy_gradient_loss", "loss", "gradients"}),
-        (ReversedEntropy, {"loss", "gradients"}),
+        (ReversedEntropy, {"entropy_loss", "loss", "gradients"}),
     ],
 )
 def test_that_comparison_catches_a_wrong_ppo(wrong, differences):

@@ -100,6 +100,27 @@ def test_a_text_players_model_and_retries_are_checked(key):
         run(name="b")
 
 
+def test_one_client_class_or_closure_with_another_model_does_not_resume():
+    class Client:
+        def __init__(self, model):
+            self.model_name = model
+
+        def ask(self, prompt):
+            return "no"
+
+    def asking(model):
+        def ask(prompt):
+            return model
+
+        return ask
+
+    evaluate(RULES, TextPlayer(Client("a").ask), **SHORT, **FILES)
+    assert evaluate(RULES, TextPlayer(asking("a")), resume=True, **SHORT, **FILES).games == 2
+    for ask in (Client("b").ask, asking("b")):
+        with pytest.raises(SolitaireError, match="had model a, and this run has b"):
+            evaluate(RULES, TextPlayer(ask), resume=True, **SHORT, **FILES)
+
+
 def test_rows_and_records_that_disagree_are_refused_with_advice_that_works():
     rows = compare(RULES, {"mine": Chance()}, "0:3", **FILES).rows
     games = compare(RULES, {"mine": first_legal}, "0:3", records="games.jsonl", overwrite=True)

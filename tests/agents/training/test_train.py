@@ -116,7 +116,7 @@ def test_one_command_begins_a_run_and_resumes_it_wherever_it_was_killed(tmp_path
     for file in (*tmp_path.glob("run/*.npz"), tmp_path / "run/progress.csv"):
         file.unlink()  # as if killed in its first save
     assert np.array_equal(first, layers(quick(**options)))
-    with pytest.raises(SolitaireError, match="cannot resume with mlp-v0"):
+    with pytest.raises(SolitaireError, match="began from other weights"):
         quick(**options | {"start_from": "mlp"})
     with pytest.raises(SolitaireError, match="in the way"):
         quick(**options | {"out": tmp_path})
