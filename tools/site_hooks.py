@@ -62,7 +62,7 @@ def source_page(path: Path) -> str:
 def markdown_of(path: Path) -> str:
     text = path.read_text("utf-8")
     if path.suffix == ".md":
-        return text
+        return text.replace("`\\\n", "`<br>\n")  # MkDocs does not take a backslash for a line break
     return "\n\n".join(part for cell in json.loads(text)["cells"] for part in parts_of(cell))
 
 
