@@ -15,7 +15,6 @@ validation:
 theme:
   name: readthedocs
   highlightjs: false # it would come from another site, and Pygments colours the code instead
-  sticky_navigation: false # or the search box scrolls out of view
 extra_css: [site.css]
 
 markdown_extensions:

@@ -61,9 +61,17 @@ def source_page(path: Path) -> str:
 
 def markdown_of(path: Path) -> str:
     text = path.read_text("utf-8")
+    if path.name == "api.md":
+        return members_for_mkdocs(text)
     if path.suffix == ".md":
-        return text.replace("`\\\n", "`<br>\n")  # MkDocs does not take a backslash for a line break
+        return text
     return "\n\n".join(part for cell in json.loads(text)["cells"] for part in parts_of(cell))
+
+
+def members_for_mkdocs(text: str) -> str:
+    """MkDocs needs a list's paragraphs set off and indented by four, and a <br> for a backslash."""
+    text = re.sub(r"^(?=  \S)", "  ", text, flags=re.MULTILINE)
+    return re.sub(r"^(- .*)\\$", r"\n\1<br>", text, flags=re.MULTILINE)
 
 
 def parts_of(cell: dict[str, Any]) -> list[str]:
