@@ -1,6 +1,5 @@
 """The work that is timed. A loop never ends: it yields its number of steps after each stretch."""
 
-import functools
 import itertools
 import random
 from collections.abc import Iterator
@@ -11,7 +10,6 @@ import numpy as np
 
 from solitaire_env import GameBatch, Rules, sample_actions
 from solitaire_env.deals import TRAINING_DEALS
-from solitaire_env.envs.registry import env_id_for
 
 Loop: TypeAlias = Iterator[int]
 
@@ -138,21 +136,15 @@ def cart_pole_vector(rows: int) -> Loop:
 
 def learning(game: str, policy: str, *, stock_parts: bool) -> Loop:
     """MaskablePPO with a recipe's hyperparameters, on our adapters or on SB3's own."""
-    from stable_baselines3.common.vec_env import DummyVecEnv
-
     from ..algorithms.recipes import RECIPES
-    from ..sb3.models import new_model, recipe_for
+    from ..sb3.models import dummy_vec_env, new_model, recipe_for
 
     rules = Rules.named(game)
     recipe = recipe_for(policy, rules)
     options: dict[str, Any] = {"seed": 0, "device": "cpu"}
     env = None
     if stock_parts:
-        kind = "graph" if policy == "graph" else "flat"
-        make = functools.partial(
-            gym.make, env_id_for(rules), observation=kind, move_cost=recipe.move_cost
-        )
-        env, options["rollout_buffer_class"] = DummyVecEnv([make] * recipe.envs), None
+        env, options["rollout_buffer_class"] = dummy_vec_env(policy, rules), None
     model = new_model(policy, rules, env, RECIPES[policy].shape, **options)
     while True:
         model.learn(1, reset_num_timesteps=False)  # one rollout, and its update

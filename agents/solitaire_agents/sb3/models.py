@@ -4,11 +4,14 @@ import os
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.vec_env import DummyVecEnv
 
 from solitaire_env import Encoding, Rules, SolitaireError
 from solitaire_env.encodings.encoding import rules_of_space
+from solitaire_env.envs.registry import env_id_for
 from solitaire_env.rules import RulesLike, as_rules
 
 from ..algorithms.ppo import PPO
@@ -73,6 +76,13 @@ def load_model(
 def recipe_for(policy: str, rules: Rules) -> PPO.Hyperparameters:
     """The hyperparameters that `solitaire train` has for a `--policy`."""
     return PPO.Hyperparameters(RECIPES[policy].defaults_for(rules, PPO))
+
+
+def dummy_vec_env(policy: str, rules: Rules) -> DummyVecEnv:
+    """A recipe's games as single envs, which `solitaire bench` sets against `SolitaireVecEnv`."""
+    recipe, kind = recipe_for(policy, rules), "graph" if policy == "graph" else "flat"
+    keywords = {"observation": kind, "move_cost": recipe.move_cost}
+    return DummyVecEnv([lambda: gym.make(env_id_for(rules), **keywords)] * recipe.envs)
 
 
 def new_model(policy: str, rules: Rules, env: Any, shape: dict[str, Any], **options: Any) -> Any:
