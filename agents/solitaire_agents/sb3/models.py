@@ -81,7 +81,7 @@ def recipe_for(policy: str, rules: Rules) -> PPO.Hyperparameters:
 def dummy_vec_env(policy: str, rules: Rules) -> DummyVecEnv:
     """A recipe's games as single envs, which `solitaire bench` sets against `SolitaireVecEnv`."""
     recipe, kind = recipe_for(policy, rules), "graph" if policy == "graph" else "flat"
-    keywords = {"observation": kind, "move_cost": recipe.move_cost}
+    keywords: dict[str, Any] = {"observation": kind, "move_cost": recipe.move_cost}
     return DummyVecEnv([lambda: gym.make(env_id_for(rules), **keywords)] * recipe.envs)
 
 
