@@ -3,8 +3,7 @@
 import dataclasses
 import functools
 import itertools
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +18,7 @@ from .moves import Move
 from .rules import Rules, RulesLike, as_rules
 from .solver.mercis import label_mercis, mercis_of, stuck_state
 from .support.files import check_version
+from .support.progress import progress_bar
 from .text import read_reply, write_prompt
 
 FOLDER = Path(__file__).parent / "solver" / "puzzles"
@@ -70,7 +70,14 @@ def puzzles(rules: RulesLike, deals: DealsLike, *, progress: bool = True) -> Ite
     rules, numbers = puzzle_rules(rules), as_deals(deals)
     shipped = len(_shipped(rules.name))
     shown = progress and any(deal >= shipped for deal in numbers)
-    return filter(None, (puzzle_of(rules, deal) for deal in (_bar(numbers) if shown else numbers)))
+
+    def made() -> Iterator[Puzzle | None]:
+        with progress_bar("making puzzles", len(numbers), shown=shown) as show:
+            for done, deal in enumerate(numbers, 1):
+                yield puzzle_of(rules, deal)
+                show(done, "")
+
+    return filter(None, made())
 
 
 def puzzle_of(rules: RulesLike, deal: int) -> Puzzle | None:
@@ -108,14 +115,3 @@ def _shipped(name: str | None) -> Array:
     with np.load(path) as stored:
         check_version(path.name, int(stored["format"]), PUZZLE_VERSION)
         return stored["wins"]
-
-
-def _bar(deals: Sequence[int]) -> Iterator[int]:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    hidden = not (console.is_terminal or console.is_jupyter)
-    above = sys.stdout.isatty()  # printed lines go above the bar, but not those for a file
-    with Progress(console=console, transient=True, disable=hidden, redirect_stdout=above) as bar:
-        yield from bar.track(deals, description="making puzzles")

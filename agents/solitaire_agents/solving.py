@@ -17,8 +17,9 @@ from solitaire_env.rules import RulesLike, as_rules
 from solitaire_env.solver.searcher import DEFAULT_MEMORY, DEFAULT_SECONDS
 from solitaire_env.support.checks import finite_number, one_of, whole_number
 from solitaire_env.support.files import PathLike, check_version, error_context
+from solitaire_env.support.progress import progress_bar
 
-from .jobs.chunks import check_workers, distinct_deals, in_order, map_deals, progress_bar
+from .jobs.chunks import check_workers, distinct_deals, in_order, map_deals
 from .jobs.interrupts import uninterrupted
 from .storage.results import Entry, ResultFile
 

@@ -1,1 +1,1 @@
-"""Plumbing that the other modules share: argument checks, atomic files and optional extras."""
+"""Plumbing that the other modules share: checks, atomic files, extras and a progress bar."""

@@ -35,9 +35,10 @@ from solitaire_env.engine.board import to_position
 from solitaire_env.envs.masks import MaskIgnoredWarning
 from solitaire_env.solver.mercis import stuck_state
 from solitaire_env.support.checks import brief
+from solitaire_env.support.progress import progress_bar
 
 from ..importing import prefer_folder_of
-from ..jobs.chunks import map_deals, progress_bar
+from ..jobs.chunks import map_deals
 from ..jobs.sending import NotPortableError, dumps, unchanged_modules
 from ..loading import Networks, as_player, built_in
 from ..players.base import BatchPlayer, ForfeitError, Player, Turn, name_of, new_ids

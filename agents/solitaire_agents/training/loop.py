@@ -16,11 +16,11 @@ from torch.utils.tensorboard import SummaryWriter
 
 from solitaire_env import SolitaireError
 from solitaire_env.support.files import error_context, naming_failures, write_text
+from solitaire_env.support.progress import progress_bar
 
 from ..algorithms.base import attributes_of
 from ..algorithms.env import Counts
 from ..algorithms.workers import Workers
-from ..jobs.chunks import progress_bar
 from ..jobs.interrupts import uninterrupted
 from ..jobs.processes import WorkerLostError
 from ..jobs.sending import dumps
