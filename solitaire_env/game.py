@@ -16,6 +16,9 @@ from .formats.positions import check_position
 from .formats.records import RECORD_FORMAT, as_move, play_through
 from .formats.text_board import write_text_board
 from .moves import Move
+from .render.scene import compose
+from .render.shapes import Scene
+from .render.svg import to_html, to_svg
 from .render.text import draw_text
 from .rules import Rules, RulesLike, as_rules
 from .support.checks import as_generator
@@ -174,22 +177,21 @@ class Game:
     def __str__(self) -> str:
         return draw_text(self._rules, self.position(), self._last_move())
 
+    def _scene(self, narrow: bool = False) -> Scene:
+        return compose(self._rules, self.position(), self._last_move(), narrow=narrow)
+
     def _repr_html_(self) -> str:
         # JupyterLab neither shrinks an SVG to fit its output, nor has a way to lay it out anew.
-        from .render.svg import draw_html
-
-        return draw_html(self._rules, self.position(), self._last_move())
+        return to_html(self._scene(), self._scene(narrow=True))
 
     def _repr_svg_(self) -> str:
-        from .render.svg import draw_svg
-
-        return draw_svg(self._rules, self.position(), self._last_move())
+        return to_svg(self._scene())
 
     def _repr_png_(self) -> bytes:
         # JupyterLab hides SVG in a notebook that is not yet trusted.
-        from .render.raster import draw_png
+        from .render.raster import to_png
 
-        return draw_png(self._rules, self.position(), self._last_move())
+        return to_png(self._scene())
 
     def __repr__(self) -> str:
         start = "from a position" if self._deal is None else f"deal {self._deal}"

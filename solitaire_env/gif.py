@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, Any
 from .errors import SolitaireError
 from .game import Game, rewound
 from .render.layout import layout_for
-from .render.scene import compose
-from .render.shapes import Scene
 from .support.checks import brief, finite_number, whole_number
 from .support.files import PathLike, atomic_write
 
@@ -57,12 +55,8 @@ def _frames(game: Game, zoom: float) -> Iterator["Picture"]:
     from .render.raster import to_image
 
     # The first picture has every card, and the last has the marks of a move and of the end.
-    ends = to_image(_scene(rewound(game, 0)).above(_scene(game)), zoom)
+    ends = to_image(rewound(game, 0)._scene().above(game._scene()), zoom)
     palette = ends.quantize(_COLOURS, Image.Quantize.FASTOCTREE)
     for moves in range(len(game.history) + 1):
-        image = to_image(_scene(rewound(game, moves)), zoom)
+        image = to_image(rewound(game, moves)._scene(), zoom)
         yield image.quantize(palette=palette, dither=Image.Dither.NONE)
-
-
-def _scene(game: Game) -> Scene:
-    return compose(game.rules, game.position(), game._last_move())

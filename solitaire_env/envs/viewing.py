@@ -1,9 +1,13 @@
 """What `render` does, for both envs."""
 
+import time
 from typing import Any
 
+import numpy as np
+
 from ..moves import Move
-from ..render.screens import Pacer, Screen, open_screen
+from ..render.scene import compose
+from ..render.screens import Screen, open_screen
 from ..render.text import draw_text
 from ..rules import Rules
 from ..support.checks import one_of
@@ -19,20 +23,19 @@ class Viewer:
         self._rules = rules
         self._mode = None if mode is None else one_of("render_mode", mode, RENDER_MODES)
         self._screen: Screen | None = None
-        self._pacer = Pacer()
+        self._next_frame = 0.0  # the earliest time at which it may be shown
 
-    def show(
-        self, position: dict[str, Any], last_move: Move | None, fps: float = RENDER_FPS
-    ) -> Any:
+    def show(self, position: dict[str, Any], last_move: Move | None, fps: float) -> Any:
         if self._mode == "ansi":
             return draw_text(self._rules, position, last_move)
         if self._mode == "rgb_array":
-            from ..render.raster import draw_array
+            from ..render.raster import to_image
 
-            return draw_array(self._rules, position, last_move)
+            return np.array(to_image(compose(self._rules, position, last_move)))
         self._screen = self._screen or open_screen()
         if self._screen.animated:
-            self._pacer.wait(fps)
+            time.sleep(max(0, self._next_frame - time.monotonic()))
+            self._next_frame = time.monotonic() + 1 / fps
         self._screen.show(self._rules, position, last_move)
         return None
 

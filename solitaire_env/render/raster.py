@@ -4,31 +4,15 @@ import functools
 import io
 import math
 from collections.abc import Iterator
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from ..moves import Move
-from ..rules import Rules
 from .art import SUIT_SIGNS
-from .scene import compose
 from .shapes import Art, Label, Point, Scene, Shape, flatten
 
 _OVERSAMPLING = 4
 _ANCHORS = {"start": "ls", "middle": "ms", "end": "rs"}
 _LETTERS = {ord(sign): suit for suit, sign in SUIT_SIGNS.items()}  # the font has no suit signs
-
-
-def draw_array(
-    rules: Rules, position: dict[str, Any], last_move: Move | None = None
-) -> NDArray[np.uint8]:
-    return np.array(to_image(compose(rules, position, last_move)))
-
-
-def draw_png(rules: Rules, position: dict[str, Any], last_move: Move | None = None) -> bytes:
-    return to_png(compose(rules, position, last_move))
 
 
 def to_png(scene: Scene) -> bytes:

@@ -3,11 +3,13 @@
 import base64
 import contextlib
 import sys
-import time
 from typing import Any, TypeAlias
 
 from ..moves import Move
 from ..rules import Rules
+from .scene import compose
+from .shapes import Scene
+from .svg import to_html
 from .text import draw_text
 
 #: Each can `show` and `close`. It is `animated` if a frame replaces the one before.
@@ -40,13 +42,8 @@ class Cell:
     def show(self, rules: Rules, position: dict[str, Any], last_move: Move | None) -> None:
         from IPython.display import display
 
-        from .raster import draw_png
-        from .svg import draw_html
-
-        picture = {
-            "text/html": draw_html(rules, position, last_move),
-            "image/png": base64.b64encode(draw_png(rules, position, last_move)).decode(),
-        }
+        wide, narrow = (compose(rules, position, last_move, narrow=n) for n in (False, True))
+        picture = {"text/html": to_html(wide, narrow), "image/png": _png(wide)}
         if self._cell == self._shell.execution_count:
             self._handle.update(picture, raw=True)
         else:
@@ -71,11 +68,9 @@ class Window:
         root.protocol("WM_DELETE_WINDOW", self.close)
 
     def show(self, rules: Rules, position: dict[str, Any], last_move: Move | None) -> None:
-        from .raster import draw_png
-
         if self.animated:
             self._root.title(str(rules))
-            self._picture.configure(data=base64.b64encode(draw_png(rules, position, last_move)))
+            self._picture.configure(data=_png(compose(rules, position, last_move)))
             self._root.update()
 
     def close(self) -> None:
@@ -98,12 +93,8 @@ class Terminal:
         pass
 
 
-class Pacer:
-    """Keeps frames far enough apart to be watched."""
+def _png(scene: Scene) -> str:
+    """In base 64. Pillow is imported only once there is something to draw."""
+    from .raster import to_png
 
-    def __init__(self) -> None:
-        self._due = 0.0
-
-    def wait(self, fps: float) -> None:
-        time.sleep(max(0, self._due - time.monotonic()))
-        self._due = time.monotonic() + 1 / fps
+    return base64.b64encode(to_png(scene)).decode()

@@ -3,11 +3,7 @@
 import base64
 import hashlib
 import html
-from typing import Any
 
-from ..moves import Move
-from ..rules import Rules
-from .scene import compose
 from .shapes import Art, Label, Scene, Shape, Stamp
 
 _STYLE = """
@@ -19,14 +15,6 @@ _STYLE = """
   .sol-figure .sol-narrow { display: block !important }
 }
 """
-
-
-def draw_svg(rules: Rules, position: dict[str, Any], last_move: Move | None = None) -> str:
-    return to_svg(compose(rules, position, last_move))
-
-
-def draw_html(rules: Rules, position: dict[str, Any], last_move: Move | None = None) -> str:
-    return to_html(*(compose(rules, position, last_move, narrow=n) for n in (False, True)))
 
 
 def to_html(wide: Scene, narrow: Scene) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from PIL import ImageGrab
 
-from solitaire_env.render.raster import draw_array
+from solitaire_env.render.raster import to_image
 
 pytest.importorskip("tkinter")
 pytestmark = [
@@ -50,7 +50,7 @@ def watch_a_game():
     for _ in range(2):
         env.step(0)
         game = env.unwrapped.game
-        frame = draw_array(game.rules, game.position(), game._last_move())
+        frame = np.array(to_image(game._scene()))
         assert np.abs(screen()[: frame.shape[0], : frame.shape[1]] - frame).max() < 40
     copy.deepcopy(env).close()
 

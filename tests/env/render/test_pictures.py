@@ -16,7 +16,7 @@ from solitaire_env.cards import CODES
 from solitaire_env.render import art
 from solitaire_env.render.layout import Places, layout_for
 from solitaire_env.render.marks import Arrow, draw_arrows
-from solitaire_env.render.raster import draw_array, to_image
+from solitaire_env.render.raster import to_image
 from solitaire_env.render.scene import compose
 from solitaire_env.render.shapes import Box, Scene, Stamp
 from solitaire_env.rules import PRESETS
@@ -33,7 +33,7 @@ ALL_RULES = [*PRESETS.values(), *ODD_RULES]
 
 
 def pixels(game):
-    return draw_array(game.rules, game.position(), game._last_move())
+    return np.array(to_image(game._scene()))
 
 
 def words(game):
