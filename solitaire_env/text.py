@@ -20,16 +20,6 @@ from .moves import Move
 from .render.text import draw_text
 from .rules import Rules
 
-__all__ = [
-    "MAX_PROMPT_LENGTH",
-    "MAX_REPLY_LENGTH",
-    "PROMPT_CHARACTERS",
-    "PROMPT_VERSION",
-    "NoAnswerError",
-    "read_reply",
-    "write_prompt",
-]
-
 #: Scores depend on the prompt's words and on how replies are read. Raise it if either changes.
 PROMPT_VERSION = 3
 PROMPT_CHARACTERS = string.ascii_letters + string.digits + string.punctuation + " \n"

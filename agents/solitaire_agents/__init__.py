@@ -6,7 +6,9 @@ from .evaluation.evaluate import evaluate
 from .evaluation.plots import plot_runs
 from .evaluation.report import PlayerError, Report
 from .loading import load_agent
-from .players import Agent, BuiltIn, BuiltInPolicy, Planner, Policy, TextPlayer
+from .players.adapters import Agent, Planner
+from .players.base import BuiltIn, BuiltInPolicy, Policy
+from .players.text import TextPlayer
 from .search.analysis import Analysis, analyse
 from .solving import solve_deals
 from .storage.runs import Run

@@ -12,8 +12,8 @@ from solitaire_env.support.checks import brief, one_of
 from solitaire_env.support.files import error_context
 
 from .importing import OBJECT, import_object
-from .players import BuiltIn, BuiltInPolicy, Player
 from .players.adapters import adapt
+from .players.base import BuiltIn, BuiltInPolicy, Player
 from .players.card_graph import NumpyCardGraph
 from .players.flat_networks import NumpyMlp, NumpyMoveScorer
 from .players.network import NetworkPlayer

@@ -17,8 +17,9 @@ from hypothesis import given
 from samples import MAIN_GAMES, PRESETS, choose, endgame, make, make_vec, starts
 
 from solitaire_env import End, Game, IllegalMoveError, Rules, SolitaireError
+from solitaire_env.errors import NoAnswerError
 from solitaire_env.rules import FIELDS
-from solitaire_env.text import MAX_REPLY_LENGTH, PROMPT_VERSION, NoAnswerError
+from solitaire_env.text import MAX_REPLY_LENGTH, PROMPT_VERSION
 from solitaire_env.wrappers import TextWrapper
 
 FORTRESS, MARIE_ROSE = map(Rules.named, MAIN_GAMES)

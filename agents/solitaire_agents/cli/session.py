@@ -14,7 +14,7 @@ from solitaire_env.support.files import check_writable
 
 from ..jobs.interrupts import Terminated, uninterrupted
 from ..loading import Networks, as_player
-from ..players import Player
+from ..players.base import Player
 from ..storage.locks import sole_writer
 from .terminal import print_board, standing_of, title_of
 from .typed_moves import play_typed

@@ -55,8 +55,11 @@ class Player:
         Raises SolitaireError if every move would lead back to one.
         """
         self.check(game.rules)
+        if game.outcome:
+            raise SolitaireError(f"the game is over: it was {game.outcome}")
         encoding = Encoding(game.rules, self.observation)
-        mask = open_mask(encoding, game)
+        if not (mask := env_mask(encoding, game)).any():
+            raise SolitaireError("no hint is left: every move leads to a position already seen")
         try:
             action = self.action_at(game, encoding.observe(game), mask.copy())
         except SolitaireError:
@@ -194,15 +197,6 @@ def env_mask(encoding: Encoding, game: Game) -> NDArray[np.int8]:
     repeating, mask = repeating_moves(game), encoding.mask(game)
     for action in np.flatnonzero(mask).tolist():
         mask[action] = encoding.action_to_move(game, action) not in repeating
-    return mask
-
-
-def open_mask(encoding: Encoding, game: Game) -> NDArray[np.int8]:
-    """`env_mask` for a hint, which needs a move to choose."""
-    if game.outcome:
-        raise SolitaireError(f"the game is over: it was {game.outcome}")
-    if not (mask := env_mask(encoding, game)).any():
-        raise SolitaireError("no hint is left: every move leads back to a position already seen")
     return mask
 
 

@@ -12,14 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_env import Encoding, Game, IllegalMoveError, SolitaireError
+from solitaire_env.errors import NoAnswerError
 from solitaire_env.support.checks import brief, whole_number
-from solitaire_env.text import (
-    MAX_REPLY_LENGTH,
-    PROMPT_VERSION,
-    NoAnswerError,
-    read_reply,
-    write_prompt,
-)
+from solitaire_env.text import MAX_REPLY_LENGTH, PROMPT_VERSION, read_reply, write_prompt
 
 from .base import Act, ForfeitError, Player, checksum, name_of
 

@@ -12,9 +12,8 @@ import pytest
 from evaluation_players import RULES, Chance, FailsOnDealFive, first_legal, is_start_of, last_legal
 
 import solitaire_env
-from solitaire_agents import PlayerError, compare, evaluate
+from solitaire_agents import BuiltIn, BuiltInPolicy, PlayerError, compare, evaluate
 from solitaire_agents.evaluation import statistics
-from solitaire_agents.players import BuiltIn, BuiltInPolicy
 from solitaire_env import Encoding, End, Game, Rules, SolitaireError
 from solitaire_env.encodings.encoding import KINDS
 from solitaire_env.encodings.kind import take
