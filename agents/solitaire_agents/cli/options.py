@@ -1,5 +1,7 @@
 """Arguments that several commands share, and the rules, games and limits that they stand for."""
 
+import ast
+import contextlib
 import json
 import re
 from pathlib import Path
@@ -52,20 +54,22 @@ MaxStates = Annotated[
 
 
 def assignments(flag: str, changes: list[str] | None, example: str) -> dict[str, Any]:
-    """The values of a repeated NAME=VALUE option. Commas make a list."""
+    """The values of a repeated NAME=VALUE option."""
     values = {}
     for change in changes or ():
-        name, equals, text = change.partition("=")
+        name, equals, text = (part.strip() for part in change.partition("="))
         if not equals:
-            raise SolitaireError(f"{flag} takes FIELD=VALUE, such as {example}, not {change!r}")
-        name, text = name.strip().replace("-", "_"), text.strip()
-        if name in ("piles", "layers"):
-            text = f"[{text.strip('[](),')}]"
-        try:
-            values[name] = json.loads("0" * text.startswith(".") + text.lower())
-        except (ValueError, RecursionError):
-            values[name] = text
+            raise SolitaireError(f"{flag} takes NAME=VALUE, such as {example}, not {change!r}")
+        values[name.replace("-", "_")] = _value(text)
     return values
+
+
+def _value(text: str) -> Any:
+    """JSON, or a Python literal such as `True` or `64,32`, or else plain text."""
+    for parse in (json.loads, ast.literal_eval):
+        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return parse(text)
+    return text
 
 
 def rules_from(game: str, changes: list[str] | None) -> Rules:

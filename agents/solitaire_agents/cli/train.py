@@ -1,14 +1,11 @@
 """`solitaire train`."""
 
-import json
 import os
 import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-
-from solitaire_env import SolitaireError
 
 from ..importing import import_object
 from ..loading import built_in
@@ -86,7 +83,7 @@ def command(
             resume=resume,
             policy=policy,
             network=[import_object(source) for source in network or ()],
-            network_kwargs=_network_arguments(network_arg or []),
+            network_kwargs=assignments("--network-arg", network_arg, "width=64"),
             algorithm=import_object(algorithm) if algorithm else None,
             hyperparameters=assignments("--set", changes, "learning_rate=0.001"),
             start_from=start_from,
@@ -111,18 +108,3 @@ def command(
         f"{best['validation']['deals']}.\nNext: "
         + shlex.join(["solitaire", "evaluate", game, *options, "--agent", folder])
     )
-
-
-def _network_arguments(given: list[str]) -> dict[str, Any]:
-    """Each value is JSON, or Python's word for a JSON constant, or else plain text."""
-    arguments = {}
-    for argument in given:
-        name, equals, text = (part.strip() for part in argument.partition("="))
-        if not equals:
-            raise SolitaireError(f"--network-arg takes NAME=VALUE, such as width=64, not {name!r}")
-        spelled = {"True": "true", "False": "false", "None": "null"}.get(text, text)
-        try:
-            arguments[name] = json.loads("0" * text.startswith(".") + spelled)
-        except (ValueError, RecursionError):
-            arguments[name] = text
-    return arguments

@@ -9,6 +9,7 @@ from evaluation_players import last_legal
 
 from solitaire_agents import evaluate, solve_deals, solving
 from solitaire_agents.cli import main
+from solitaire_agents.cli.options import assignments
 from solitaire_agents.evaluation.statistics import wilson_interval
 from solitaire_agents.storage.results import ResultFile
 from solitaire_env import Game, Rules, SolitaireError, read_records, review, solve, write_records
@@ -237,3 +238,10 @@ def test_review_names_the_line_and_the_move_of_a_bad_record(capsys, tmp_path):
     out, err = capsys.readouterr()
     assert out == ""
     assert "line 2: move 1" in err
+
+
+def test_every_name_and_value_option_reads_its_values_alike():
+    given = ["a=true", "b=None", "c=.5", "d=64,32", "e=runs/Mine", "f-g= 1e-3", "h=up-or-down"]
+    assert assignments("--set", given, "") == dict(
+        a=True, b=None, c=0.5, d=(64, 32), e="runs/Mine", f_g=0.001, h="up-or-down"
+    )
