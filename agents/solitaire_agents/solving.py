@@ -14,8 +14,8 @@ from solitaire_env import FormatError, Game, Move, Rules, RulesError, SolitaireE
 from solitaire_env.deals import DealsLike, check_deal
 from solitaire_env.formats.records import RECORD_FORMAT
 from solitaire_env.rules import RulesLike, as_rules
-from solitaire_env.solver.searcher import DEFAULT_MEMORY, DEFAULT_SECONDS
-from solitaire_env.support.checks import finite_number, one_of, whole_number
+from solitaire_env.solver.searcher import DEFAULT_MEMORY, Limits
+from solitaire_env.support.checks import one_of
 from solitaire_env.support.files import PathLike, check_version, error_context
 from solitaire_env.support.progress import progress_bar
 
@@ -53,32 +53,6 @@ def solve_deals(
     with contextlib.closing(lines):
         solutions = {line["deal"]: _solution(line) for line in lines}
     return {deal: solutions[deal] for deal in numbers}
-
-
-@dataclasses.dataclass
-class Limits:
-    """The limits as `solve` takes them, with its default time written out."""
-
-    max_seconds: float | None
-    max_states: int | None
-    max_memory: int
-
-    def __post_init__(self) -> None:
-        if self.max_seconds is not None:
-            self.max_seconds = finite_number("max_seconds", self.max_seconds, positive=True)
-        if self.max_states is not None:
-            self.max_states = whole_number("max_states", self.max_states, 1)
-        elif self.max_seconds is None:
-            self.max_seconds = DEFAULT_SECONDS
-        self.max_memory = whole_number("max_memory", self.max_memory, 1)
-
-    def may_decide(self, line: Entry) -> bool:
-        """Whether a stored verdict is unknown, and one of these lets the search go further."""
-        for name, ours in dataclasses.asdict(self).items():
-            theirs = line.get(name)
-            if isinstance(theirs, int | float) and (ours is None or ours > theirs):
-                return line["verdict"] == "unknown"
-        return False
 
 
 def solve_game(game: Game, limits: Limits) -> dict[str, Any]:
@@ -120,7 +94,7 @@ def solution_lines(
             with error_context(file.path):
                 stored = _lines_by_deal(entries, rules)
             for deal in deals:
-                if deal in stored and limits.may_decide(stored[deal]):
+                if deal in stored and _may_decide(limits, stored[deal]):
                     del stored[deal]
             file.stored = list(stored.values())
         show = stack.enter_context(progress_bar(str(rules), len(deals), shown=progress))
@@ -145,6 +119,15 @@ def solution_lines(
 
 def verdict_counts(verdicts: Counter[str]) -> str:
     return ", ".join(f"{verdicts[verdict]:,} {verdict}" for verdict in _VERDICTS)
+
+
+def _may_decide(limits: Limits, line: Entry) -> bool:
+    """Whether a stored verdict is unknown, and one of these limits lets the search go further."""
+    for name, ours in dataclasses.asdict(limits).items():
+        theirs = line.get(name)
+        if isinstance(theirs, int | float) and (ours is None or ours > theirs):
+            return line["verdict"] == "unknown"
+    return False
 
 
 def _lines_by_deal(entries: Iterable[dict[str, Any]], rules: Rules) -> dict[int, dict[str, Any]]:

@@ -12,7 +12,7 @@ from ..moves import Move
 from ..repeats import is_within_tableau, repeating_moves
 from ..rules import hashed_rules
 from .labels import verdicts
-from .searcher import Searcher
+from .searcher import Limits
 from .solve import DEFAULT_MEMORY, Solution, snapshot, solve
 
 Finding: TypeAlias = Literal[
@@ -156,7 +156,7 @@ def review(
     # The verdict on a start holds with `avoid_repeats` too: a shortest win repeats no position.
     shipped = None if game.deal is None else verdicts(game.rules).get(game.deal)
     if shipped == "unwinnable":
-        Searcher(game.rules, max_seconds, max_states, max_memory)  # refuses a bad limit
+        Limits(max_seconds, max_states, max_memory)  # refuses a bad limit
         return made("unwinnable deal")
 
     def solve_at(position: Game, avoid: bool = avoid_repeats) -> Solution:

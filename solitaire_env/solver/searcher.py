@@ -1,5 +1,6 @@
 """Runs the search's kernels: their limits, their memory, and what one search leaves to the next."""
 
+import dataclasses
 import time
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -36,6 +37,7 @@ class PositionSet:
 
     def __init__(self, slots: int = 2) -> None:
         self.table = np.zeros(slots, np.int64)
+        self.count = 0  # of those that `add` was given; kernels add to the table itself
 
     def slots_for(self, count: int) -> int:
         """The length at which `count` positions leave a third of the table free."""
@@ -47,17 +49,29 @@ class PositionSet:
             rehash(self.table, larger)
             self.table = larger
 
-
-class KnownPositions(PositionSet):
-    """A set that Python adds to, between searches."""
-
-    count = 0
-
     def add(self, hashes: Array) -> None:
         """Add every hash but 0, so that another set's table will do."""
         self.count += int(np.count_nonzero(hashes))
         self.resize(self.slots_for(self.count))
         rehash(hashes, self.table)
+
+
+@dataclasses.dataclass
+class Limits:
+    """The limits as `solve` takes them, with its default time written out."""
+
+    max_seconds: float | None
+    max_states: int | None
+    max_memory: int
+
+    def __post_init__(self) -> None:
+        if self.max_seconds is not None:
+            self.max_seconds = finite_number("max_seconds", self.max_seconds, positive=True)
+        if self.max_states is not None:
+            self.max_states = whole_number("max_states", self.max_states, 1)
+        elif self.max_seconds is None:
+            self.max_seconds = DEFAULT_SECONDS
+        self.max_memory = whole_number("max_memory", self.max_memory, 1)
 
 
 class Found(NamedTuple):
@@ -85,15 +99,11 @@ class Searcher:
         prune: bool = True,
         short_lines: bool = True,
     ) -> None:
-        if max_seconds is None:
-            self._seconds = DEFAULT_SECONDS if max_states is None else np.inf
-        else:
-            self._seconds = finite_number("max_seconds", max_seconds, positive=True)
-        states = _MOST_STATES if max_states is None else whole_number("max_states", max_states, 1)
-        self._max_states = min(states, _MOST_STATES)
-        self._max_memory = whole_number("max_memory", max_memory, 1)
+        limits = Limits(max_seconds, max_states, max_memory)
+        self._seconds, self._max_memory = limits.max_seconds or np.inf, limits.max_memory
+        self._max_states = min(limits.max_states or _MOST_STATES, _MOST_STATES)
         self._weights, self._prune = weights_for(rules, short_lines), prune
-        self.closed, self.winnable = KnownPositions(), KnownPositions()
+        self.closed, self.winnable = PositionSet(), PositionSet()
 
     def search(self, states: Array, *, remember: bool = False) -> Found:
         """Search from a position. With `remember`, later searches use what this one proves."""

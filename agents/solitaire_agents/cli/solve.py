@@ -13,11 +13,12 @@ import typer
 
 from solitaire_env import Rules, SolitaireError, write_records
 from solitaire_env.deals import check_deal
+from solitaire_env.solver.searcher import Limits
 
 from ..evaluation.statistics import wilson_interval
 from ..evaluation.text import deals_title, duration, percent_span
 from ..jobs.chunks import distinct_deals
-from ..solving import Limits, solution_lines, solve_game, verdict_counts
+from ..solving import solution_lines, solve_game, verdict_counts
 from ..storage.results import Entry
 from . import running
 from .options import (
