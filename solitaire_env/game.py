@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from .render.shapes import Scene
 from .render.svg import to_html, to_svg
 from .render.text import draw_text
 from .rules import Rules, RulesLike, as_rules
-from .support.checks import as_generator
+from .support.checks import as_generator, brief
 
 
 class Game:
@@ -196,6 +196,20 @@ class Game:
     def __repr__(self) -> str:
         start = "from a position" if self._deal is None else f"deal {self._deal}"
         return f"<Game {self._rules}, {start}, {len(self._codes)} moves, {self.cards_home} home>"
+
+
+GameLike: TypeAlias = Game | Mapping[str, Any]
+
+
+def as_game(game: GameLike) -> Game:
+    """A copy of a game, or the game of a record."""
+    if isinstance(game, Game):
+        return game.copy()
+    if isinstance(game, Mapping):
+        return Game.from_record(game)
+    raise SolitaireError(
+        f'expected a Game, such as Game.from_deal("marie-rose", 1), or a record, not {brief(game)}'
+    )
 
 
 def state_of(game: Game) -> Array:

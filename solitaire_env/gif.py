@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from .errors import SolitaireError
-from .game import Game, rewound
+from .game import Game, as_game, rewound
 from .render.layout import layout_for
 from .support.checks import brief, finite_number, whole_number
 from .support.files import PathLike, atomic_write
@@ -25,8 +25,7 @@ def save_gif(
 
     `fps` is moves a second, from 0.1 to 50. `width` is in pixels, by default the table's own.
     """
-    if not isinstance(game, Game):
-        game = Game.from_record(game)
+    game = as_game(game)
     if not 0.1 <= finite_number("fps", fps) <= 50:
         raise SolitaireError(f"fps must be from 0.1 to 50, not {brief(fps)}")
     layout, moves = layout_for(game.rules), len(game.history)

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from .errors import RulesError
-from .support.checks import brief, one_of, whole_number
+from .support.checks import brief, counted, one_of, whole_number
 from .variants import ENV_IDS, GENERAL_ID, VARIANTS
 
 MAX_DECKS = 3
@@ -155,15 +155,15 @@ def _pile_sizes(piles: object, cards: int) -> tuple[int, ...]:
 
 # These sentences are part of a language model's prompt: a change needs a new `PROMPT_VERSION`.
 def _deal(rules: Rules) -> str:
-    text = f"This solitaire uses {_counted(rules.decks, 'deck')} of 52 cards. "
+    text = f"This solitaire uses {counted(rules.decks, 'deck')} of 52 cards. "
     if rules.head_start:
-        text += f"The foundations start with the lowest {_counted(rules.head_start, 'card')}. "
+        text += f"The foundations start with the lowest {counted(rules.head_start, 'card')}. "
     *sizes, last = map(str, rules.piles)
     heights = last if set(sizes) <= {last} else f"{', '.join(sizes)} and {last}"
     dealt = rules.cards - rules.head_start - rules.stock_size
     return text + (
-        f"The tableau is dealt {_counted(dealt, 'card')}, face up, in "
-        f"{_counted(len(rules.piles), 'pile')} of {'at most ' * (dealt < sum(rules.piles))}"
+        f"The tableau is dealt {counted(dealt, 'card')}, face up, in "
+        f"{counted(len(rules.piles), 'pile')} of {'at most ' * (dealt < sum(rules.piles))}"
         f"{heights}."
     )
 
@@ -201,7 +201,7 @@ def _stock(rules: Rules) -> str:
     if not rules.stock_size:
         return ""
     return (
-        f"The stock starts with {_counted(rules.stock_size, 'card')}, face down. At any time you "
+        f"The stock starts with {counted(rules.stock_size, 'card')}, face down. At any time you "
         "may turn its next card onto the waste, whose top card may move to a pile or a "
         "foundation. There is no redeal."
     )
@@ -215,13 +215,9 @@ def _merci(rules: Rules) -> str:
         "own": "any buried tableau card on top of its own pile",
     }[rules.merci_target]
     return (
-        f"A game has {_counted(rules.merci, 'merci move')}, to use at any time. A merci puts "
+        f"A game has {counted(rules.merci, 'merci move')}, to use at any time. A merci puts "
         f"{what}, whatever its rank and suit."
     )
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 PRESETS = {name: Rules(**fields) for name, fields in VARIANTS.items()}

@@ -16,7 +16,7 @@ from solitaire_env.formats.records import RECORD_FORMAT
 from solitaire_env.rules import RulesLike, as_rules
 from solitaire_env.solver.searcher import DEFAULT_MEMORY, Limits
 from solitaire_env.support.checks import one_of
-from solitaire_env.support.files import PathLike, check_version, error_context
+from solitaire_env.support.files import PathLike, check_version, error_context, is_stream
 from solitaire_env.support.progress import progress_bar
 
 from .jobs.chunks import check_workers, distinct_deals, in_order, map_deals
@@ -88,7 +88,7 @@ def solution_lines(
         stored: dict[int, dict[str, Any]] = {}
         if file is not None:
             stack.enter_context(file.writing())
-            if file.is_stream:
+            if is_stream(file.path):
                 raise SolitaireError(f"{out} is not a regular file, so a run could not resume")
             entries = file.read()
             with error_context(file.path):

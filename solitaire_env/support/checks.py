@@ -1,4 +1,4 @@
-"""Checks of arguments that several modules share."""
+"""Checks of arguments that several modules share, and the wording of values in messages."""
 
 import math
 import numbers
@@ -19,6 +19,11 @@ def brief(value: object) -> str:
     if isinstance(value, int) and value.bit_length() > 128:
         return "a huge number"
     return reprlib.repr(value)
+
+
+def counted(number: float, noun: str) -> str:
+    """Such as "1 move" or "1,200 moves"."""
+    return f"{number:,g} {noun}{'' if number == 1 else 's'}"
 
 
 def whole_number(

@@ -115,7 +115,7 @@ def check_writable(path: PathLike, *, folder: bool = False) -> None:
             raise _failure(errno.ENOTDIR if folder else errno.EISDIR)
         if given.exists() and not os.access(given, os.W_OK):
             raise _failure(errno.EACCES)
-        if folder or not _is_stream(given):
+        if folder or not is_stream(given):
             target = given.resolve()
             nearest = next(filter(Path.is_dir, (target, *target.parents)))
             with tempfile.TemporaryFile(buffering=0, dir=nearest) as trial:
@@ -128,7 +128,7 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
 
     After a power cut, `path` is the old file or the new one.
     """
-    if _is_stream(Path(path)):
+    if is_stream(Path(path)):
         with naming_failures(path), open(path, "wb") as stream:
             yield stream
         return
@@ -149,7 +149,7 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """Whether this is a device or a pipe, which must be written to and never replaced."""
     return path.exists() and not path.is_file()
 

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..errors import SolitaireError
-from ..game import Game
+from ..game import Game, as_game
 from ..solver.review import Review
-from .table import as_game
-from .words import counted
+from ..support.checks import counted
 
 
 class Games:

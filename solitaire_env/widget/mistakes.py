@@ -8,8 +8,9 @@ from ..game import Game, rewound
 from ..moves import Move
 from ..render.layout import Places
 from ..render.marks import Remark
+from ..support.checks import counted
 from .shortcuts import positions_along, shorter_line
-from .words import counted, listed
+from .words import listed
 
 
 class Mistake:

@@ -9,18 +9,18 @@ from IPython.core.getipython import get_ipython
 
 from ..deals import TRAINING_DEALS
 from ..errors import SolitaireError
-from ..game import Game, rewound
+from ..game import Game, GameLike, as_game, rewound
 from ..moves import Move
 from ..render import art
 from ..render.marks import Arrow
 from ..repeats import is_within_tableau
 from ..solver.solve import solve
-from ..support.checks import brief, finite_number
+from ..support.checks import brief, counted, finite_number
 from .advisers import as_adviser
 from .hand import Hand
 from .shortcuts import positions_along
-from .table import Button, Description, GameLike, TableWidget, as_game
-from .words import counted, name_last_move, name_move
+from .table import Button, Description, TableWidget
+from .words import name_last_move, name_move
 
 _WELCOME = "Drag a card, or click it to see where it may go. A double click sends it home."
 _ENDINGS = {"won": "You have won!", "lost": "No move is left. Undo, or take a new deal.", None: ""}

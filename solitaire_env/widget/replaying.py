@@ -6,7 +6,7 @@ from typing import Any
 import traitlets
 
 from ..errors import SolitaireError
-from ..game import Game, rewound
+from ..game import Game, as_game, rewound
 from ..moves import Move
 from ..render import art
 from ..render.curve import Curve
@@ -16,15 +16,15 @@ from ..render.shapes import Scene
 from ..repeats import repeating_moves
 from ..solver.review import Review
 from ..solver.review import review as review_game
-from ..support.checks import brief, finite_number, whole_number
+from ..support.checks import brief, counted, finite_number, whole_number
 from .advisers import as_adviser, odds, values
 from .background import Search
 from .games import Games
 from .hindsight import Hindsight
 from .mistakes import Mistake
-from .table import Button, Description, TableWidget, as_game, failure
+from .table import Button, Description, TableWidget, failure
 from .turns import Turns
-from .words import counted, name_move
+from .words import name_move
 
 _MOST_ARROWS = 4
 _LEAST_SHOWN = 0.02

@@ -1,9 +1,9 @@
 """What the two widgets share. The page shows what `_view` says, and reports what is done."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import anywidget
 import traitlets
@@ -16,12 +16,9 @@ from ..render.marks import Arrow, Remark, draw_arrows
 from ..render.scene import compose
 from ..render.shapes import Scene
 from ..render.svg import to_svg
-from ..support.checks import brief
 from .hand import Hand
 from .still import still_html, still_png
 from .words import name_last_move, sentence
-
-GameLike: TypeAlias = Game | Mapping[str, Any]
 
 
 class Button(NamedTuple):
@@ -156,14 +153,3 @@ def failure(error: BaseException) -> str:
     if isinstance(error, KeyboardInterrupt):
         return "Interrupted."
     return f"{type(error).__name__}: {error}"
-
-
-def as_game(game: GameLike) -> Game:
-    """A game of the widget's own."""
-    if isinstance(game, Game):
-        return game.copy()
-    if isinstance(game, Mapping):
-        return Game.from_record(game)
-    raise SolitaireError(
-        f'expected a Game, such as Game.from_deal("marie-rose", 1), or a record, not {brief(game)}'
-    )

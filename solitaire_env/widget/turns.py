@@ -7,9 +7,8 @@ from ..game import Game
 from ..render.curve import Curve
 from ..render.layout import Layout
 from ..render.shapes import Scene
-from ..support.checks import brief
+from ..support.checks import brief, counted
 from .mistakes import Mistake
-from .words import counted
 
 
 class Turns:

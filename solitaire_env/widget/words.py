@@ -38,11 +38,6 @@ def name_last_move(game: Game) -> str:
     return name_move(before, before.undo())
 
 
-def counted(number: float, noun: str) -> str:
-    """Such as "1 move" or "1,200 moves"."""
-    return f"{number:,g} {noun}{'' if number == 1 else 's'}"
-
-
 def listed(items: list[str]) -> str:
     """Such as "this, that and the other"."""
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

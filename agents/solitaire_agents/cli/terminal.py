@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from solitaire_env import Game
+from solitaire_env.support.checks import counted
 
 # Four colours, since most of these games build in suit.
 _SUITS = {"C": ("♣", "green"), "D": ("♦", "bright_blue"), "H": ("♥", "bright_red"), "S": ("♠", "")}
@@ -31,8 +32,7 @@ def title_of(game: Game) -> str:
 
 def standing_of(game: Game) -> str:
     """One line on how the game stands."""
-    count = len(game.history)
-    moves = f"{count:,} move{'' if count == 1 else 's'}"
+    moves = counted(len(game.history), "move")
     home = f"{game.cards_home} of {game.rules.cards} cards home"
     if game.outcome == "won":
         return f"Won in {moves}."

@@ -14,16 +14,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from solitaire_env import Encoding, Game, Rules, RulesError, SolitaireError
+from solitaire_env import Encoding, Game, Rules, RulesError
 from solitaire_env.engine import board, calls
 from solitaire_env.engine.jit import kernel
 from solitaire_env.engine.moves import DRAW_MOVE, NO_MOVE, play, unpack
 from solitaire_env.engine.safe_moves import safe_move
 from solitaire_env.engine.state import Array
-from solitaire_env.game import rewound, state_of
+from solitaire_env.game import as_game, rewound, state_of
 from solitaire_env.solver.review import fingerprint_of
 from solitaire_env.solver.solve import snapshot, winning_line
-from solitaire_env.support.checks import brief
 from solitaire_env.support.files import PathLike
 
 from ..figures import new_figure, save_figure
@@ -158,10 +157,7 @@ def analyse(game: Game | Mapping[str, Any]) -> Analysis:
     `game` is a Game or a record, finished or not. Each turn is judged on what the player could
     see. The moves after the last draw are for `review` to judge, as are games with other rules.
     """
-    if isinstance(game, Mapping):
-        game = Game.from_record(game)
-    if not isinstance(game, Game):
-        raise SolitaireError(f"analyse takes a Game or a record, not {brief(game)}")
+    game = as_game(game)
     check_rules(game.rules)
     rows = []
     for turn in turns_of(game):

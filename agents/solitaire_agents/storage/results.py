@@ -20,6 +20,7 @@ from solitaire_env.support.files import (
     atomic_write,
     check_writable,
     error_context,
+    is_stream,
     naming_failures,
     read_text,
 )
@@ -51,11 +52,6 @@ class ResultFile:
         self._columns: list[str] | None = None  # until it is first written
 
     @property
-    def is_stream(self) -> bool:
-        """Whether it is a pipe or a device, which cannot be read back or written twice."""
-        return self.path.exists() and not self.path.is_file()
-
-    @property
     def holds_anything(self) -> bool:
         return self.path.is_file() and self.path.stat().st_size > 0
 
@@ -64,7 +60,7 @@ class ResultFile:
         """Keep other runs from the file. However the block ends, put the new entries in order."""
         check_writable(self.path)
         with contextlib.ExitStack() as stack:
-            if not self.is_stream:
+            if not is_stream(self.path):
                 self.path.parent.mkdir(parents=True, exist_ok=True)
                 stack.enter_context(
                     sole_writer(self.path, f"another run is writing to {self.path}")
@@ -86,7 +82,7 @@ class ResultFile:
     def add(self, entry: Entry, place: Any) -> None:
         """Write an entry now. The first replaces all but `stored`. `place` sorts the new ones."""
         self._added.append((place, entry))
-        if self.is_stream:
+        if is_stream(self.path):
             return
         if self._columns is None or (self._form == ".csv" and entry.keys() - self._columns):
             self._write_all()
