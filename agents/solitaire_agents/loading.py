@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias, overload
 
 from solitaire_env import FormatError, SolitaireError
+from solitaire_env.errors import failing_as
 from solitaire_env.support.checks import brief, one_of
 from solitaire_env.support.files import error_context
 
@@ -123,10 +124,8 @@ def _from_path(name: str, path: Path, network: Networks) -> Player:
 def _from_object(given: Any) -> Any:
     """An instance for a class, and a Player for a model or a network. Anything else is itself."""
     if isinstance(given, type):
-        try:
+        with failing_as(SolitaireError, f"could not make a {given.__name__}"):
             given = given()
-        except Exception as error:
-            raise SolitaireError(f"could not make a {given.__name__}: {error}") from error
     if hasattr(given, "predict") and hasattr(given, "observation_space"):
         from .sb3.player import model_player
 

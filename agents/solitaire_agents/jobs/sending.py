@@ -15,6 +15,7 @@ from typing import Any
 import cloudpickle
 
 from solitaire_env import SolitaireError
+from solitaire_env.errors import failing_as
 
 #: No later than this did a command import any of the user's modules.
 STARTED = time.time()
@@ -34,7 +35,7 @@ class _OtherCodeError(BaseException):
 def dumps(value: Any) -> bytes:
     """A pickle that holds the code and the globals that `value` uses from the user's modules."""
     registered = cloudpickle.list_registry_pickle_by_value()
-    with _portably(), contextlib.ExitStack() as stack:
+    with failing_as(NotPortableError, "pickling failed"), contextlib.ExitStack() as stack:
         for name in _own_modules().keys() - registered:
             # cloudpickle goes by the name alone, which for an alias is not the module's own.
             cloudpickle.register_pickle_by_value(module := ModuleType(name))
@@ -91,17 +92,6 @@ def _digest(file: str | None) -> str:
     return hashlib.blake2b(Path(str(file)).read_bytes()).hexdigest() if is_file else "folder"
 
 
-@contextlib.contextmanager
-def _portably() -> Iterator[None]:
-    """For pickling and unpickling, in which an object's own hooks may raise anything."""
-    try:
-        yield
-    except NotPortableError:
-        raise
-    except Exception as error:
-        raise NotPortableError(f"{type(error).__name__}: {error}") from error
-
-
 class Parcel:
     """A function for a worker to call, and a guard on what the worker imports.
 
@@ -123,7 +113,7 @@ class Parcel:
                     del sys.modules[name]
                 others = (each for each in sys.meta_path if not isinstance(each, Parcel))
                 sys.meta_path[:] = [self, *others]
-                with _portably():
+                with failing_as(NotPortableError, "unpickling failed"):
                     self._work = pickle.loads(self._pickle)
             yield from self._work(chunk)
         except _OtherCodeError as error:

@@ -13,6 +13,7 @@ from solitaire_env import Encoding, Game, GameBatch, Move, Rules, SolitaireError
 from solitaire_env.batch import fair_copy
 from solitaire_env.encodings.kind import take
 from solitaire_env.envs.masks import checked_masks
+from solitaire_env.errors import failing_as
 from solitaire_env.repeats import repeating_moves
 from solitaire_env.rules import RulesLike, as_rules
 
@@ -60,12 +61,8 @@ class Player:
         encoding = Encoding(game.rules, self.observation)
         if not (mask := env_mask(encoding, game)).any():
             raise SolitaireError("no hint is left: every move leads to a position already seen")
-        try:
+        with failing_as(SolitaireError, "the agent failed"):  # the game must not be lost to it
             action = self.action_at(game, encoding.observe(game), mask.copy())
-        except SolitaireError:
-            raise
-        except Exception as error:  # whatever someone's code does, the game must not be lost to it
-            raise SolitaireError(f"the agent failed: {type(error).__name__}: {error}") from error
         move = encoding.action_to_move(game, action)
         if not mask[action]:
             raise SolitaireError(f"the agent chose {move}, which would repeat a position")

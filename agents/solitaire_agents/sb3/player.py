@@ -1,10 +1,8 @@
 """A Stable-Baselines3 model, live or saved as a `.zip`, as a player for `evaluate`."""
 
-import contextlib
 import inspect
 import pickle
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +16,9 @@ from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.vec_env import VecNormalize
 
-from solitaire_env import Encoding, FormatError, Game, Move, Rules, SolitaireError
+from solitaire_env import Encoding, FormatError, Game, Move, Rules
 from solitaire_env.encodings.kind import take
+from solitaire_env.errors import failing_as
 from solitaire_env.game import rewound
 from solitaire_env.support.files import error_context
 
@@ -30,6 +29,7 @@ from .inputs import ModelInputs, used_vec_normalize
 _BY_POLICY: tuple[Any, ...] = (MaskablePPO, RecurrentPPO, QRDQN, DQN, ARS)
 # The others share theirs, and each has a setting of its own.
 _BY_SETTING = {"cg_max_steps": TRPO, "clip_range": PPO}
+_UNREADABLE = "the model is damaged, or cannot be loaded here"
 
 
 def model_player(model: Any, statistics: Any = None) -> "ModelPolicy | ModelAgent":
@@ -128,10 +128,10 @@ class ModelAgent(_ModelPlayer):
 
 def load_zip(path: Path) -> Any:
     """The model in a file, on the CPU and with no env, loaded by the algorithm that saved it."""
-    with _reading(path):
+    with error_context(path), failing_as(FormatError, _UNREADABLE):
         data = load_from_zip_file(path, device="cpu")[0] or {}
         if not isinstance(actions := data["action_space"], spaces.Discrete):
-            raise SolitaireError(f"the model chooses from {actions}, and no solitaire has those")
+            raise FormatError(f"the model chooses from {actions}, and no solitaire has those")
         # Playing needs no replay buffer, which would otherwise reserve a million observations.
         return _algorithm_of(data).load(path, device="cpu", custom_objects={"buffer_size": 1})
 
@@ -156,21 +156,8 @@ def _statistics_beside(path: Path) -> VecNormalize | None:
     name = re.sub(r"(_\d+_steps)?$", r"_vecnormalize\1.pkl", path.stem, count=1)
     if not (file := path.with_name(name)).is_file():
         return None
-    with _reading(file):
+    with error_context(file), failing_as(FormatError, _UNREADABLE):
         statistics = pickle.loads(file.read_bytes())
         if type(statistics) is not VecNormalize:
             raise FormatError("VecNormalize.save did not write this")
         return statistics
-
-
-@contextlib.contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    with error_context(path):
-        try:
-            yield
-        except SolitaireError:
-            raise
-        except Exception as error:  # unpickling can fail in any way
-            raise FormatError(
-                f"the model is damaged, or cannot be loaded here ({type(error).__name__}: {error})"
-            ) from error
