@@ -145,7 +145,7 @@ def test_other_rules_are_sent_to_review(rules, tmp_path, capsys):
 
 
 def test_it_takes_a_game_or_a_record():
-    with pytest.raises(SolitaireError, match="a Game or a record"):
+    with pytest.raises(SolitaireError, match="expected a Game"):
         analyse("games.jsonl")
 
 

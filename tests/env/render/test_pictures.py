@@ -306,7 +306,7 @@ def test_a_gif_of_no_moves_takes_the_width_asked_for(tmp_path):
         ({"fps": 0}, "fps must be from"),
         ({"fps": "fast"}, "fps must be a finite"),
         ({"width": 10}, "width must be"),
-        ({"game": "marie-rose"}, "a record is"),
+        ({"game": "marie-rose"}, "expected a Game"),
         ({"width": 3840}, "smaller width"),
     ],
 )
