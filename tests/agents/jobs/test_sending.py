@@ -13,7 +13,7 @@ from evaluation_players import GAME, RULES
 
 from solitaire_agents import evaluate
 from solitaire_agents.jobs.chunks import map_deals
-from solitaire_agents.jobs.sending import dumps
+from solitaire_agents.jobs.sending import NotPortableError, dumps
 
 HELPER = """
 import functools
@@ -79,7 +79,7 @@ def test_a_pickle_holds_the_users_code_and_leaves_no_registration(folder):
     mine, before = importlib.import_module("mine"), cloudpickle.list_registry_pickle_by_value()
     mine.helper.WORD = "changed"
     packed = dumps((mine.plain, mine.remembering, evaluate))
-    with pytest.raises(TypeError, match="lock"):
+    with pytest.raises(NotPortableError, match=r"TypeError.*lock"):
         dumps(mine.locked)
     assert cloudpickle.list_registry_pickle_by_value() == before
     del sys.modules["mine"], sys.modules["helper"]

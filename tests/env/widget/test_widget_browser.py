@@ -808,7 +808,7 @@ def test_a_still_picture_of_a_better_line_says_so(page, address, home, photograp
 def test_a_progress_bar_is_whole_and_has_the_themes_colour(notebook, home, photograph):
     source = """\
 import pathlib, time
-from solitaire_agents.jobs.chunks import progress_bar
+from solitaire_env.support.progress import progress_bar
 with progress_bar("fortress-of-mercy (head_start=12), <b>Net</b>", 100, shown=True) as show:
     for done in range(1, 100_000):
         show(min(done, 57), "120,000 steps, won 41.2%, validation 44.0%")
