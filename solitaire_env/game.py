@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -16,9 +16,12 @@ from .formats.positions import check_position
 from .formats.records import RECORD_FORMAT, as_move, play_through
 from .formats.text_board import write_text_board
 from .moves import Move
+from .render.scene import compose
+from .render.shapes import Scene
+from .render.svg import to_html, to_svg
 from .render.text import draw_text
 from .rules import Rules, RulesLike, as_rules
-from .support.checks import as_generator
+from .support.checks import as_generator, brief
 
 
 class Game:
@@ -174,26 +177,39 @@ class Game:
     def __str__(self) -> str:
         return draw_text(self._rules, self.position(), self._last_move())
 
+    def _scene(self, narrow: bool = False) -> Scene:
+        return compose(self._rules, self.position(), self._last_move(), narrow=narrow)
+
     def _repr_html_(self) -> str:
         # JupyterLab neither shrinks an SVG to fit its output, nor has a way to lay it out anew.
-        from .render.svg import draw_html
-
-        return draw_html(self._rules, self.position(), self._last_move())
+        return to_html(self._scene(), self._scene(narrow=True))
 
     def _repr_svg_(self) -> str:
-        from .render.svg import draw_svg
-
-        return draw_svg(self._rules, self.position(), self._last_move())
+        return to_svg(self._scene())
 
     def _repr_png_(self) -> bytes:
         # JupyterLab hides SVG in a notebook that is not yet trusted.
-        from .render.raster import draw_png
+        from .render.raster import to_png
 
-        return draw_png(self._rules, self.position(), self._last_move())
+        return to_png(self._scene())
 
     def __repr__(self) -> str:
         start = "from a position" if self._deal is None else f"deal {self._deal}"
         return f"<Game {self._rules}, {start}, {len(self._codes)} moves, {self.cards_home} home>"
+
+
+GameLike: TypeAlias = Game | Mapping[str, Any]
+
+
+def as_game(game: GameLike) -> Game:
+    """A copy of a game, or the game of a record."""
+    if isinstance(game, Game):
+        return game.copy()
+    if isinstance(game, Mapping):
+        return Game.from_record(game)
+    raise SolitaireError(
+        f'expected a Game, such as Game.from_deal("marie-rose", 1), or a record, not {brief(game)}'
+    )
 
 
 def state_of(game: Game) -> Array:

@@ -4,10 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from .errors import SolitaireError
-from .game import Game, rewound
+from .game import Game, as_game, rewound
 from .render.layout import layout_for
-from .render.scene import compose
-from .render.shapes import Scene
 from .support.checks import brief, finite_number, whole_number
 from .support.files import PathLike, atomic_write
 
@@ -27,8 +25,7 @@ def save_gif(
 
     `fps` is moves a second, from 0.1 to 50. `width` is in pixels, by default the table's own.
     """
-    if not isinstance(game, Game):
-        game = Game.from_record(game)
+    game = as_game(game)
     if not 0.1 <= finite_number("fps", fps) <= 50:
         raise SolitaireError(f"fps must be from 0.1 to 50, not {brief(fps)}")
     layout, moves = layout_for(game.rules), len(game.history)
@@ -57,12 +54,8 @@ def _frames(game: Game, zoom: float) -> Iterator["Picture"]:
     from .render.raster import to_image
 
     # The first picture has every card, and the last has the marks of a move and of the end.
-    ends = to_image(_scene(rewound(game, 0)).above(_scene(game)), zoom)
+    ends = to_image(rewound(game, 0)._scene().above(game._scene()), zoom)
     palette = ends.quantize(_COLOURS, Image.Quantize.FASTOCTREE)
     for moves in range(len(game.history) + 1):
-        image = to_image(_scene(rewound(game, moves)), zoom)
+        image = to_image(rewound(game, moves)._scene(), zoom)
         yield image.quantize(palette=palette, dither=Image.Dither.NONE)
-
-
-def _scene(game: Game) -> Scene:
-    return compose(game.rules, game.position(), game._last_move())
