@@ -16,7 +16,7 @@ from solitaire_env.cards import CODES
 from solitaire_env.render import art
 from solitaire_env.render.layout import Places, layout_for
 from solitaire_env.render.marks import Arrow, draw_arrows
-from solitaire_env.render.raster import draw_array, to_image
+from solitaire_env.render.raster import to_image
 from solitaire_env.render.scene import compose
 from solitaire_env.render.shapes import Box, Scene, Stamp
 from solitaire_env.rules import PRESETS
@@ -33,7 +33,7 @@ ALL_RULES = [*PRESETS.values(), *ODD_RULES]
 
 
 def pixels(game):
-    return draw_array(game.rules, game.position(), game._last_move())
+    return np.array(to_image(game._scene()))
 
 
 def words(game):
@@ -306,7 +306,7 @@ def test_a_gif_of_no_moves_takes_the_width_asked_for(tmp_path):
         ({"fps": 0}, "fps must be from"),
         ({"fps": "fast"}, "fps must be a finite"),
         ({"width": 10}, "width must be"),
-        ({"game": "marie-rose"}, "a record is"),
+        ({"game": "marie-rose"}, "expected a Game"),
         ({"width": 3840}, "smaller width"),
     ],
 )
