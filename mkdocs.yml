@@ -38,7 +38,7 @@ nav:
       - docs/evaluation.md
       - docs/studies.md
       - docs/planning.md
-      - docs/text.md
+      - docs/language-models.md
       - docs/puzzles.md
       - docs/solver.md
       - docs/analysis.md

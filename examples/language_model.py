@@ -1,6 +1,6 @@
 """Score a language model beside the baselines, on whole games or on puzzles.
 
-It needs `pip install openai`, and any server with OpenAI's chat API: see docs/text.md.
+It needs `pip install openai`, and any server with OpenAI's chat API: see docs/language-models.md.
 
 python examples/language_model.py MODEL --url http://127.0.0.1:8000/v1 [--puzzles]
 """

@@ -1,4 +1,4 @@
-"""Finds the move that a language model chose in its reply, as docs/text.md describes.
+"""Finds the move that a language model chose in its reply, as docs/language-models.md describes.
 
 Scores depend on this: a change needs a new `PROMPT_VERSION`.
 
