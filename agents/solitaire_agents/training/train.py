@@ -141,7 +141,9 @@ def _folder(given: Path | None, game: str | None, *, resume: bool) -> Iterator[P
 
 def _check_unused(path: Path) -> None:
     if (path / SETTINGS).exists():
-        raise SolitaireError(f"{path} holds a run already: resume it, or name another folder")
+        raise SolitaireError(
+            f"{path} holds a run already: add --resume (resume=True), or name another folder"
+        )
     if any(path.glob("[!.]*")):
         raise SolitaireError(f"{path} is in the way: a new run needs a new or empty folder")
 
