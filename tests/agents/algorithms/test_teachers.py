@@ -38,6 +38,7 @@ def gradient_step(loss, games, masks):
 
 
 @pytest.mark.parametrize(("game", "head_start"), [("fortress-of-mercy", 16), ("marie-rose", 0)])
+@pytest.mark.heavy
 def test_dagger_learns_the_teachers_moves_and_the_card_says_so(tmp_path, game, head_start):
     rules = Rules.named(game, head_start=head_start)
     untrained = graph_run(rules, tmp_path / "untrained", 1, learning_rate=0)
@@ -101,6 +102,7 @@ def test_the_dead_end_loss_lowers_dead_ends_and_raises_the_other_moves():
     assert (steps[mixed & dead] < 0).all() and (steps[mixed & masks & ~dead] > 0).all()
 
 
+@pytest.mark.heavy
 def test_training_with_the_dead_end_loss_takes_probability_from_dead_ends(tmp_path):
     rules = FORTRESS.replace(head_start=12)
     games = GameBatch.from_deals(rules, range(10_000, 10_020))

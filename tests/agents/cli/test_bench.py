@@ -33,6 +33,7 @@ def test_every_ratio_follows_from_the_speeds_that_are_printed(capsys):
         assert graph["against_value"] == flat["value"]
 
 
+@pytest.mark.heavy
 def test_batches_are_held_against_the_vector_env(capsys):
     results = results_of("batch", capsys)
     assert [result["against"] for result in results] == ["1,024 rows"] * 16

@@ -41,6 +41,7 @@ def stop_after(monkeypatch, rollouts, error):
     monkeypatch.setattr(PPO, "learn", interrupted)
 
 
+@pytest.mark.heavy
 def test_a_run_learns_and_leaves_its_record(tmp_path):
     rules = Rules.named(GAME, head_start=12)
     options = {"hyperparameters": {"envs": 64, "rollout": 16, "batch": 256}, "progress": False}

@@ -46,6 +46,7 @@ def test_a_graph_run_resumes_with_its_optimizer(tmp_path):
     assert state["optimizer/network.card.weight/step"] == 3
 
 
+@pytest.mark.heavy
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to catch")
 def test_runs_started_together_get_a_folder_each_and_sigterm_keeps_their_steps(tmp_path):
     runs = [command(tmp_path, "--minutes=30", f"--seed={seed}") for seed in (1, 2)]
@@ -162,6 +163,7 @@ def test_test_and_validation_deals_are_refused(tmp_path, deals, cause):
         quick(tmp_path, deals=deals)
 
 
+@pytest.mark.heavy
 def test_a_short_run_has_a_curve_and_no_win_rate_of_its_quick_losses_alone(tmp_path, capsys):
     many = SMALL | {"envs": 512, "rollout": 8, "batch": 4096, "epochs": 1, "learning_rate": 0}
     run = train(GAME, steps=16_384, out=tmp_path, start_from="ppo", hyperparameters=many)
