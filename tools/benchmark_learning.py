@@ -1,6 +1,6 @@
 """Trains with several seeds, and prints how much each run's last weights win on validation deals:
 
-    python tools/benchmark_learning.py GAME --policy graph --minutes 5
+    python tools/benchmark_learning.py GAME --minutes 5
     python tools/benchmark_learning.py GAME --policy graph --minutes 10 --commit fffff76
 
 Options that it does not know go to `solitaire train`. With `--commit`, that commit's code both
@@ -16,7 +16,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from statistics import mean
+from statistics import mean, stdev
 
 ROOT = Path(__file__).parents[1]
 
@@ -66,6 +66,8 @@ def main() -> None:
             for seed in args.seeds
         ]
     print(f"mean {mean(rates):.1%}, range {min(rates):.1%} to {max(rates):.1%}")
+    if rates[1:]:
+        print(f"standard deviation {100 * stdev(rates):.1f} points")
 
 
 if __name__ == "__main__":
