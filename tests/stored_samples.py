@@ -57,7 +57,8 @@ def write_own_network(path):
     small = {"envs": 8, "batch": 32}
     run = train(TINY, network=Ordinary, steps=256, out=path, hyperparameters=small, progress=False)
     shutil.rmtree(path / "tensorboard")
-    write_records(path / "games.jsonl", games_of(run, TINY, "10000:10003"))
+    games = games_of(run, TINY, "10000:10003")
+    write_records(path / "games.jsonl", [game | {"agent": path.name} for game in games])
 
 
 def write_own_algorithm(path):
@@ -65,7 +66,8 @@ def write_own_algorithm(path):
     options = {"algorithm": import_object(PQN), "hyperparameters": small, "progress": False}
     run = train(TINY, steps=256, out=path, **options)
     shutil.rmtree(path / "tensorboard")
-    write_records(path / "games.jsonl", games_of(run, TINY, "10000:10003"))
+    games = games_of(run, TINY, "10000:10003")
+    write_records(path / "games.jsonl", [game | {"agent": path.name} for game in games])
 
 
 def write_resumable(path):
