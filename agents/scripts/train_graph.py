@@ -47,7 +47,7 @@ else:
         "decay": 1,
     }
     stages = [
-        (210_000, {**imitation, "learning_rate": 0.003}),
+        (210_000, {**imitation, "learning_rate": 0.003, "envs": 256, "batch": 256}),
         (600_000, {**regret, "regret": 20, "own_moves": 0.5}),
         (2_000_000, {**regret, "regret": 50, "own_moves": 0.7}),
     ]

@@ -30,6 +30,8 @@ SETTINGS: dict[str, dict[str, Any]] = {
         "dead_ends": 3,
         "decided_at": 0.8,
         "play_out": 0.1,
+        "envs": 256,
+        "batch": 256,
         "learning_rate": 0.0009,
         "decay": 0.9,
         "entropy": 0.004,

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from solitaire_agents import evaluate, load_agent, train
-from solitaire_agents.algorithms.dead_ends import dead_ends_among
 from solitaire_agents.search.agent import shipped_value_network
 from solitaire_agents.search.turns import TurnSearch
 from solitaire_env import Encoding, Game, GameBatch, Rules, solve
@@ -17,6 +16,7 @@ pytest.importorskip("sb3_contrib")
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from solitaire_agents.algorithms.dead_ends import dead_ends_among
 from solitaire_agents.algorithms.teachers import dead_end_loss, regret_loss
 
 FORTRESS, MARIE_ROSE = map(Rules.named, ("fortress-of-mercy", "marie-rose"))

@@ -119,7 +119,14 @@ def test_two_torchrun_nodes_play_their_own_deals_and_end_with_the_same_weights(t
 def test_any_stop_ends_every_process_and_the_run_resumes(tmp_path, stop):
     words = [sys.executable, "-m", "solitaire_agents.cli", *WORDS, *TINY, "--workers=3"]
     first = psutil.Popen(
-        words, cwd=tmp_path, stderr=subprocess.PIPE, text=True, start_new_session=True
+        words,
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        ),  # a background job ignores it
     )
     try:
         while not any(len(log.read_bytes()) > 200 for log in tmp_path.glob("run/tensorboard/*")):
