@@ -52,6 +52,8 @@ def as_flags(masks: ArrayLike) -> NDArray[np.int8]:
         raise SolitaireError(f"expected one mask or a batch of them, not shape {given.shape}")
     if given.dtype is _INT8:
         return given
+    if given.dtype.kind not in "biuf":
+        raise SolitaireError(f"a mask holds zeros and ones, not {given.dtype} values")
     if given.dtype != bool:
         ones = given == 1
         _refuse_nonsense(given, ~ones & (given != 0))
