@@ -40,20 +40,7 @@ class Progress:
 def state_of(algorithm: Algorithm) -> State:
     """What an algorithm keeps beside its network, under the names of its attributes."""
     state = {name: to_array(each) for name, each in attributes_of(algorithm, nn.Parameter).items()}
-    for name in algorithm.saved:
-        value = getattr(algorithm, name, None)
-        is_plain = isinstance(value, int | float | list | np.number | np.ndarray)
-        array = (
-            to_array(value)
-            if isinstance(value, torch.Tensor)
-            else np.array(value if is_plain else None)
-        )
-        if array.dtype.kind not in "biufc":
-            raise SolitaireError(
-                f"{type(algorithm).__name__}.saved must be a tuple of the names of attributes that "
-                f"hold numbers, arrays or tensors, and {name!r} is not one"
-            )
-        state[name] = array
+    state |= {name: _saved_array(algorithm, name) for name in algorithm.saved}
     for owner, module in _other_modules(algorithm).items():
         state |= {f"{owner}/{name}": array for name, array in arrays_of(module).items()}
     for owner, optimizer in attributes_of(algorithm, torch.optim.Optimizer).items():
@@ -63,12 +50,24 @@ def state_of(algorithm: Algorithm) -> State:
         state[f"{owner}.class"] = np.array(type(optimizer).__name__)
         # Some optimizers adapt a number in each group, as Prodigy does its step size.
         for place, group in enumerate(optimizer.param_groups):
-            for key in group.keys() - {"lr", "initial_lr"}:
-                if isinstance(group[key], int | float) and group[key] != optimizer.defaults.get(
-                    key
-                ):
-                    state[f"{owner}.{place}/{key}"] = np.array(group[key])
+            for key, value in group.items():
+                is_adapted = isinstance(value, int | float) and value != optimizer.defaults.get(key)
+                if is_adapted and key not in ("lr", "initial_lr"):
+                    state[f"{owner}.{place}/{key}"] = np.array(value)
     return state
+
+
+def _saved_array(algorithm: Algorithm, name: str) -> NDArray[Any]:
+    value = getattr(algorithm, name, None)
+    if isinstance(value, torch.Tensor):
+        return to_array(value)
+    is_plain = isinstance(value, int | float | list | np.number | np.ndarray)
+    if is_plain and (array := np.array(value)).dtype.kind in "biufc":
+        return array
+    raise SolitaireError(
+        f"{type(algorithm).__name__}.saved must be a tuple of the names of attributes that "
+        f"hold numbers, arrays or tensors, and {name!r} is not one"
+    )
 
 
 def restore(algorithm: Algorithm, state: State) -> None:
