@@ -11,14 +11,16 @@ from .cards import FIRST_CARD, NAMES
 from .deals import MAX_DEAL, DealsLike
 from .encodings.encoding import KINDS
 from .engine import planning
-from .engine.episode import EPISODE, PLAYING
+from .engine.episode import EPISODE, PLAYING, WALLED_IN
 from .engine.state import Array
+from .engine.visited import Visited
 from .envs import sources
 from .envs.episodes import EpisodeBatch, holding
 from .errors import SolitaireError
 from .game import Game
 from .moves import Move
 from .rules import Rules, RulesLike, as_rules
+from .solver.dead_ends import MOST_STATES, find_dead_ends
 from .support.checks import RngLike, as_generator, brief, one_of, whole_number
 
 
@@ -200,6 +202,18 @@ class GameBatch:
             planning.branch(rows.settings, rows.episodes, parents, actions, *made)
         batch = EpisodeBatch(rows.encoding, rows.settings, children, visited)
         return parents, actions, type(self)(batch)
+
+    def dead_ends(self, max_states: int = 500) -> NDArray[np.bool_]:
+        """Which games are proved lost, by trying all of at most `max_states` positions in each.
+
+        Only moves that the mask would allow count. False means a win, or more positions than that.
+        It sees the batch's stock, and its time grows with `max_states`.
+        """
+        rows, max_states = self._rows, whole_number("max_states", max_states, 1, MOST_STATES)
+        with rows.lock:
+            visited = rows.visited if rows.repeats == "mask" else Visited.empty(len(self))
+            dead = find_dead_ends(rows.episodes["state"], visited, max_states)
+            return dead | (self.end == WALLED_IN)  # a game forgets its positions when it ends
 
     def determinize(self, rng: RngLike = None, next_cards: ArrayLike | None = None) -> "GameBatch":
         """A copy with each game's unseen cards reshuffled. Their present order has no effect on it.

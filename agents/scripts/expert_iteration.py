@@ -23,7 +23,6 @@ import torch
 from grow_network import grown
 from torch import Tensor
 
-from solitaire_agents.algorithms.dead_ends import dead_ends_among
 from solitaire_agents.networks import (
     CardGraphNet,
     Soap,
@@ -34,12 +33,11 @@ from solitaire_agents.networks import (
 from solitaire_agents.networks.card_graph import MASKED, MERCI
 from solitaire_agents.storage.weights import Weights, read_weights
 from solitaire_agents.training.hardware import tuned_torch
-from solitaire_env import Encoding, End, GameBatch, Rules
+from solitaire_env import End, GameBatch, Rules
 from solitaire_env.deals import TRAINING_DEALS
 from solitaire_env.encodings.graph import MOVE_TYPE, TABLE_FACTS
 
 RULES = Rules.named("fortress-of-mercy")
-FLAT = Encoding(RULES)
 MERCIS_LEFT = [*TABLE_FACTS].index("mercis")
 MOVE_COST = 1.3e-3  # about what graph-v0's move cost and discount take from a value at each move
 
@@ -59,13 +57,11 @@ Positions = dict[str, Tensor]  # a graph observation, with masks and targets und
 
 
 def dead_ends(games: GameBatch, asked: Tensor) -> Tensor:
-    """Which of the asked actions lead to a dead end, or at once to a position with no open move."""
-    dead = dead_ends_among(FLAT, games.observe(), asked.numpy())
+    """Which of the asked actions lead to a dead end."""
     rows, actions = asked.numpy().nonzero()
     children = games[rows]
     children.step(actions)
-    dead[rows, actions] |= children.end == End.WALLED_IN
-    return torch.from_numpy(dead)
+    return asked.masked_scatter(asked, torch.from_numpy(children.dead_ends()))
 
 
 @torch.no_grad()

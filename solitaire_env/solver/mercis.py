@@ -8,10 +8,12 @@ import numpy as np
 from ..engine import board, calls
 from ..engine.jit import kernel
 from ..engine.machine import i64, wrapping_add
-from ..engine.moves import MOST_MOVES, add_mercis, list_moves, play
+from ..engine.moves import MOST_MOVES, list_moves, play
 from ..engine.splitmix import GAMMA, mix
-from ..engine.state import STATE, Array, is_won, position_hash
+from ..engine.state import Array
+from ..engine.visited import Visited
 from ..rules import Rules
+from .dead_ends import find_dead_ends
 from .searcher import Searcher
 
 MAX_MOVES = 60
@@ -35,13 +37,12 @@ def label_mercis(rules: Rules, states: Array) -> Array | None:
     codes = mercis_of(states)
     wins = np.zeros(len(codes), bool)
     searcher = Searcher(rules, max_states=MAX_STATES, short_lines=False)
-    queue, moves = np.empty(_FEW_STATES, STATE), np.empty(MOST_MOVES, np.int32)
+    children = np.repeat(states, len(codes))
     for place, code in enumerate(codes.tolist()):
-        if _is_dead_end(states, code, queue, moves):
-            continue
-        after = board.clone(states)
-        calls.try_move(after, code)
-        found = searcher.search(after, remember=True)
+        calls.try_move(children[place : place + 1], code)
+    dead = find_dead_ends(children, Visited.empty(len(codes)), _FEW_STATES)
+    for place in np.flatnonzero(~dead).tolist():
+        found = searcher.search(children[place : place + 1], remember=True)
         if found.verdict == "unknown" and found.states < MAX_STATES:
             raise MemoryError("the solver ran out of memory while it labelled a puzzle")
         wins[place] = found.verdict == "winnable"
@@ -63,26 +64,3 @@ def _play_at_random(states: Array, counter: int, moves: Array) -> bool:
                 best = i64(moves[i])
         play(states[0], best)
     return False
-
-
-@kernel
-def _is_dead_end(states: Array, code: int, queue: Array, moves: Array) -> bool:
-    """Whether all that can follow a move fits in the queue, and holds no win.
-
-    That is so of most mercis, and it would be slow to set up a search for each of them.
-    """
-    queue[0] = states[0]
-    play(queue[0], code)
-    done, size = 0, 1
-    while done < size and not is_won(queue[done]):
-        for i in range(add_mercis(queue[done], moves, list_moves(queue[done], moves, False))):
-            if size == len(queue):
-                return False
-            queue[size] = queue[done]
-            play(queue[size], i64(moves[i]))
-            first = 0
-            while position_hash(queue[first]) != position_hash(queue[size]):
-                first += 1
-            size += first == size
-        done += 1
-    return done == size

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from solitaire_env import Encoding, Rules, SolitaireError
+from solitaire_env import Encoding, GameBatch, Rules, SolitaireError
 from solitaire_env.encodings.graph import TABLE_FACTS
 
 from ..networks.card_graph import MASKED
@@ -20,7 +20,6 @@ from ..networks.mercis import merci_actions
 from ..players.untrained import LineFollower
 from ..search.agent import find_line, turn_search, value_network_of
 from ..search.turns import TurnSearch
-from .dead_ends import dead_ends_among
 from .env import TrainingEnv
 from .hyperparameters import Hyperparameters, Share, Weight, Width, between
 
@@ -74,7 +73,7 @@ class Teachers:
         self._followers: dict[int, LineFollower] = {}
         self._losses: dict[str, Any] = {}
         self.loss_weights: dict[str, float] = {}
-        rules, flat = env.rules, Encoding(env.rules)
+        rules = env.rules
         if settings.teacher:
             network = settings.value_networks[settings.teacher]
             search = turn_search(rules, network, settings.teacher_width, rollouts=0)
@@ -83,9 +82,9 @@ class Teachers:
             self._add_loss(imitation_loss, 1)
         if settings.regret:
             search = turn_search(rules, network, _REGRET_WIDTH, settings.regret_rollouts)
-            self._add_loss(regret_loss, settings.regret, flat, search)
+            self._add_loss(regret_loss, settings.regret, Encoding(rules), search)
         if settings.dead_ends:
-            self._add_loss(dead_end_loss, settings.dead_ends, flat)
+            self._add_loss(dead_end_loss, settings.dead_ends, rules)
 
     def _add_loss(self, loss: Any, weight: float, *arguments: Any) -> None:
         self._losses[loss.__name__] = functools.partial(loss, *arguments)
@@ -166,17 +165,18 @@ def regret_loss(
     return (log_probs.masked_fill(~asked, MASKED).softmax(1) * regrets).sum(1)
 
 
-def dead_end_loss(
-    encoding: Encoding, seen: Observations, masks: Tensor, log_probs: Tensor
-) -> Tensor:
+def dead_end_loss(rules: Rules, seen: Observations, masks: Tensor, log_probs: Tensor) -> Tensor:
     """The negative log probability of avoiding the dead ends among the policy's likeliest moves.
 
     Most lost games of Fortress of Mercy are lost early, by a move after which little more can
     happen. PPO needs a whole game to find that out about one move, and a short search does not.
     """
-    asked = _worth_searching(seen, masks > 0, log_probs.detach(), encoding.rules)
-    found = dead_ends_among(encoding, seen["flat"].cpu().numpy(), asked.cpu().numpy())
-    dead = torch.as_tensor(found, device=asked.device)
+    asked = _worth_searching(seen, masks > 0, log_probs.detach(), rules)
+    asked &= asked.sum(1, keepdim=True) > 1
+    rows, actions = asked.cpu().numpy().nonzero()
+    children = GameBatch.from_observations(rules, seen["flat"].cpu().numpy(), 0)[rows]
+    children.step(actions)
+    dead = asked.masked_scatter(asked, torch.as_tensor(children.dead_ends(), device=asked.device))
     matters = dead.any(1) & (asked & ~dead).any(1)
     chances = log_probs.masked_fill(~asked, MASKED).softmax(1)
     return -((chances * ~dead).sum(1) + _FLOOR).log() * matters

@@ -8,7 +8,7 @@ import pytest
 from solitaire_agents import evaluate, load_agent, train
 from solitaire_agents.search.agent import shipped_value_network
 from solitaire_agents.search.turns import TurnSearch
-from solitaire_env import Encoding, Game, GameBatch, Rules, solve
+from solitaire_env import Encoding, GameBatch, Rules
 from solitaire_env.game import state_of
 
 pytest.importorskip("sb3_contrib")
@@ -16,7 +16,6 @@ pytest.importorskip("sb3_contrib")
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from solitaire_agents.algorithms.dead_ends import dead_ends_among
 from solitaire_agents.algorithms.teachers import dead_end_loss, regret_loss
 
 FORTRESS, MARIE_ROSE = map(Rules.named, ("fortress-of-mercy", "marie-rose"))
@@ -75,29 +74,22 @@ def test_regret_rollouts_change_what_the_policy_learns(tmp_path):
     assert (plain.networks[0].weights.arrays[key] != ahead.networks[0].weights.arrays[key]).any()
 
 
-def test_a_dead_end_is_a_move_after_which_the_solver_soon_runs_out():
-    games, found = GameBatch.from_deals(FORTRESS, range(10_000, 10_003)), set()
-    asked = (games.masks() > 0) & (np.arange(752) % 9 == 0)
-    dead = dead_ends_among(Encoding(FORTRESS), games.observe(), asked)
-    assert not dead[~asked].any()
-    for row, action in zip(*asked.nonzero(), strict=True):
-        after = games[[row]]
-        after.step([action])
-        position = after.game(0).position() | {"merci": 0}
-        solution = solve(Game.from_position(FORTRESS.replace(merci=0), position), max_states=5000)
-        found.add(solution.verdict)
-        assert dead[row, action] == (solution.verdict == "unwinnable" and solution.states < 500)
-    assert {"winnable", "unwinnable"} <= found
+def dead_ends_among(games, asked):
+    rows, actions = asked.nonzero()
+    children, dead = games[rows], np.zeros_like(asked)
+    children.step(actions)
+    dead[asked] = children.dead_ends()
+    return dead
 
 
 def test_the_dead_end_loss_lowers_dead_ends_and_raises_the_other_moves():
     rules = FORTRESS.replace(head_start=8)
-    encoding, games = Encoding(rules), GameBatch.from_deals(rules, range(10_000, 10_020))
+    games = GameBatch.from_deals(rules, range(10_000, 10_020))
     mercis = (games.masks() > 0) & (np.arange(752) >= FIRST_MERCI)
     masks = mercis & (mercis.cumsum(1) % 20 == 1)
-    dead = dead_ends_among(encoding, games.observe(), masks)
+    dead = dead_ends_among(games, masks)
     mixed = dead.any(1, keepdims=True) & (masks & ~dead).any(1, keepdims=True)
-    steps = gradient_step(partial(dead_end_loss, encoding), games, masks)
+    steps = gradient_step(partial(dead_end_loss, rules), games, masks)
     assert mixed.sum() > 5
     assert (steps[mixed & dead] < 0).all() and (steps[mixed & masks & ~dead] > 0).all()
 
@@ -107,7 +99,7 @@ def test_training_with_the_dead_end_loss_takes_probability_from_dead_ends(tmp_pa
     rules = FORTRESS.replace(head_start=12)
     games = GameBatch.from_deals(rules, range(10_000, 10_020))
     mercis = (games.masks() > 0) & (np.arange(752) >= FIRST_MERCI)
-    dead = dead_ends_among(Encoding(rules), games.observe(), mercis)
+    dead = dead_ends_among(games, mercis)
 
     def share_of_dead_ends(weight):
         run = graph_run(rules, tmp_path / str(weight), 3584, dead_ends=weight, learning_rate=0.005)
