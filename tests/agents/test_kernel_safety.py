@@ -61,7 +61,10 @@ def test_the_turn_search_and_the_features_on_any_rules(start):
         actions = np.flatnonzero(encoding.mask(game))[:20].tolist()
         assert np.isfinite(turns.action_values(encoding, state_of(game), actions)).all()
         ahead = RolloutSearch(NETWORK, 30, game.rules, 2)
+        ahead.postpones = start[2].random() < 0.7
+        assert np.isfinite(ahead.gain_from_waste(state_of(game)))
         for move in board.to_moves(state_of(game), ahead.plan(state_of(game))):
+            assert encoding.mask(game)[encoding.move_to_action(game, move)]
             game.play(move)
         assert len(game.position()["stock"]) == stock - 1
     if not game.outcome:

@@ -1,4 +1,4 @@
-"""The ways in which a search can help PPO: imitation, two auxiliary losses and value shaping.
+"""The ways in which a search can help PPO: imitation, auxiliary losses and value shaping.
 
 Searches start from the flat observation, so none can see the order of the stock.
 """
@@ -34,6 +34,7 @@ _REGRET_WIDTH = 30
 _REGRET_MOVES = 5  # the likeliest, in each position
 _LEAST_LOG_PROB = -6  # a move less likely than this is not worth a search
 _MOST_REGRET = 1.0  # in logits: bounds what one move can count for
+_SURE = 0.99  # a policy that agrees this firmly with the teacher on drawing needs no search
 
 _DEAD_END_MOVES = 24  # the likeliest, in each position that is searched
 _OPENING = 14  # cards sent home, after which a game is seldom lost
@@ -43,6 +44,7 @@ _FLOOR = 0.05  # bounds the loss where the policy is sure of a dead end
 class TeachingHyperparameters(Hyperparameters):
     teacher: str = ""
     teacher_width: Width = 300
+    teacher_postpones: bool = False
     own_moves: Share = 0.3
     regret: Weight = 0.0
     regret_rollouts: Annotated[int, between(0, 10_000)] = 0
@@ -53,8 +55,9 @@ class TeachingHyperparameters(Hyperparameters):
         """The first process reads their files, and their networks go to the others from here."""
         if self.dead_ends and rules.stock_size:
             raise SolitaireError(f"{rules} has a stock, and dead_ends needs every card in view")
-        if self.regret and not (self.teacher and rules.stock_size):
-            raise SolitaireError("regret needs a teacher, and a game with a stock")
+        for name in ("regret", "teacher_postpones"):
+            if getattr(self, name) and not (self.teacher and rules.stock_size):
+                raise SolitaireError(f"{name} needs a teacher, and a game with a stock")
         if self.regret_rollouts and not self.regret:
             raise SolitaireError("regret_rollouts needs a weight for regret, such as regret=50")
         if self.coach and not rules.stock_size:
@@ -73,16 +76,17 @@ class Teachers:
         self._followers: dict[int, LineFollower] = {}
         self._losses: dict[str, Any] = {}
         self.loss_weights: dict[str, float] = {}
-        rules = env.rules
+        rules, width, postpones = env.rules, settings.teacher_width, settings.teacher_postpones
         if settings.teacher:
             network = settings.value_networks[settings.teacher]
-            search = turn_search(rules, network, settings.teacher_width, rollouts=0)
+            search = turn_search(rules, network, width, 0, postpones)
             limit = _ENDGAME_STATES if search else _STATES_WITHOUT_STOCK
             self._plan = functools.partial(find_line, rules, search, limit)
             self._add_loss(imitation_loss, 1)
         if settings.regret:
-            search = turn_search(rules, network, _REGRET_WIDTH, settings.regret_rollouts)
-            self._add_loss(regret_loss, settings.regret, Encoding(rules), search)
+            loss, width = (draw_regret_loss, width) if postpones else (regret_loss, _REGRET_WIDTH)
+            search = turn_search(rules, network, width, settings.regret_rollouts)
+            self._add_loss(loss, settings.regret, Encoding(rules), search)
         if settings.dead_ends:
             self._add_loss(dead_end_loss, settings.dead_ends, rules)
 
@@ -163,6 +167,24 @@ def regret_loss(
     values = torch.as_tensor(found, device=asked.device).masked_fill(~asked, MASKED)
     regrets = (values.amax(1, keepdim=True) - values).clamp_max(_MOST_REGRET)
     return (log_probs.masked_fill(~asked, MASKED).softmax(1) * regrets).sum(1)
+
+
+def draw_regret_loss(
+    encoding: Encoding, search: TurnSearch, seen: Observations, masks: Tensor, log_probs: Tensor
+) -> Tensor:
+    """The cross-entropy of the choice between drawing and playing on, weighted by its regret.
+
+    A teacher that postpones draws in the midst of useful moves. Making one of those costs little,
+    but burying a waste card that could have been played costs much, and imitation cannot tell.
+    """
+    chances = log_probs[:, _DRAW].exp().lerp(log_probs.new_tensor(0.5), 0.002)  # never 0 or 1
+    is_sure = torch.where(seen["label"] == _DRAW, chances > _SURE, chances < 1 - _SURE)
+    flat, found = seen["flat"].cpu().numpy(), np.zeros(len(chances), np.float32)
+    for row in np.flatnonzero((~is_sure & (seen["table"][:, _STOCK] > 0)).cpu()):
+        found[row] = search.gain_from_waste(encoding.kind.read(flat[row]))
+    gains = torch.as_tensor(found, device=chances.device)
+    right = torch.where(gains > 0, 1 - chances, chances)
+    return -right.log() * gains.abs().clamp_max(_MOST_REGRET / 2)
 
 
 def dead_end_loss(rules: Rules, seen: Observations, masks: Tensor, log_probs: Tensor) -> Tensor:

@@ -31,6 +31,7 @@ class Search(BuiltIn):
     """Searches each turn for the highest-valued position before the next draw.
 
     With `rollouts`, it plays the best few positions on past the draw, up to that many times each.
+    If it `postpones`, it leaves until after the draw whatever moves can still be made then.
     Once every card is known it follows the solver, so a game without a stock needs no weights.
     """
 
@@ -38,6 +39,7 @@ class Search(BuiltIn):
         self.name, self.weights, self.card = name, weights, weights.card
         rollouts = weights.card.get("rollouts", 0)
         self.rollouts = whole_number("the model's rollouts", rollouts, 0, 10_000, FormatError)
+        self.postpones = weights.card.get("postpones") is True
         self.width, self.endgame_states = _WIDTH, _ENDGAME_STATES
         layers = dict(zip(LAYER_SHAPES, weights.layers(LAYER_SHAPES), strict=True))
         self.network, self._hints = ValueNetwork(layers), SolverHints()
@@ -51,8 +53,9 @@ class Search(BuiltIn):
         arrays = [array for _, array in sorted(self.weights.arrays.items())]
         parts: list[Any] = [self.name] if is_shipped else arrays
         limits = (self.rollouts, self.width, self.endgame_states)
-        is_changed = limits != (self.card.get("rollouts", 0), _WIDTH, _ENDGAME_STATES)
-        return checksum([*parts, limits] if is_changed else parts)
+        if limits != (self.card.get("rollouts", 0), _WIDTH, _ENDGAME_STATES):
+            parts.append(limits)
+        return checksum([*parts, "postpones"] if self.postpones else parts)
 
     def _solver_states(self, rules: Rules) -> int:
         return self.endgame_states if rules.stock_size else STATES_WITHOUT_STOCK
@@ -61,7 +64,7 @@ class Search(BuiltIn):
         """Begin a game, and return a callable `(observation, mask) -> action`."""
         rules = as_rules(rules)
         self.check(rules)
-        search = turn_search(rules, self.network, self.width, self.rollouts)
+        search = turn_search(rules, self.network, self.width, self.rollouts, self.postpones)
         plan = functools.partial(find_line, rules, search, self._solver_states(rules))
         return LineFollower(rules, plan)
 
@@ -99,14 +102,16 @@ class Search(BuiltIn):
 
 
 def turn_search(
-    rules: Rules, network: ValueNetwork, width: int, rollouts: int
+    rules: Rules, network: ValueNetwork, width: int, rollouts: int, postpones: bool = False
 ) -> TurnSearch | None:
     """The search for `find_line`. A game without a stock needs none."""
     if not rules.stock_size:
         return None
-    if rollouts:
-        return RolloutSearch(network, width, rules, rollouts)
-    return TurnSearch(network, width)
+    search = (
+        RolloutSearch(network, width, rules, rollouts) if rollouts else TurnSearch(network, width)
+    )
+    search.postpones = postpones
+    return search
 
 
 def find_line(rules: Rules, search: TurnSearch | None, max_states: int, states: Array) -> list[int]:

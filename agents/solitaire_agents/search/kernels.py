@@ -15,12 +15,15 @@ from solitaire_env.engine.machine import (
     wrapping_add,
 )
 from solitaire_env.engine.moves import (
+    ALLOWED,
     DRAW_MOVE,
     NO_MOVE,
     is_reversible,
     layout_after,
     list_moves,
     play,
+    refusal,
+    unpack,
 )
 from solitaire_env.engine.safe_moves import safe_move
 from solitaire_env.engine.splitmix import mix
@@ -210,3 +213,29 @@ search, search_from = kernel(_search), helper(_search)
 def send_safe_cards_home(states: Array, moves: Array) -> int:
     """Writes the moves, and returns how many there are."""
     return _send_safe_cards_home(states[0], moves, i64(0))
+
+
+@kernel
+def postpone(states: Array, line: Array) -> int:
+    """Drop from a line the moves that could follow it instead, and return its new length.
+
+    A draw covers only the waste, so any other move can still be made once the card is known.
+    `states[0]` is the start, and the two after it are scratch.
+    """
+    late, early, length = states[1], states[2], len(line)
+    for i in range(length - 1, -1, -1):
+        states[1] = states[0]
+        for j in range(i):
+            play(late, i64(line[j]))
+        states[2] = late
+        can_wait = unpack(i64(line[i]))[1] != late.piles and line[i] != safe_move(late)
+        for j in range(i, length):
+            move = i64(line[j + 1 if j + 1 < length else i])
+            can_wait = can_wait and refusal(late, move) == ALLOWED
+            if can_wait:
+                play(late, move)
+                play(early, i64(line[j]))
+        if can_wait and position_hash(late) == position_hash(early):
+            length -= 1
+            move_items(line, i, line, i + 1, length - i)
+    return length

@@ -13,6 +13,7 @@ from solitaire_env import Encoding, Rules
 from solitaire_env.engine import board, calls
 from solitaire_env.engine.moves import DRAW_MOVE, MOST_MOVES
 from solitaire_env.engine.state import Array
+from solitaire_env.solver.searcher import shortened
 from solitaire_env.support.checks import whole_number
 
 from ..counts.candidates import lister_for
@@ -46,6 +47,8 @@ class TurnSearch:
 
     #: With this many cards left to draw, or fewer, the agent follows the solver instead.
     solved_stock = 0
+    #: Whether a plan leaves out the moves that can wait until after the draw.
+    postpones = False
 
     def __init__(self, network: ValueNetwork, width: int) -> None:
         self._width = whole_number("width", width, 1)
@@ -66,7 +69,12 @@ class TurnSearch:
 
     def plan(self, states: Array) -> list[int]:
         """The moves of one turn, ending with the draw. The stock must not be empty."""
-        return [*self._line_to(self._choose(states), states), DRAW_MOVE]
+        line = self._line_to(self._choose(states), states)
+        if self.postpones:
+            moves = np.array(line, np.int32)
+            # Without some moves, a line may go in a circle or pass over an empty pile.
+            line = shortened(states, moves[: kernels.postpone(np.repeat(states, 3), moves)])
+        return [*line, DRAW_MOVE]
 
     def best_afterstate(self, states: Array) -> tuple[float, list[int]]:
         """Its logit, and the moves that lead there."""
@@ -90,6 +98,16 @@ class TurnSearch:
             afterstates[number] = self._nodes[best]
             moves[number] = goes_on + len(self._path_to(best))
         return (self._judge(afterstates) - _MOVE_COST * moves).tolist()
+
+    def gain_from_waste(self, states: Array) -> float:
+        """How many logits the turn gains, or loses, by playing from the waste before its draw."""
+        nodes = self._nodes[: self._search(states)[1]]
+        waste = int(states["piles"][0])
+        is_same = nodes["state"]["pile_hash"][:, waste] == states["pile_hash"][0, waste]
+        if is_same.all() or not is_same.any():
+            return 0.0
+        best = np.where([is_same, ~is_same], nodes["value"], -np.inf).argmax(1)
+        return np.diff(self._judge(nodes[best])).item()
 
     def play_turn(self, states: Array) -> NDArray[np.uint8]:
         """Move to the best afterstate and draw, in place. Returns the afterstate's counts."""

@@ -16,7 +16,7 @@ pytest.importorskip("sb3_contrib")
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from solitaire_agents.algorithms.teachers import dead_end_loss, regret_loss
+from solitaire_agents.algorithms.teachers import dead_end_loss, draw_regret_loss, regret_loss
 
 FORTRESS, MARIE_ROSE = map(Rules.named, ("fortress-of-mercy", "marie-rose"))
 TINY = {"width": 12, "rounds": 2, "envs": 32, "batch": 32, "sample_share": 1}
@@ -27,9 +27,9 @@ def graph_run(rules, folder, steps, **changes):
     return train(rules, policy="graph", steps=steps, out=folder, hyperparameters=TINY | changes)
 
 
-def gradient_step(loss, games, masks):
+def gradient_step(loss, games, masks, **labels):
     """How descending a loss moves the logits of a policy that is uniform over `masks`."""
-    arrays = games.observe("graph") | {"flat": games.observe()}
+    arrays = games.observe("graph") | {"flat": games.observe()} | labels
     seen = {key: torch.tensor(array) for key, array in arrays.items()}
     logits, masks = torch.zeros(masks.shape, requires_grad=True), torch.tensor(masks)
     loss(seen, masks, logits.masked_fill(~masks, -1e9).log_softmax(1)).mean().backward()
@@ -60,6 +60,29 @@ def test_the_regret_loss_favours_the_move_that_the_search_values_most():
             assert step[actions[np.argmax(values)]] > 0 > step[actions[np.argmin(values)]]
             compared += 1
     assert compared > 10
+
+
+def test_the_draw_regret_loss_moves_the_draw_by_what_the_waste_would_gain():
+    encoding, search = Encoding(MARIE_ROSE), TurnSearch(shipped_value_network(MARIE_ROSE), 100)
+    games = GameBatch.from_deals(MARIE_ROSE, range(10_000, 10_128))
+    games.rollout(0, max_steps=40)
+    loss = partial(draw_regret_loss, encoding, search)
+    steps = gradient_step(loss, games, games.masks() > 0, label=np.zeros(len(games), int))
+    gains = np.array([search.gain_from_waste(state_of(games.game(row))) for row in range(128)])
+    assert set(np.sign(gains)) == {-1, 0, 1}
+    assert (np.sign(steps[:, 0]) == -np.sign(gains)).all()
+
+
+@pytest.mark.heavy
+def test_a_policy_draws_sooner_for_a_teacher_that_postpones(tmp_path):
+    games = GameBatch.from_deals(MARIE_ROSE, range(10_000, 10_064))
+
+    def chance_of_a_draw(postpones):
+        options = {"teacher": "search", "teacher_width": 20, "teacher_postpones": postpones}
+        agent = load_agent(graph_run(MARIE_ROSE, tmp_path / str(postpones), 1024, **options))
+        return agent.policy_and_value(MARIE_ROSE)(games.observe("graph"), games.masks())[0][:, 0]
+
+    assert chance_of_a_draw(True).mean() > chance_of_a_draw(False).mean() + 0.04
 
 
 @pytest.mark.heavy

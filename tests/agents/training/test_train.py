@@ -207,6 +207,7 @@ def test_nothing_is_overwritten(tmp_path):
         ("--policy mlp --set layers=3", "two widths"),
         ("--set coach=search", "no stock"),
         ("--policy graph --set regret=1", "needs a teacher"),
+        ("--policy graph --set teacher_postpones=true", "teacher_postpones needs a teacher"),
         ("--policy graph --set regret_rollouts=2", "needs a weight for regret"),
         ("--workers 0", "workers must be"),
         ("--network-arg width=3", "need the class"),
