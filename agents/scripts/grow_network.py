@@ -1,5 +1,8 @@
 """Makes a trained `CardGraphNet` larger, for the scripts that go on training one."""
 
+import copy
+from collections.abc import Sequence
+
 import torch
 
 from solitaire_agents.networks import CardGraphNet
@@ -30,6 +33,23 @@ def grown(net: CardGraphNet, width: int, rounds: int) -> CardGraphNet:
         for part, block in zip(before, after, strict=True):
             block[:, : part.shape[1]] = part
     return large
+
+
+@torch.no_grad()
+def deepened(net: CardGraphNet, parts: Sequence[int]) -> CardGraphNet:
+    """A network in which round `i` has become `parts[i]` copies, each adding that share as much.
+
+    It plays a little worse at first. But every round has work from the start, whereas the new
+    rounds of `grown` stay mostly unused.
+    """
+    deep = copy.deepcopy(net)
+    deep.rounds = torch.nn.ModuleList()
+    for old, count in zip(net.rounds, parts, strict=True):
+        for _ in range(count):
+            deep.rounds.append(new := copy.deepcopy(old))
+            for name, weights in new.named_parameters():
+                weights.div_(1 if name.startswith("say.") else count)
+    return deep
 
 
 def _blocks(layer: str, width: int, inputs: int) -> list[int]:

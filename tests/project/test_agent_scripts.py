@@ -84,20 +84,31 @@ def test_expert_iteration_widens_the_agent_and_ppo_goes_on_as_the_shipped_card_s
     assert_same_stages(trained, after_expert)
 
 
-@pytest.mark.parametrize(("game", "least_home"), [("fortress-of-mercy", 30), ("marie-rose", 90)])
-def test_graph_v2_grows_from_graph_v1_with_the_settings_on_its_card(tmp_path, game, least_home):
+@pytest.mark.parametrize(
+    ("version", "game", "command"),
+    [
+        ("graph-v2", "fortress-of-mercy", ["train_graph_v2.py", "--game=fortress-of-mercy"]),
+        ("graph-v2", "marie-rose", ["train_graph_v2.py", "--game=marie-rose"]),
+        ("graph-v3", "fortress-of-mercy", ["exact_labels.py"]),
+        ("graph-v3", "marie-rose", ["train_graph_v3.py"]),
+    ],
+)
+def test_a_version_grows_from_the_last_with_the_settings_on_its_card(
+    tmp_path, version, game, command
+):
     pytest.importorskip("sb3_contrib")
-    options = f"--game={game}", "--share=0.0001", "--deals=10000:10002"
-    assert "shipped" in printed_by("train_graph_v2.py", *options, folder=tmp_path)
-    [run] = tmp_path.glob("runs/*")
+    options = "--share=0.0001", "--deals=10000:10002"
+    assert "shipped" in printed_by(*command, *options, folder=tmp_path)
+    run = max(tmp_path.glob("runs/*"))
     trained = load_agent(run).card
-    shipped = json.loads((SHIPPED / f"graph-v2/{game}.json").read_text())
-    for key in ("workers", "seed"):
-        assert trained["settings"][key] == shipped["settings"][key]
-    ours, theirs = (card["settings"]["hyperparameters"] for card in (trained, shipped))
-    assert ours.items() >= theirs.items()
     assert trained["began_by_imitation"]
-    assert evaluate(game, run, "10000:10050").mean_cards_home > least_home
+    ours = trained["settings"]
+    theirs = json.loads((SHIPPED / f"{version}/{game}.json").read_text())["settings"]
+    while isinstance(theirs, dict):
+        assert (ours["workers"], ours["seed"]) == (theirs["workers"], theirs["seed"])
+        assert ours["hyperparameters"].items() >= theirs["hyperparameters"].items()
+        ours, theirs = ours["after"], theirs["after"]
+    assert evaluate(game, run, "10000:10050").mean_cards_home > Rules.named(game).cards / 2
 
 
 def test_stock_maskable_ppo_trains_and_leaves_a_model_that_plays(tmp_path):
