@@ -94,7 +94,8 @@ def _scores(reports: Sequence[Figures], title: str) -> str:
 def _share(bounds: Sequence[float] | None) -> str:
     if bounds is None:
         return ""
-    return f"{bounds[0]:.1%}" if bounds[0] == bounds[1] else percent_span(*bounds)
+    low, high = (f"{bound:.1%}" for bound in bounds)
+    return low if low == high else percent_span(*bounds)
 
 
 def _endings(reports: Sequence[Figures]) -> str:

@@ -13,7 +13,7 @@ from evaluation_players import RULES, Chance, FailsOnDealFive, first_legal, is_s
 
 import solitaire_env
 from solitaire_agents import BuiltIn, BuiltInPolicy, PlayerError, compare, evaluate
-from solitaire_agents.evaluation import statistics
+from solitaire_agents.evaluation import statistics, text
 from solitaire_env import Encoding, End, Game, Rules, SolitaireError
 from solitaire_env.encodings.encoding import KINDS
 from solitaire_env.encodings.kind import take
@@ -295,6 +295,11 @@ def test_records_and_reviews_say_how_to_get_them():
     for name, option in (("records", "records=True"), ("reviews", "review=True")):
         with pytest.raises(SolitaireError, match=option):
             getattr(report, name)
+
+
+def test_bounds_that_print_alike_are_one_figure():
+    assert text._share((0.7009, 0.7012)) == "70.1%"
+    assert text._share((0.604, 0.605)) == "60.4-60.5%"
 
 
 def test_wins_as_a_share_of_the_winnable(monkeypatch):
