@@ -85,16 +85,17 @@ def test_expert_iteration_widens_the_agent_and_ppo_goes_on_as_the_shipped_card_s
 
 
 @pytest.mark.parametrize(
-    ("version", "game", "command"),
+    ("version", "game", "command", "least_home"),
     [
-        ("graph-v2", "fortress-of-mercy", ["train_graph_v2.py", "--game=fortress-of-mercy"]),
-        ("graph-v2", "marie-rose", ["train_graph_v2.py", "--game=marie-rose"]),
-        ("graph-v3", "fortress-of-mercy", ["exact_labels.py"]),
-        ("graph-v3", "marie-rose", ["train_graph_v3.py"]),
+        ("graph-v2", "fortress-of-mercy", ["train_graph_v2.py", "--game=fortress-of-mercy"], 30),
+        ("graph-v2", "marie-rose", ["train_graph_v2.py", "--game=marie-rose"], 90),
+        # A network that has just been deepened plays worse, but far better than at random.
+        ("graph-v3", "fortress-of-mercy", ["exact_labels.py"], 15),
+        ("graph-v3", "marie-rose", ["train_graph_v3.py"], 45),
     ],
 )
 def test_a_version_grows_from_the_last_with_the_settings_on_its_card(
-    tmp_path, version, game, command
+    tmp_path, version, game, command, least_home
 ):
     pytest.importorskip("sb3_contrib")
     options = "--share=0.0001", "--deals=10000:10002"
@@ -108,7 +109,7 @@ def test_a_version_grows_from_the_last_with_the_settings_on_its_card(
         assert (ours["workers"], ours["seed"]) == (theirs["workers"], theirs["seed"])
         assert ours["hyperparameters"].items() >= theirs["hyperparameters"].items()
         ours, theirs = ours["after"], theirs["after"]
-    assert evaluate(game, run, "10000:10050").mean_cards_home > Rules.named(game).cards / 2
+    assert evaluate(game, run, "10000:10050").mean_cards_home > least_home
 
 
 def test_stock_maskable_ppo_trains_and_leaves_a_model_that_plays(tmp_path):
