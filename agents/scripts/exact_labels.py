@@ -10,19 +10,17 @@ algorithm as any user would write one: it needs only the names that the manual g
 
 import argparse
 import collections
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from grow_network import deepened, grown
+from grow_network import deepened, grown, train_further
 from torch import Tensor
 
-from solitaire_agents import compare, train
+from solitaire_agents import compare
 from solitaire_agents.algorithms import PPO, Minibatch
-from solitaire_agents.networks import likeliest_actions, load_network, save_network
+from solitaire_agents.networks import likeliest_actions, load_network
 from solitaire_env import End, GameBatch
 
 GAME = "fortress-of-mercy"
@@ -186,16 +184,14 @@ def ranking_loss(logits: Tensor, seen: Positions) -> Tensor:
 
 def main(share: float, deals: str) -> None:
     torch.manual_seed(0)
-    with tempfile.TemporaryDirectory() as folder:
-        start = Path(folder) / "deep.npz"
-        save_network(deepened(grown(load_network("graph-v2", GAME), WIDTH, 7), PARTS), GAME, start)
-        run = train(
-            GAME,
-            algorithm=WithExactLabels,
-            steps=round(STEPS * share),
-            start_from=start,
-            hyperparameters=SETTINGS,
-        )
+    network = deepened(grown(load_network("graph-v2", GAME), WIDTH, 7), PARTS)
+    run = train_further(
+        network,
+        GAME,
+        algorithm=WithExactLabels,
+        steps=round(STEPS * share),
+        hyperparameters=SETTINGS,
+    )
     print(compare(GAME, {"yours": run, "shipped": "graph-v3"}, deals))
 
 

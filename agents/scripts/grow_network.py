@@ -1,11 +1,15 @@
-"""Makes a trained `CardGraphNet` larger, for the scripts that go on training one."""
+"""Makes a trained `CardGraphNet` larger, and goes on training it."""
 
 import copy
+import tempfile
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 import torch
 
-from solitaire_agents.networks import CardGraphNet
+from solitaire_agents import Run, train
+from solitaire_agents.networks import CardGraphNet, save_network
 from solitaire_env.encodings.graph import MOVE_TYPES
 
 # Of a new round's usual first weights. At 0 its ReLUs would pass no gradient.
@@ -50,6 +54,14 @@ def deepened(net: CardGraphNet, parts: Sequence[int]) -> CardGraphNet:
             for name, weights in new.named_parameters():
                 weights.div_(1 if name.startswith("say.") else count)
     return deep
+
+
+def train_further(net: CardGraphNet, game: str, **options: Any) -> Run:
+    """`train`, starting from a network that is in no file."""
+    with tempfile.TemporaryDirectory() as folder:
+        start = Path(folder) / "grown.npz"
+        save_network(net, game, start)
+        return train(game, start_from=start, **options)
 
 
 def _blocks(layer: str, width: int, inputs: int) -> list[int]:

@@ -8,15 +8,13 @@ docs/training.md explains the settings.
 """
 
 import argparse
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import torch
-from grow_network import grown
+from grow_network import grown, train_further
 
-from solitaire_agents import compare, train
-from solitaire_agents.networks import load_network, save_network
+from solitaire_agents import compare
+from solitaire_agents.networks import load_network
 
 SHAPES = {
     "fortress-of-mercy": {"width": 56, "rounds": 7},
@@ -57,17 +55,14 @@ SETTINGS: dict[str, dict[str, Any]] = {
 
 def main(game: str, share: float, deals: str) -> None:
     torch.manual_seed(0)
-    with tempfile.TemporaryDirectory() as folder:
-        start = Path(folder) / "grown.npz"
-        save_network(grown(load_network("graph-v1", game), **SHAPES[game]), game, start)
-        run = train(
-            game,
-            policy="graph",
-            steps=round(STEPS[game] * share),
-            start_from=start,
-            hyperparameters=SETTINGS[game],
-            workers=2,
-        )
+    run = train_further(
+        grown(load_network("graph-v1", game), **SHAPES[game]),
+        game,
+        policy="graph",
+        steps=round(STEPS[game] * share),
+        hyperparameters=SETTINGS[game],
+        workers=2,
+    )
     print(compare(game, {"yours": run, "shipped": "graph-v2"}, deals))
 
 

@@ -7,16 +7,13 @@ the settings, and exact_labels.py trains the same version in Fortress of Mercy.
 """
 
 import argparse
-import tempfile
-from pathlib import Path
-from typing import Any
 
 import torch
 import train_graph_v2
-from grow_network import deepened, grown
+from grow_network import deepened, grown, train_further
 
 from solitaire_agents import compare, train
-from solitaire_agents.networks import load_network, save_network
+from solitaire_agents.networks import load_network
 
 GAME = "marie-rose"
 SETTINGS = train_graph_v2.SETTINGS[GAME] | {
@@ -24,28 +21,18 @@ SETTINGS = train_graph_v2.SETTINGS[GAME] | {
     "teacher_width": 500,
     "regret": 60,
 }
-#: Each run's steps and further settings. Rollouts are slow, so only the second has them.
-STAGES: list[tuple[int, dict[str, Any]]] = [
-    (2_400_000, {"learning_rate": 0.001, "regret_rollouts": 0}),
-    (900_000, {"learning_rate": 0.0005, "regret_rollouts": 2}),
-]
+# Rollouts are slow, so only the second of two runs has them.
+FIRST_STEPS, FIRST = 2_400_000, SETTINGS | {"learning_rate": 0.001, "regret_rollouts": 0}
+SECOND_STEPS, SECOND = 900_000, SETTINGS | {"learning_rate": 0.0005, "regret_rollouts": 2}
 
 
 def main(share: float, deals: str) -> None:
     torch.manual_seed(0)
     network = deepened(grown(load_network("graph-v2", GAME), 64, 4), (3, 3, 3, 3))
-    with tempfile.TemporaryDirectory() as folder:
-        weights = Path(folder) / "deep.npz"
-        save_network(network, GAME, weights)
-        for steps, changes in STAGES:
-            run = train(
-                GAME,
-                steps=round(steps * share),
-                start_from=weights,
-                hyperparameters=SETTINGS | changes,
-            )
-            weights = run.path / "last.npz"
-    print(compare(GAME, {"yours": weights, "shipped": "graph-v3"}, deals))
+    run = train_further(network, GAME, steps=round(FIRST_STEPS * share), hyperparameters=FIRST)
+    start = run.path / "last.npz"
+    run = train(GAME, steps=round(SECOND_STEPS * share), start_from=start, hyperparameters=SECOND)
+    print(compare(GAME, {"yours": run.path / "last.npz", "shipped": "graph-v3"}, deals))
 
 
 if __name__ == "__main__":
