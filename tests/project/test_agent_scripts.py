@@ -100,7 +100,8 @@ def test_a_version_grows_from_the_last_with_the_settings_on_its_card(
     pytest.importorskip("sb3_contrib")
     options = "--share=0.0001", "--deals=10000:10002"
     assert "shipped" in printed_by(*command, *options, folder=tmp_path)
-    run = max(tmp_path.glob("runs/*"))
+    runs = sorted(tmp_path.glob("runs/*"))
+    run, stages = runs[-1], 0
     trained = load_agent(run).card
     assert trained["began_by_imitation"]
     ours = trained["settings"]
@@ -109,6 +110,8 @@ def test_a_version_grows_from_the_last_with_the_settings_on_its_card(
         assert (ours["workers"], ours["seed"]) == (theirs["workers"], theirs["seed"])
         assert ours["hyperparameters"].items() >= theirs["hyperparameters"].items()
         ours, theirs = ours["after"], theirs["after"]
+        stages += 1
+    assert len(runs) == stages
     assert evaluate(game, run, "10000:10050").mean_cards_home > least_home
 
 
