@@ -192,7 +192,7 @@ def main(share: float, deals: str) -> None:
         steps=round(STEPS * share),
         hyperparameters=SETTINGS,
     )
-    print(compare(GAME, {"yours": run, "shipped": "graph-v3"}, deals))
+    print(compare(GAME, {"yours": run.path / "last.npz", "shipped": "graph-v3"}, deals))
 
 
 if __name__ == "__main__":
