@@ -32,7 +32,7 @@ RUNS = {
 RUNS |= {"run-3": RUNS["run-1"], "run-search-3": RUNS["run-search-1"]}
 #: Released weights by game, and how many games of each are kept.
 AGENTS = {"graph-v0": 2, "graph-v1": 1, "graph-v2": 1, "graph-v3": 1, "mlp-v0": 2, "ppo-v0": 2}
-AGENTS |= {"search-v0": 1, "search-v1": 1}
+AGENTS |= {"search-v0": 1, "search-v1": 1, "search-v2": 1}
 
 
 def command(*words):

@@ -6,6 +6,7 @@
 All the shipped weights must fit in 5 MB, so they are rounded and compressed before they are scored.
 """
 
+import dataclasses
 import json
 import sys
 from typing import Any
@@ -30,9 +31,9 @@ def _rounded(array: NDArray[Any]) -> NDArray[Any]:
 
 def _ship(name: str, model: str, deals: str = "validation") -> None:
     weights = read_weights(find_weights(model, None))
-    if weights.policy == "graph":  # the only large network
-        arrays = {key: _rounded(array) for key, array in weights.arrays.items()}
-        weights = Weights(weights.card, arrays)
+    large = "arrays" if weights.policy == "graph" else "graph"  # where a CardGraphNet may be
+    rounded: Any = {key: _rounded(array) for key, array in getattr(weights, large).items()}
+    weights = dataclasses.replace(weights, **{large: rounded})
     report = evaluate(
         weights.rules, from_weights(name, weights), deals, workers=None, progress=True
     )
@@ -42,7 +43,7 @@ def _ship(name: str, model: str, deals: str = "validation") -> None:
     card = {key: value for key, value in weights.card.items() if key != "validation"}
     card |= {"name": name, "score": score}
     path = SHIPPED / name / f"{weights.rules.name}.npz"
-    Weights(card, weights.arrays).write(path)
+    Weights(card, weights.arrays, graph=weights.graph).write(path)
     np.savez_compressed(path, **np.load(path))
     write_text(path.with_suffix(".json"), json.dumps(card, indent=2) + "\n")
     print(report)

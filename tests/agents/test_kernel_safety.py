@@ -15,8 +15,7 @@ from samples import MAIN_GAMES, make, played, starts
 from tables import wins
 
 from solitaire_agents import evaluate, load_agent
-from solitaire_agents.search.agent import shipped_value_network
-from solitaire_agents.search.rollouts import RolloutSearch
+from solitaire_agents.search.agent import shipped_value_network, turn_search
 from solitaire_agents.search.turns import TurnSearch
 from solitaire_agents.storage.weights import SHIPPED
 from solitaire_env import Encoding, Game, Rules, SolitaireError, action_verdicts, solve
@@ -27,6 +26,7 @@ from solitaire_env.game import state_of
 from solitaire_env.solver import search, searcher
 
 NETWORK = shipped_value_network(Rules.named("marie-rose"))
+WITH_GRAPH = load_agent("search-v2").network
 ODD = [-1, 2, 255, 1e9, np.nan, np.inf]
 
 
@@ -60,7 +60,7 @@ def test_the_turn_search_and_the_features_on_any_rules(start):
         encoding = Encoding(game.rules)
         actions = np.flatnonzero(encoding.mask(game))[:20].tolist()
         assert np.isfinite(turns.action_values(encoding, state_of(game), actions)).all()
-        ahead = RolloutSearch(NETWORK, 30, game.rules, 2)
+        ahead = turn_search(game.rules, start[2].choice([NETWORK, WITH_GRAPH]), 30, 2)
         ahead.postpones = start[2].random() < 0.7
         assert np.isfinite(ahead.gain_from_waste(state_of(game)))
         for move in board.to_moves(state_of(game), ahead.plan(state_of(game))):

@@ -115,6 +115,16 @@ def test_a_version_grows_from_the_last_with_the_settings_on_its_card(
     assert evaluate(game, run, "10000:10050").mean_cards_home > least_home
 
 
+def test_search_v2_learns_a_graph_network_like_the_shipped_one(tmp_path):
+    pytest.importorskip("torch")
+    options = "--share=0.0004", "--deals=10000:10002"
+    assert "shipped" in printed_by("train_search_v2.py", *options, folder=tmp_path)
+    ours, theirs = (load_agent(name).weights for name in (tmp_path / "search.npz", "search-v2"))
+    assert ours.card.keys() == theirs.card.keys() - {"name", "score"}
+    assert all(array.shape == ours.graph[name].shape for name, array in theirs.graph.items())
+    assert ours.graph["value.2.weight"].any()  # it begins at 0
+
+
 def test_stock_maskable_ppo_trains_and_leaves_a_model_that_plays(tmp_path):
     pytest.importorskip("sb3_contrib")
     printed = printed_by(

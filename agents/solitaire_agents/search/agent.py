@@ -15,10 +15,12 @@ from solitaire_env.support.checks import whole_number
 
 from ..counts.candidates import check_batch
 from ..players.base import Act, BuiltIn, Value, checksum
+from ..players.card_graph import NumpyCardGraph
 from ..players.network import check_same_spaces
 from ..players.untrained import STATES_WITHOUT_STOCK, LineFollower, SolverHints
 from ..storage.finding import find_weights
 from ..storage.weights import Weights, read_weights
+from .card_value import CardValueSearch
 from .kernels import LAYER_SHAPES
 from .rollouts import CONSOLATION, RolloutSearch
 from .turns import TurnSearch, ValueNetwork
@@ -42,7 +44,8 @@ class Search(BuiltIn):
         self.postpones = weights.card.get("postpones") is True
         self.width, self.endgame_states = _WIDTH, _ENDGAME_STATES
         layers = dict(zip(LAYER_SHAPES, weights.layers(LAYER_SHAPES), strict=True))
-        self.network, self._hints = ValueNetwork(layers), SolverHints()
+        graph = NumpyCardGraph(Weights(weights.card, weights.graph)) if weights.graph else None
+        self.network, self._hints = ValueNetwork(layers, graph), SolverHints()
 
     def check(self, rules: Rules) -> None:
         if rules.stock_size:
@@ -50,7 +53,7 @@ class Search(BuiltIn):
 
     def checksum(self) -> str:
         is_shipped = self.name == self.card.get("name")
-        arrays = [array for _, array in sorted(self.weights.arrays.items())]
+        arrays = [array for _, array in sorted((self.weights.arrays | self.weights.graph).items())]
         parts: list[Any] = [self.name] if is_shipped else arrays
         limits = (self.rollouts, self.width, self.endgame_states)
         if limits != (self.card.get("rollouts", 0), _WIDTH, _ENDGAME_STATES):
@@ -107,9 +110,12 @@ def turn_search(
     """The search for `find_line`. A game without a stock needs none."""
     if not rules.stock_size:
         return None
-    search = (
-        RolloutSearch(network, width, rules, rollouts) if rollouts else TurnSearch(network, width)
-    )
+    if not rollouts:
+        search = TurnSearch(network, width)
+    elif network.graph:
+        search = CardValueSearch(network, width, rules, rollouts, network.graph)
+    else:
+        search = RolloutSearch(network, width, rules, rollouts)
     search.postpones = postpones
     return search
 

@@ -30,9 +30,9 @@ CONSOLATION = 0.3
 # Rollouts gain next to nothing where the logit is outside these bounds.
 _UNDECIDED = (-1.8, 3.0)
 
-_MOST_CANDIDATES = 8
+MOST_CANDIDATES = 8
 # How many logits a candidate may trail the best by. It is fewer if a better one has the same waste.
-_MARGIN, _MARGIN_WITH_SAME_WASTE = 1.0, 0.15
+MARGIN, _MARGIN_WITH_SAME_WASTE = 1.0, 0.15
 
 # A rollout lasts `_TURNS` turns. From a stock of `_TO_THE_END` cards it goes on to the solver.
 _TURNS, _TO_THE_END, _WIDTH, _SOLVER_STATES = 5, 12, 30, 600
@@ -43,14 +43,13 @@ _STRIDES = np.sqrt([2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31])
 _ROUND, _ERRORS, _WORTHWHILE = 2, 2.0, 0.005
 # Until there are rollouts enough to tell, two outcomes are taken to differ by this many logits.
 _PRIOR_SPREAD = 0.14
-# A candidate's own value counts as this many rollouts.
-_PRIOR_ROLLOUTS = 3
 
 
 class RolloutSearch(TurnSearch):
     """Its `plan` gives each of a turn's best afterstates up to `rollouts` rollouts."""
 
     solved_stock = 1  # the last card is known, since all the others have been seen
+    _prior_rollouts = 3  # a candidate's own value counts as this many
 
     def __init__(self, network: ValueNetwork, width: int, rules: Rules, rollouts: int) -> None:
         super().__init__(network, width)
@@ -61,7 +60,9 @@ class RolloutSearch(TurnSearch):
     def _choose(self, states: Array) -> int:
         best, count = self._search(states)
         stock, logit = int(states["stock"][0]), self._nodes["value"].item(best)
-        return self._race(self._candidates(count), stock) if self._is_open(stock, logit) else best
+        if not self._is_open(stock, logit):
+            return best
+        return self._race(*self._candidates(states, count), stock)
 
     def _judge(self, afterstates: Array) -> Array:
         """Each logit, corrected by the rollouts of the best node with its waste and cards home.
@@ -72,7 +73,7 @@ class RolloutSearch(TurnSearch):
         stock, best = int(states["stock"][0]), logits.max()
         choices = states["pile_hash"][:, len(self._rules.piles)] ^ states["home"]
         nodes = np.argsort(-logits, kind="stable")
-        nodes = nodes[_is_first(choices[nodes]) & (logits[nodes] > best - _MARGIN)]
+        nodes = nodes[is_first(choices[nodes]) & (logits[nodes] > best - MARGIN)]
         if len(nodes) == 1 or not self._is_open(stock, best):
             return logits
         # Each position gets other cards, so that a learner can average their luck away.
@@ -85,19 +86,24 @@ class RolloutSearch(TurnSearch):
     def _is_open(self, stock: int, logit: float) -> bool:
         return stock > self.solved_stock and _UNDECIDED[0] < logit < _UNDECIDED[1]
 
-    def _candidates(self, count: int) -> NDArray[np.int64]:
-        """The best node for each waste and number of cards home, best first."""
-        values, states = self._nodes["value"][:count], self._nodes["state"][:count]
+    def _candidates(self, states: Array, count: int) -> tuple[Array, Array]:
+        """The best node for each waste and number of cards home, best first, and their logits."""
+        values, found = self._nodes["value"][:count], self._nodes["state"][:count]
         nodes = np.argsort(-values, kind="stable")
         gaps = values[nodes[0]] - values[nodes]
-        waste = states["pile_hash"][nodes, len(self._rules.piles)]
-        wanted = _is_first(waste) & (gaps < _MARGIN)
-        wanted |= _is_first(waste ^ states["home"][nodes]) & (gaps < _MARGIN_WITH_SAME_WASTE)
-        return nodes[wanted][:_MOST_CANDIDATES]
+        waste = found["pile_hash"][nodes, len(self._rules.piles)]
+        wanted = is_first(waste) & (gaps < MARGIN)
+        wanted |= is_first(waste ^ found["home"][nodes]) & (gaps < _MARGIN_WITH_SAME_WASTE)
+        nodes = nodes[wanted][:MOST_CANDIDATES]
+        return nodes, values[nodes]
 
-    def _race(self, nodes: NDArray[np.int64], stock: int) -> int:
+    def _refined(self, states: Array, logits: Array) -> Array:
+        """The logits by which rollouts' ends are compared, given those of the turn's search."""
+        return logits
+
+    def _race(self, nodes: Array, logits: Array, stock: int) -> int:
         """The node with the best mean outcome, once the others have dropped out."""
-        priors = _chance(self._nodes["value"][nodes])
+        priors, weight = _chance(logits), self._prior_rollouts
         prior_variance = (_PRIOR_SPREAD * priors[0] * (1 - priors[0])) ** 2
         outcomes, leader = np.empty((0, len(nodes))), 0
         solved: dict[int, float] = {}
@@ -107,7 +113,7 @@ class RolloutSearch(TurnSearch):
             quantiles = self._quantiles(numbers, stock)
             outcomes = np.vstack([outcomes, self._outcomes(self._nodes, nodes, quantiles, solved)])
             played = len(outcomes)
-            means = (outcomes.sum(0) + _PRIOR_ROLLOUTS * priors) / (played + _PRIOR_ROLLOUTS)
+            means = (outcomes.sum(0) + weight * priors) / (played + weight)
             leader = int(means.argmax())
             squares = played * (outcomes - outcomes[:, [leader]]).var(0) + prior_variance
             errors = np.sqrt(squares / (played + 1) / played)
@@ -129,6 +135,8 @@ class RolloutSearch(TurnSearch):
         shape = len(quantiles), len(nodes)
         ends, hashes, logits = np.empty(shape, STATE), np.empty(shape, np.int64), np.zeros(shape)
         _roll_out(self._narrow._memory, tree, nodes, quantiles, ends, hashes, logits)
+        apart = (hashes != hashes[:, :1]).any(1, keepdims=True) & (ends["stock"] > 1)
+        logits[apart] = self._refined(ends[apart], logits[apart])
         outcomes = _chance(logits)
         for row, column in np.argwhere(ends["stock"] <= self.solved_stock).tolist():
             if (position := hashes.item(row, column)) not in solved:
@@ -146,7 +154,7 @@ def _chance(logit: Any) -> Any:
     return (1 + np.tanh(logit / 2)) / 2
 
 
-def _is_first(keys: Array) -> NDArray[np.bool_]:
+def is_first(keys: Array) -> NDArray[np.bool_]:
     first = np.zeros(len(keys), bool)
     first[np.unique(keys, return_index=True)[1]] = True
     return first

@@ -18,6 +18,7 @@ from solitaire_env.support.checks import whole_number
 
 from ..counts.candidates import lister_for
 from ..counts.features import FEATURES, weigh
+from ..players.card_graph import NumpyCardGraph
 from . import kernels
 
 _MOVE_COST = 0.005  # in logits, so that of two ways to one position the shorter is worth more
@@ -25,10 +26,15 @@ _STOCK = weigh({"stock": 1})
 
 
 class ValueNetwork:
-    """Gives an afterstate's value as a logit. `arrays` have the shapes of `LAYER_SHAPES`."""
+    """Gives an afterstate's value as a logit. `arrays` have the shapes of `LAYER_SHAPES`.
 
-    def __init__(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        self.arrays = arrays
+    `graph` is a second network, with which `CardValueSearch` refines that logit.
+    """
+
+    def __init__(
+        self, arrays: Mapping[str, NDArray[Any]], graph: NumpyCardGraph | None = None
+    ) -> None:
+        self.arrays, self.graph = arrays, graph
 
     def evaluate(self, rules: Rules, observations: Any) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """For a batch of flat observations: each logit, and whether there is a card to draw."""
@@ -69,12 +75,20 @@ class TurnSearch:
 
     def plan(self, states: Array) -> list[int]:
         """The moves of one turn, ending with the draw. The stock must not be empty."""
-        line = self._line_to(self._choose(states), states)
+        node = self._choose(states)
         if self.postpones:
-            moves = np.array(line, np.int32)
             # Without some moves, a line may go in a circle or pass over an empty pile.
-            line = shortened(states, moves[: kernels.postpone(np.repeat(states, 3), moves)])
-        return [*line, DRAW_MOVE]
+            return [*shortened(states, self.moves_that_cannot_wait(node, states)), DRAW_MOVE]
+        return [*self._line_to(node, states), DRAW_MOVE]
+
+    def afterstates(self, states: Array) -> Array:
+        """The nodes of a turn's search, which the next search overwrites."""
+        return self._nodes[: self._search(states)[1]]
+
+    def moves_that_cannot_wait(self, node: int, states: Array) -> Array:
+        """Of the line to a node of the last search, the moves that the draw would rule out."""
+        moves = np.array(self._line_to(node, states), np.int32)
+        return moves[: kernels.postpone(np.repeat(states, 3), moves)]
 
     def best_afterstate(self, states: Array) -> tuple[float, list[int]]:
         """Its logit, and the moves that lead there."""
@@ -101,7 +115,7 @@ class TurnSearch:
 
     def gain_from_waste(self, states: Array) -> float:
         """How many logits the turn gains, or loses, by playing from the waste before its draw."""
-        nodes = self._nodes[: self._search(states)[1]]
+        nodes = self.afterstates(states)
         waste = int(states["piles"][0])
         is_same = nodes["state"]["pile_hash"][:, waste] == states["pile_hash"][0, waste]
         if is_same.all() or not is_same.any():

@@ -36,6 +36,8 @@ class Weights:
     probe: dict[str, NDArray[Any]] = dataclasses.field(default_factory=dict)
     #: In a checkpoint, all else that the algorithm keeps, such as its optimizer's state.
     state: dict[str, NDArray[Any]] = dataclasses.field(default_factory=dict)
+    #: For `search`, the arrays of a `CardGraphNet` whose value it also consults.
+    graph: dict[str, NDArray[Any]] = dataclasses.field(default_factory=dict)
 
     @property
     def rules(self) -> Rules:
@@ -62,8 +64,8 @@ class Weights:
 
     def write(self, path: Path) -> None:
         members: dict[str, Any] = {"card": np.array(json.dumps(self.card)), **self.arrays}
-        members |= {f"probe/{name}": array for name, array in self.probe.items()}
-        members |= {f"state/{name}": array for name, array in self.state.items()}
+        for part in ("probe", "state", "graph"):
+            members |= {f"{part}/{name}": array for name, array in getattr(self, part).items()}
         with error_context(path):  # a larger file would not be read again
             check_size(sum(array.nbytes + 128 for array in members.values()), MAX_BYTES)
         with atomic_write(path) as file:
@@ -107,7 +109,8 @@ def read_weights(path: Path) -> Weights:
                 or not (np.isfinite(array) | (np.isinf(array) & ("network" in card))).all()
             ):
                 raise FormatError(f"the model is damaged: {name!r} is not all finite numbers")
-        return Weights(card, arrays, probe, state)
+        graph = _take_part("graph/", arrays)
+        return Weights(card, arrays, probe, state, graph)
 
 
 def _take_part(prefix: str, arrays: dict[str, Any]) -> dict[str, Any]:

@@ -67,10 +67,9 @@ def test_the_order_of_the_stock_changes_no_plan():
 
 
 def test_the_order_of_the_stock_changes_no_move_of_search_v1():
-    assert load_agent("search").name == "search-v1"
     differing = 0
     for states in changed_turns()[:4]:
-        one, other = (turn_of("search", game_at(shuffled(states, seed))) for seed in (0, 1))
+        one, other = (turn_of("search-v1", game_at(shuffled(states, seed))) for seed in (0, 1))
         assert one == other
         differing += one != turn_of("search-v0", game_at(states))
     assert differing
@@ -93,7 +92,7 @@ def test_a_rollout_ends_where_playing_its_cards_does():
     search, narrow = RolloutSearch(NETWORK, 300, RULES, 24), TurnSearch(NETWORK, 30)
     rng, kinds = np.random.default_rng(0), set()
     for start in changed_turns():
-        nodes = search._candidates(search._search(start)[1])
+        nodes, _ = search._candidates(start, search._search(start)[1])
         quantiles = rng.random((2, min(int(start["stock"][0]) - 1, 4)))
         found = search._outcomes(search._nodes, nodes, quantiles, {})
         for row, outcomes in zip(quantiles, found, strict=True):
@@ -139,7 +138,7 @@ def test_rollouts_replace_the_gap_between_two_afterstates_with_that_of_their_out
     search = RolloutSearch(NETWORK, 300, RULES, 100)
     early = [states for states in changed_turns() if states["stock"][0] > 12]
     for states in early[:3]:
-        nodes = search._candidates(search._search(states)[1])[:2]
+        nodes = search._candidates(states, search._search(states)[1])[0][:2]
         afterstates = search._nodes[nodes]
         quantiles = np.random.default_rng(0).random((200, 5))
         gaps = np.diff(search._outcomes(search._nodes, nodes, quantiles, {}))

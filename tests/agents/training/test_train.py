@@ -138,7 +138,7 @@ def test_fine_tuning_begins_from_the_given_weights(tmp_path, name):
 
     frozen = {"learning_rate": 0} | (SMALL if name == "ppo" else {"games": 2, "width": 5})
     run = train("marie-rose", steps=1, out=tmp_path, start_from=name, hyperparameters=frozen)
-    shipped = read_weights(find_weights(f"{name}-v0", Rules.named("marie-rose")))
+    shipped = read_weights(find_weights(name, Rules.named("marie-rose")))
     tuned = read_weights(run.path / "last.npz")
     assert all(
         np.allclose(tuned.arrays[key], shipped.arrays[key], atol=1e-4) for key in shipped.arrays
