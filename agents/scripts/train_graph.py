@@ -36,7 +36,7 @@ elif args.game == "fortress-of-mercy":
 else:
     # The luck of the draw swamps one move's effect on the game, so the `search` agent teaches. The
     # policy first copies its moves, and then also learns how much each of its own gives away.
-    imitation = {"teacher": "search", "rounds": 4, "value_weight": 0.25}
+    imitation = {"teacher": "search-v0", "rounds": 4, "value_weight": 0.25}
     imitation |= {"gamma": 0.995, "gae_lambda": 0.8, "entropy": 0.005}
     regret = {
         **imitation,

@@ -37,6 +37,8 @@ def assert_same_stages(settings, command):
     for stage in reversed(command.split(" && ")):
         assert f"--policy {settings['policy']} --seed {settings['seed']} " in stage
         changes = assignments("--set", re.findall(r"--set '?([^\s']+)", stage), "")
+        if changes.get("teacher") == "search":  # the only version when the card was written
+            changes["teacher"] = "search-v0"
         if settings["policy"] == "graph":
             changes = GRAPH_DEFAULTS_OF_THE_CARDS[settings["rules"]] | changes
         expected = RunSettings(Rules.named(settings["rules"]), settings["policy"], changes=changes)

@@ -73,7 +73,7 @@ class Search(BuiltIn):
 
     def hint(self, game: Game) -> Move:
         """The move it would play next. With every card known, that is the solver's hint."""
-        search = RolloutSearch if self.rollouts else TurnSearch
+        search = RolloutSearch if self.rollouts or self.network.graph else TurnSearch
         if len(game.position()["stock"]) > search.solved_stock:
             return super().hint(game)
         self.check(game.rules)
@@ -110,12 +110,12 @@ def turn_search(
     """The search for `find_line`. A game without a stock needs none."""
     if not rules.stock_size:
         return None
-    if not rollouts:
-        search = TurnSearch(network, width)
-    elif network.graph:
-        search = CardValueSearch(network, width, rules, rollouts, network.graph)
-    else:
+    if network.graph:
+        search: TurnSearch = CardValueSearch(network, width, rules, rollouts, network.graph)
+    elif rollouts:
         search = RolloutSearch(network, width, rules, rollouts)
+    else:
+        search = TurnSearch(network, width)
     search.postpones = postpones
     return search
 

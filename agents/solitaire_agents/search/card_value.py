@@ -22,6 +22,8 @@ _CANDIDATE_MARGIN = 0.2  # in logits of this value
 
 
 class CardValueSearch(RolloutSearch):
+    """With no rollouts, as a teacher has, it plays the candidate that it values most."""
+
     _prior_rollouts = 6
 
     def __init__(
@@ -44,6 +46,11 @@ class CardValueSearch(RolloutSearch):
         best = np.argsort(-logits, kind="stable")[:MOST_CANDIDATES]
         best = best[logits[best] > logits[best[0]] - _CANDIDATE_MARGIN]
         return nodes[best], logits[best]
+
+    def _judge(self, afterstates: Array) -> Array:
+        if self._rollouts:
+            return super()._judge(afterstates)
+        return self._refined(afterstates["state"].copy(), afterstates["value"])
 
     def _refined(self, states: Array, logits: Array) -> Array:
         seen = self._observation.observe(states)

@@ -53,7 +53,7 @@ class RolloutSearch(TurnSearch):
 
     def __init__(self, network: ValueNetwork, width: int, rules: Rules, rollouts: int) -> None:
         super().__init__(network, width)
-        self._rules, self._rollouts = rules, whole_number("rollouts", rollouts, 1)
+        self._rules, self._rollouts = rules, whole_number("rollouts", rollouts, 0)
         self._narrow = TurnSearch(network, _WIDTH)
         self._solver = Searcher(rules, max_states=_SOLVER_STATES)
 

@@ -61,6 +61,20 @@ def test_the_graph_network_sometimes_overrules_the_counts():
     assert 0 < np.mean(np.not_equal(firsts, best)) < 0.5
 
 
+def test_as_a_teacher_it_follows_the_graph_network_without_rollouts():
+    teacher, plain = (
+        turn_search(RULES, load_agent(name).network, 300, 0) for name in ("search-v2", "search-v1")
+    )
+    changed = set()
+    for states in turn_starts():
+        if teacher.plan(states) != plain.plan(states):
+            nodes, _ = teacher._candidates(states, len(teacher.afterstates(states)))
+            assert teacher.plan(states)[:-1] == teacher._line_to(nodes[0], states)
+            assert teacher._judge(teacher._nodes[nodes]).argmax() == 0
+            changed.add(teacher.gain_from_waste(states) != plain.gain_from_waste(states))
+    assert True in changed
+
+
 def test_a_rollout_ends_in_the_value_of_both_networks():
     plain, states = RolloutSearch(AGENT.network, 300, RULES, 4), turn_starts()[40]
     tree = plain.afterstates(states)
