@@ -6,7 +6,6 @@
 All the shipped weights must fit in 5 MB, so they are rounded and compressed before they are scored.
 """
 
-import dataclasses
 import json
 import sys
 from typing import Any
@@ -29,11 +28,15 @@ def _rounded(array: NDArray[Any]) -> NDArray[Any]:
     return np.ldexp(np.round(fraction * 256) / 256, exponent).astype(np.float16)
 
 
+def _each_rounded(arrays: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    return {key: _rounded(array) for key, array in arrays.items()}
+
+
 def _ship(name: str, model: str, deals: str = "validation") -> None:
     weights = read_weights(find_weights(model, None))
-    large = "arrays" if weights.policy == "graph" else "graph"  # where a CardGraphNet may be
-    rounded: Any = {key: _rounded(array) for key, array in getattr(weights, large).items()}
-    weights = dataclasses.replace(weights, **{large: rounded})
+    # Only a CardGraphNet is large enough to round, whether it is the policy or a search's value.
+    arrays = _each_rounded(weights.arrays) if weights.policy == "graph" else weights.arrays
+    weights = Weights(weights.card, arrays, graph=_each_rounded(weights.graph))
     report = evaluate(
         weights.rules, from_weights(name, weights), deals, workers=None, progress=True
     )

@@ -93,10 +93,8 @@ def returns(rows: Array, values: Array) -> Array:
     """The game's lambda-return, plus for a branch that of its difference from the game."""
     games, outcomes = rows["game"], rows["outcome"]
     gaps = values - values[games]
-    of_game, of_gap = (
-        outcomes[games],
-        np.where(np.isnan(outcomes), gaps, outcomes - outcomes[games]),
-    )
+    of_game = outcomes[games]
+    of_gap = np.where(np.isnan(outcomes), gaps, outcomes - of_game)
     for row in np.flatnonzero(rows["next"])[::-1]:
         after = rows["next"][row]
         of_game[row] = values[after] + GAME_LAMBDA * (of_game[after] - values[after])
